@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.22)
+project(perfmill VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Analyses Linux perf.data recordings on all cores")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(PERFMILL_WERROR "Treat warnings as errors" OFF)
+set(PERFMILL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most compile time goes to the libraries' headers, so sources are compiled in batches.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_link_options(LINKER:--as-needed)
+if(PERFMILL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PERFMILL_SANITIZE)
+  add_compile_options(-fsanitize=${PERFMILL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${PERFMILL_SANITIZE})
+  add_compile_definitions(PERFMILL_SANITIZED)
+endif()
+
+find_package(TBB 2021.8 REQUIRED)
+find_package(mimalloc REQUIRED)
+find_package(absl REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma libtraceevent)
+find_library(libiberty iberty REQUIRED)
+
+function(perfmill_library name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(perfmill_${name} STATIC ${sources})
+  target_link_libraries(perfmill_${name} PUBLIC ${ARGN})
+endfunction()
+
+perfmill_library(core TBB::tbb fmt::fmt nlohmann_json::nlohmann_json PkgConfig::system_libraries ${libiberty}
+                 absl::btree absl::flat_hash_map absl::flat_hash_set absl::node_hash_map absl::strings)
+target_include_directories(perfmill_core PUBLIC ${PROJECT_SOURCE_DIR})
+perfmill_library(stages perfmill_core pugixml::pugixml)
+# Scripts and pages that views embed, as raw string literals.
+file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} stages/views/assets/*)
+foreach(asset IN LISTS assets)
+  file(READ ${asset} content)
+  file(CONFIGURE OUTPUT generated/${asset}.inc CONTENT "R\"asset(@content@)asset\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+endforeach()
+target_include_directories(perfmill_stages PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
+perfmill_library(pipeline perfmill_stages tomlplusplus::tomlplusplus)
+target_compile_definitions(perfmill_pipeline PRIVATE PERFMILL_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(pipeline/cli/options.cc pipeline/cli/process_setup.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(NOT PERFMILL_SANITIZE)
+  target_link_libraries(perfmill_pipeline PUBLIC mimalloc)
+endif()
+
+add_executable(perfmill pipeline/cli/main.cc)
+target_link_libraries(perfmill perfmill_pipeline)

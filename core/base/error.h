@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+namespace perfmill {
+
+// A failure that the user can act on. Its text is one line that names the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] inline void fail_with_errno(std::string_view action, std::string_view path) {
+  fail("cannot {} {}: {}", action, path, std::generic_category().message(errno));
+}
+
+inline void add_checked(uint64_t& sum, uint64_t amount) {
+  if (__builtin_add_overflow(sum, amount, &sum)) [[unlikely]]
+    fail("a sum of periods or counts does not fit in 64 bits");
+}
+
+}  // namespace perfmill

@@ -1,0 +1,71 @@
+#include "core/base/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "core/base/error.h"
+
+namespace perfmill {
+
+bool StreamOutput::is_terminal() const { return isatty(file_.descriptor()) != 0; }
+
+AtomicFile::AtomicFile(const Path& path) : path_(path) {
+  constexpr int flags = O_WRONLY | O_CLOEXEC;
+  constexpr mode_t everyone = 0666;
+  struct stat existing{};
+  const bool exists = stat(path.c_str(), &existing) == 0;
+  int descriptor = -1;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    descriptor = open(path.c_str(), flags);
+  } else {
+    if (exists && access(path.c_str(), W_OK) != 0) fail_with_errno("write", path.native());
+    // Through any symbolic link, so that the link survives.
+    path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    std::random_device random;
+    temporary_path_ = path_.parent_path() / fmt::format(".perfmill-{:08x}{:08x}.tmp", random(), random());
+    state_ = State::unnamed;
+    if (access("/proc/self/fd", F_OK) == 0)
+      descriptor = open(path_.parent_path().c_str(), flags | O_TMPFILE, everyone);
+    if (descriptor < 0) {
+      state_ = State::temporary_name;
+      descriptor = open(temporary_path_.c_str(), flags | O_CREAT | O_EXCL, everyone);
+    }
+    // A file that was private stays private when it is replaced.
+    if (exists && descriptor >= 0) fchmod(descriptor, existing.st_mode & ACCESSPERMS);
+  }
+  if (descriptor < 0) fail_with_errno("write", path.native());
+  file_ = File(descriptor, path);
+}
+
+AtomicFile::~AtomicFile() {
+  if (state_ == State::temporary_name) unlink(temporary_path_.c_str());
+}
+
+void AtomicFile::make_private() const {
+  if (state_ != State::direct) fchmod(file_.descriptor(), S_IRUSR | S_IWUSR);
+}
+
+void AtomicFile::commit(Durability durability) {
+  if (state_ == State::direct) return;
+  const bool sync = durability == Durability::synced;
+  if (sync && fsync(file_.descriptor()) != 0) fail_with_errno("write", file_.name());
+  if (state_ == State::unnamed) {
+    const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
+    if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_path_.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      fail_with_errno("write", file_.name());
+    state_ = State::temporary_name;
+  }
+  if (rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_with_errno("write", file_.name());
+  state_ = State::committed;
+  if (sync) fsync(File::open(path_.parent_path()).descriptor());
+}
+
+void write_file(const Path& path, Bytes bytes, AtomicFile::Durability durability) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit(durability);
+}
+
+}  // namespace perfmill

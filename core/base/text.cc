@@ -1,0 +1,103 @@
+#include "core/base/text.h"
+
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace perfmill {
+namespace {
+
+// Debian's Abseil has a string_view of its own.
+absl::string_view to_absl(std::string_view text) { return {text.data(), text.size()}; }
+
+// Looks at every byte, so that the compiler can use vector instructions.
+template <class Test>
+bool has_any(std::string_view text, const Test& test) {
+  uint8_t found = 0;
+  for (const char character : text) found |= static_cast<uint8_t>(test(static_cast<uint8_t>(character)));
+  return found != 0;
+}
+
+bool is_unusual(uint8_t byte) { return static_cast<uint8_t>(byte - ' ') > '~' - ' '; }
+
+}  // namespace
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separator) {
+  std::vector<std::string_view> pieces;
+  if (text.empty()) return pieces;
+  for (const absl::string_view piece : absl::StrSplit(to_absl(text), to_absl(separator)))
+    pieces.emplace_back(piece.data(), piece.size());
+  return pieces;
+}
+
+std::string_view trim(std::string_view text) {
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(to_absl(text));
+  return {trimmed.data(), trimmed.size()};
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string to_hex(Bytes bytes) { return absl::BytesToHexString(to_absl(bytes)); }
+
+std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
+  constexpr size_t max_cpus = 1 << 16;
+  std::vector<int32_t> cpus;
+  for (std::string_view range : split(trim(list), ",")) {
+    const bool is_range = range.find('-') != std::string_view::npos;
+    const auto first = parse_number<uint16_t>(take_until(range, '-'));
+    const auto last = is_range ? parse_number<uint16_t>(range) : first;
+    if (!first || !last || *last < *first || cpus.size() > max_cpus) return std::nullopt;
+    for (int32_t cpu = *first; cpu <= *last; ++cpu) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool is_plain_text(std::string_view text) { return !has_any(text, is_unusual); }
+
+void append_printable(std::string& out, std::string_view text) {
+  if (is_plain_text(text)) {
+    out += text;
+    return;
+  }
+  // fmt 9 reads up to three bytes past an invalid sequence, so the text is given a harmless tail.
+  constexpr std::string_view tail = "    ";
+  const std::string quoted = fmt::format("{:?}", std::string(text).append(tail));
+  out += trim(quoted).substr(1, quoted.size() - 2 - tail.size());
+}
+
+std::string printable(std::string_view text) {
+  std::string out;
+  append_printable(out, text);
+  return out;
+}
+
+void append_json(std::string& out, std::string_view text) {
+  if (!has_any(text, [](uint8_t byte) { return is_unusual(byte) || byte == '"' || byte == '\\'; }) &&
+      text.find("</") == std::string_view::npos && text.find("<!") == std::string_view::npos) {
+    out.append(1, '"').append(text).append(1, '"');
+    return;
+  }
+  const std::string json = nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  out += absl::StrReplaceAll(json, {{"<", "\\u003c"}, {"\x7f", "\\u007f"}});
+}
+
+void append_csv(std::string& out, std::string_view text) {
+  const size_t start = out.size();
+  const std::string_view visible = trim(text);
+  if (!visible.empty() && std::string_view("=+-@").find(visible.front()) != std::string_view::npos)
+    out += '\'';
+  append_printable(out, text);
+  const std::string_view cell = std::string_view(out).substr(start);
+  if (has_any(cell, [](uint8_t byte) { return byte == ',' || byte == '"' || byte == ';'; }))
+    out.replace(start, cell.size(), '"' + absl::StrReplaceAll(to_absl(cell), {{"\"", "\"\""}}) + '"');
+}
+
+std::string escape_markup(std::string_view text) {
+  return absl::StrReplaceAll(
+      printable(text), {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+}
+
+}  // namespace perfmill

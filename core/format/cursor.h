@@ -1,0 +1,137 @@
+// The one way to read bytes that came from a file.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <concepts>
+#include <cstring>
+#include <string>
+
+#include "core/base/ids.h"
+
+namespace perfmill {
+
+// Reads values of the writer's byte order. Reading past the end gives zeros and clears ok(), so a
+// parser checks once, when it is done.
+class Cursor {
+ public:
+  Cursor() = default;
+  explicit Cursor(Bytes bytes, std::endian order = std::endian::native) : rest_(bytes), order_(order) {}
+
+  bool ok() const { return ok_; }
+  Bytes rest() const { return rest_; }
+  size_t remaining() const { return rest_.size(); }
+  std::endian order() const { return order_; }
+
+  // The value `offset` bytes ahead, without moving. Zero if it is not all there.
+  template <class Value>
+  Value peek(size_t offset) const {
+    Value value{};
+    if (offset > rest_.size() || rest_.size() - offset < sizeof value) [[unlikely]]
+      return value;
+    std::memcpy(&value, rest_.data() + offset, sizeof value);
+    if (order_ != std::endian::native) [[unlikely]]
+      return swapped(value);
+    return value;
+  }
+
+  template <class Value>
+  Value read() {
+    const auto value = peek<Value>(0);
+    skip(sizeof value);
+    return value;
+  }
+
+  Bytes take(uint64_t size) {
+    if (size > rest_.size()) [[unlikely]] {
+      ok_ = false;
+      rest_.remove_prefix(rest_.size());
+      return rest_;
+    }
+    const Bytes taken(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  void skip(uint64_t size) { take(size); }
+  Cursor take_cursor(uint64_t size) { return Cursor(take(size), order_); }
+  Cursor take_array(uint64_t count, uint64_t item_size) {
+    uint64_t size = 0;
+    return take_cursor(__builtin_mul_overflow(count, item_size, &size) ? UINT64_MAX : size);
+  }
+
+  // As an array of 64-bit words.
+  size_t word_count() const { return rest_.size() / sizeof(uint64_t); }
+  uint64_t word(size_t index) const { return peek<uint64_t>(index * sizeof(uint64_t)); }
+
+  // A field of `size` bytes, up to its first NUL.
+  std::string_view take_text(uint64_t size) {
+    const Bytes field = take(size);
+    return field.substr(0, field.find('\0'));
+  }
+  // perf's string: a padded length, then the text.
+  std::string_view read_string() { return take_text(read<uint32_t>()); }
+
+  // Compilers allocate bit-fields from the low end on little-endian machines, else from the high.
+  uint64_t bit_field(uint64_t word, int offset, int width) const {
+    return word >> (order_ == std::endian::little ? offset : 64 - offset - width) &
+           ((uint64_t{1} << width) - 1);
+  }
+
+  template <class Value>
+  static Value swapped(Value value) {
+    if constexpr (sizeof value == 8)
+      return std::bit_cast<Value>(__builtin_bswap64(std::bit_cast<uint64_t>(value)));
+    if constexpr (sizeof value == 4)
+      return std::bit_cast<Value>(__builtin_bswap32(std::bit_cast<uint32_t>(value)));
+    if constexpr (sizeof value == 2)
+      return std::bit_cast<Value>(__builtin_bswap16(std::bit_cast<uint16_t>(value)));
+    return value;
+  }
+
+ private:
+  Bytes rest_;
+  std::endian order_ = std::endian::native;
+  bool ok_ = true;
+};
+
+// The inverse of Cursor.
+class ByteWriter {
+ public:
+  explicit ByteWriter(std::endian order = std::endian::native) : order_(order) {}
+
+  template <class... Values>
+  ByteWriter& put(Values... values) {
+    (put_one(order_ == std::endian::native ? values : Cursor::swapped(values)), ...);
+    return *this;
+  }
+  ByteWriter& put_bytes(Bytes more) {
+    bytes += more;
+    return *this;
+  }
+  // Text with at least one NUL, padded to a whole number of words.
+  ByteWriter& put_text(std::string_view text) {
+    bytes.append(text).append(padded_size(text) - text.size(), '\0');
+    return *this;
+  }
+  ByteWriter& put_string(std::string_view text) {
+    return put(static_cast<uint32_t>(padded_size(text))).put_text(text);
+  }
+  uint64_t bit_field(uint64_t value, int offset, int width) const {
+    return value << (order_ == std::endian::little ? offset : 64 - offset - width);
+  }
+
+  std::string bytes;
+
+ private:
+  static size_t padded_size(std::string_view text) { return (text.size() + 8) / 8 * 8; }
+
+  template <class Value>
+  void put_one(Value value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+
+  std::endian order_;
+};
+
+}  // namespace perfmill

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/format/metadata.h"
+
+namespace perfmill {
+
+// Adds one feature section to `metadata`, whose events must be there already.
+// A broken section is noted in `metadata.damage`.
+void read_feature(Feature feature, Cursor body, Metadata& metadata);
+
+// The section for `feature`. Empty for one that is only a flag.
+std::string write_feature(Feature feature, const Metadata& metadata);
+
+// The body of `perf report --header`.
+std::string describe_header(const Metadata& metadata);
+
+}  // namespace perfmill

@@ -1,0 +1,127 @@
+// SAMPLE records, and the trailer of ids that other kernel records carry.
+#pragma once
+
+#include <optional>
+
+#include "core/format/attr.h"
+#include "core/format/record.h"
+
+namespace perfmill {
+
+// Markers inside a call chain, which say whose addresses follow.
+inline constexpr uint64_t lowest_chain_marker = PERF_CONTEXT_MAX;
+inline constexpr uint64_t chain_marker_deferred = static_cast<uint64_t>(-640);
+
+struct Branch {
+  Address from{};
+  Address to{};
+  bool mispredicted = false;
+  bool predicted = false;
+  bool in_transaction = false;
+  bool aborted = false;
+  uint16_t cycles = 0;
+};
+
+struct CounterValue {
+  uint64_t id = 0;
+  uint64_t value = 0;
+};
+
+// The arrays are views of the record. Fields that the event does not sample keep these values.
+struct Sample {
+  CpuMode mode = CpuMode::unknown;
+  Address ip{};
+  Pid pid{-1};
+  Tid tid{-1};
+  Timestamp time{};
+  uint64_t id = 0;
+  int32_t cpu = -1;
+  uint64_t period = 0;
+  Address data_address{};
+  Cursor callchain;
+
+  Cursor counters;
+  Bytes raw;
+  Cursor branches;
+  uint64_t user_abi = 0;
+  Cursor user_registers;
+  Cursor user_stack;  // the part that the kernel filled
+  uint64_t weight = 0;
+  uint16_t instruction_latency = 0;
+  uint16_t pipeline_cycles = 0;
+  uint64_t data_source = 0;
+  uint64_t transaction = 0;
+  uint64_t physical_address = 0;
+  uint64_t cgroup = 0;
+  uint64_t data_page_size = 0;
+  uint64_t code_page_size = 0;
+
+  size_t branch_count() const { return branches.word_count() / 3; }
+  Branch branch(size_t index) const;
+
+  // The cookie of the record that will bring this sample's user frames, if they were deferred.
+  std::optional<uint64_t> deferred_cookie() const {
+    const size_t count = callchain.word_count();
+    if (count < 2 || callchain.word(count - 2) != chain_marker_deferred) return std::nullopt;
+    return callchain.word(count - 1);
+  }
+};
+
+// Where one event's samples keep their fields, worked out once.
+class SampleLayout {
+ public:
+  // Refuses an attr with a field that we do not know, since the fields after it cannot be found.
+  explicit SampleLayout(const Attr& attr);
+
+  const Attr& attr() const { return attr_; }
+
+  // Overwrites the fields that this event samples. Returns the bytes that are left over, or
+  // nothing if the record is too short.
+  std::optional<size_t> parse(const Record& record, Sample& sample) const {
+    Cursor in = record.body;
+    sample.mode = record.mode();
+    if (ip_ != absent) sample.ip = in.peek<Address>(ip_);
+    if (tid_ != absent) {
+      sample.pid = in.peek<Pid>(tid_);
+      sample.tid = in.peek<Tid>(tid_ + 4U);
+    }
+    if (time_ != absent) sample.time = in.peek<Timestamp>(time_);
+    if (cpu_ != absent) sample.cpu = in.peek<int32_t>(cpu_);
+    sample.period = period_ != absent ? in.peek<uint64_t>(period_) : attr_.sample_period;
+    if (has_rare_fields_) return parse_rare_fields(record.body, sample);
+    in.skip(fixed_size_);
+    if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) sample.callchain = in.take_array(in.read<uint64_t>(), 8);
+    return in.ok() ? std::optional(in.remaining()) : std::nullopt;
+  }
+
+  // Offset of the id in a sample's body, and from the end of another record's.
+  std::optional<size_t> id_offset() const;
+  std::optional<size_t> trailer_id_offset() const;
+
+  size_t trailer_size() const { return trailer_size_; }
+  Timestamp trailer_time(const Cursor& body) const;
+
+  size_t counter_count(const Sample& sample) const;
+  CounterValue counter(const Sample& sample, size_t index) const;
+
+  // The inverse of parse(), and of reading a trailer.
+  void write(const Sample& sample, ByteWriter& out) const;
+  void write_trailer(const Sample& sample, ByteWriter& out) const;
+
+ private:
+  static constexpr uint8_t absent = 0xff;
+
+  std::optional<size_t> parse_rare_fields(Cursor in, Sample& sample) const;
+  Cursor take_counters(Cursor& in) const;
+  size_t read_fields(uint64_t mask) const {
+    return static_cast<size_t>(std::popcount(attr_.read_format & mask));
+  }
+
+  Attr attr_;
+  uint8_t ip_, tid_, time_, data_address_, id_, cpu_, period_;
+  uint8_t fixed_size_ = 0;
+  uint8_t trailer_size_ = 0;
+  bool has_rare_fields_;
+};
+
+}  // namespace perfmill

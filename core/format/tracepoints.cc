@@ -1,0 +1,99 @@
+#include "core/format/tracepoints.h"
+
+#include <fmt/core.h>
+
+#include <mutex>
+extern "C" {
+#include <traceevent/event-parse.h>
+}
+
+namespace perfmill {
+namespace {
+
+std::string take_c_string(Cursor& in) {
+  const size_t length = in.rest().find('\0');
+  return std::string(in.take_text(length == Bytes::npos ? length : length + 1));
+}
+
+tep_event* find_event(tep_handle* formats, uint64_t id) {
+  return id <= INT32_MAX ? tep_find_event(formats, static_cast<int>(id)) : nullptr;
+}
+
+// libtraceevent trusts the payload, so every field must be known to lie inside it.
+bool fits(const tep_event& event, const Cursor& payload) {
+  for (const tep_format_field* field = event.format.fields; field; field = field->next) {
+    if (field->offset < 0 || field->size < 0) return false;
+    size_t end = static_cast<size_t>(field->offset) + static_cast<size_t>(field->size);
+    if (end <= payload.remaining() && (field->flags & TEP_FIELD_IS_DYNAMIC) != 0) {
+      const auto place = payload.peek<uint32_t>(static_cast<size_t>(field->offset));
+      end = ((field->flags & TEP_FIELD_IS_RELATIVE) != 0 ? end : 0) + (place & UINT16_MAX) + (place >> 16);
+    }
+    if (end > payload.remaining()) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Tracepoints::Tracepoints(const Metadata& metadata) : formats_(tep_alloc(), tep_free) {
+  if (!formats_) throw std::bad_alloc();
+  // libtraceevent's parser keeps its state in globals.
+  static std::mutex parser;
+  const std::lock_guard lock(parser);
+  tep_set_loglevel(TEP_LOG_NONE);
+  read_formats(metadata.tracing_data);
+}
+
+// The layout is that of trace.dat, version 6.
+void Tracepoints::read_formats(Bytes tracing_data) {
+  Cursor start(tracing_data);
+  if (start.take(10) != "\x17\x08\x44tracing") return;
+  take_c_string(start);
+  const bool is_big = start.read<uint8_t>() != 0;
+  Cursor in(start.rest(), is_big ? std::endian::big : std::endian::little);
+  tep_handle* formats = formats_.get();
+  tep_set_file_bigendian(formats, is_big ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+  tep_set_local_bigendian(formats,
+                          std::endian::native == std::endian::big ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+  tep_set_long_size(formats, in.read<uint8_t>());
+  tep_set_page_size(formats, in.read<int32_t>());
+  for (int header = 0; header < 2; ++header) {
+    take_c_string(in);
+    in.skip(in.read<uint64_t>());
+  }
+  const auto read_system = [&](const std::string& system) {
+    for (auto count = in.read<uint32_t>(); count > 0 && in.ok(); --count) {
+      const std::string format(in.take(in.read<uint64_t>()));
+      if (in.ok()) tep_parse_event(formats, format.c_str(), format.size(), system.c_str());
+    }
+  };
+  read_system("ftrace");
+  for (auto count = in.read<uint32_t>(); count > 0 && in.ok(); --count) read_system(take_c_string(in));
+  in.skip(in.read<uint32_t>());
+  const std::string printk_formats(in.take(in.read<uint32_t>()));
+  if (!printk_formats.empty()) tep_parse_printk_formats(formats, printk_formats.c_str());
+}
+
+std::string Tracepoints::name(uint64_t id) const {
+  const tep_event* event = find_event(formats_.get(), id);
+  return event ? fmt::format("{}:{}", event->system, event->name) : "";
+}
+
+std::string Tracepoints::print(uint64_t id, Bytes payload) const {
+  const tep_event* event = find_event(formats_.get(), id);
+  const Cursor in(payload, tep_is_file_bigendian(formats_.get()) ? std::endian::big : std::endian::little);
+  // The library picks the format by the payload's first field.
+  if (!event || in.peek<uint16_t>(0) != id || !fits(*event, in)) return "N/A";
+  std::string terminated(payload);
+  tep_record record{};
+  record.data = terminated.data();
+  record.size = static_cast<int>(terminated.size());
+  trace_seq text{};
+  trace_seq_init(&text);
+  tep_print_event(formats_.get(), &text, &record, "%s", TEP_PRINT_INFO);
+  std::string printed(text.buffer, text.len);
+  trace_seq_destroy(&text);
+  return printed;
+}
+
+}  // namespace perfmill

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/format/metadata.h"
+
+struct tep_handle;
+
+namespace perfmill {
+
+// The tracepoint formats of a recording. One object serves one thread.
+class Tracepoints {
+ public:
+  explicit Tracepoints(const Metadata& metadata);
+
+  // "sched:sched_switch", or empty if the recording does not describe the tracepoint.
+  std::string name(uint64_t id) const;
+
+  // A sample's raw payload, as the tracepoint's own format prints it.
+  std::string print(uint64_t id, Bytes payload) const;
+
+ private:
+  void read_formats(Bytes tracing_data);
+
+  std::unique_ptr<tep_handle, void (*)(tep_handle*)> formats_;
+};
+
+}  // namespace perfmill

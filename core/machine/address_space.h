@@ -1,0 +1,100 @@
+// A process's mappings, as they were at any moment.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "core/base/ids.h"
+
+namespace perfmill {
+
+class Dso;
+
+struct Map {
+  static constexpr uint8_t shared = 8;  // in `protection`, above the PROT_ bits
+
+  Address start{};
+  Address end{};
+  FileOffset offset{};
+  Dso* dso = nullptr;  // null for a range that was unregistered
+  uint8_t protection = 0;
+  bool only_where_named = false;  // a guess, which counts only where the binary has a symbol
+
+  bool contains(Address address) const { return start <= address && address < end; }
+  FileOffset offset_of(Address address) const { return FileOffset{raw(address) - raw(start) + raw(offset)}; }
+};
+
+// An immutable set of mappings: one map on top of the version before. The newest map around an
+// address hides the older ones, so nothing is ever split or copied, and a fork shares the chain.
+//
+// As in a Fenwick tree, the version at depth d also stands for the lowest-set-bit-of-d maps that
+// end with its own. It indexes them on first use, so a search visits a logarithmic number.
+class MapVersion {
+ public:
+  // Without a map, the empty version that an exec starts.
+  MapVersion(std::shared_ptr<const MapVersion> previous, const Map* map, Moment since, uint32_t serial);
+  MapVersion(const MapVersion&) = delete;
+  MapVersion& operator=(const MapVersion&) = delete;
+  ~MapVersion();
+
+  enum class Reach : uint8_t { since_exec, into_previous_program };
+  const Map* find(Address address, Reach reach) const;
+
+  // The version that was current at `moment`, if there was one yet.
+  const MapVersion* as_of(Moment moment, Validity& validity) const;
+
+  // Unique in a run and never zero, for caches to key on.
+  uint32_t serial() const { return serial_; }
+
+  // The parts of the maps since the last exec that no later map hides, by address.
+  std::vector<Map> visible_maps() const;
+
+ private:
+  struct Piece {
+    Address start;
+    Address end;
+    const Map* map;
+  };
+  using Index = std::vector<Piece>;
+
+  uint32_t span() const { return depth_ & -depth_; }
+  Index make_index(uint32_t count) const;
+  const Map* find_in_span(Address address) const;
+
+  Map map_;
+  uint32_t depth_;  // maps since the last exec
+  uint32_t serial_;
+  mutable std::shared_ptr<const MapVersion> previous_;
+  const MapVersion* before_span_ = nullptr;
+  Moment since_;
+  mutable std::atomic<const Index*> index_{nullptr};
+};
+
+// One thread appends, in replay order, while any number read.
+class AddressSpace {
+ public:
+  AddressSpace() = default;
+  // A forked process starts from its parent's current version.
+  explicit AddressSpace(const AddressSpace* parent) : owned_(parent->owned_), newest_(owned_.get()) {}
+
+  void add(const Map& map, Moment since, uint32_t serial) { push(&map, since, serial); }
+  void exec(Moment since, uint32_t serial) { push(nullptr, since, serial); }
+
+  const MapVersion* newest() const { return newest_.load(std::memory_order_acquire); }
+  const MapVersion* as_of(Moment moment, Validity& validity) const {
+    const MapVersion* version = newest();
+    return version ? version->as_of(moment, validity) : nullptr;
+  }
+
+ private:
+  void push(const Map* map, Moment since, uint32_t serial) {
+    owned_ = std::make_shared<const MapVersion>(std::move(owned_), map, since, serial);
+    newest_.store(owned_.get(), std::memory_order_release);
+  }
+
+  std::shared_ptr<const MapVersion> owned_;
+  std::atomic<const MapVersion*> newest_{nullptr};
+};
+
+}  // namespace perfmill

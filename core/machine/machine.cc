@@ -1,0 +1,127 @@
+#include "core/machine/machine.h"
+
+#include <absl/container/btree_set.h>
+
+#include "core/base/error.h"
+
+namespace perfmill {
+namespace {
+
+bool is_own_process(Pid pid, Tid tid) { return main_thread_of(pid) == tid || pid == Pid{-1}; }
+
+}  // namespace
+
+uint32_t VersionCounter::next() {
+  constexpr uint32_t limit = 1U << 28;
+  if (++last_ >= limit) fail("it has more than {} mappings", limit);
+  return last_;
+}
+
+ThreadView Machine::view(Pid pid, Tid tid, Moment moment) const {
+  ThreadView view;
+  if (partition(tid).view(tid, moment, view)) {
+    view.life = view.thread->life;
+    view.pid = view.thread->pid;
+  } else {
+    view.life = {tid, 0};
+    view.pid = pid;
+    if (!is_own_process(pid, tid)) partition(main_thread_of(pid)).view(main_thread_of(pid), moment, view);
+    view.state = {};
+  }
+  view.leader = view.thread ? view.thread->leader : LifeId{main_thread_of(pid), 0};
+  if (view.thread) view.maps = view.thread->maps->as_of(moment, view.validity);
+  return view;
+}
+
+void Machine::fork(const ForkRecord& record, Moment moment) {
+  const Thread* parent = &find_or_create(record.parent_pid, record.parent_tid, moment);
+  // The records that would explain this were lost, so nothing known of the parent can be trusted.
+  if (parent->pid != record.parent_pid && parent->pid != Pid{-1})
+    parent = &create(next_life(record.parent_tid), record.parent_pid, {moment}, nullptr);
+
+  const StringId comm = parent->states.back().comm;
+  const LifeId life = next_life(record.tid);
+  create(life, record.pid, {moment, comm}, record.is_synthesized ? nullptr : parent->maps.get());
+  writable_biography(life).parent = record.parent_tid;
+}
+
+void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, Moment moment) {
+  Thread& thread = find_or_create(pid, tid, moment);
+  partition(tid).change(thread, {moment, comm, thread.states.back().cgroup_namespace});
+  if (is_exec) thread.maps->exec(moment, versions_.next());
+  Biography& biography = writable_biography(thread.life);
+  if (biography.first_comm == StringId::none) biography.first_comm = comm;
+  biography.last_comm = comm;
+}
+
+void Machine::set_cgroup_namespace(Pid pid, Tid tid, StringId name, Moment moment) {
+  Thread& thread = find_or_create(pid, tid, moment);
+  partition(tid).change(thread, {moment, thread.states.back().comm, name});
+}
+
+void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
+  find_or_create(pid, tid, moment).maps->add(map, moment, versions_.next());
+}
+
+Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
+  Thread* thread = partition(tid).newest(tid);
+  return thread ? *thread : create({tid, 0}, pid, {moment}, nullptr);
+}
+
+Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from) {
+  auto thread = std::make_shared<Thread>(Thread{life, life, pid, nullptr, {state}});
+  if (is_own_process(pid, life.tid)) {
+    thread->maps =
+        forked_from ? std::make_shared<AddressSpace>(forked_from) : std::make_shared<AddressSpace>();
+  } else {
+    const Thread& leader = find_or_create(pid, main_thread_of(pid), state.since);
+    thread->maps = leader.maps;
+    thread->leader = leader.life;
+  }
+  writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
+  if (const Thread* old = partition(life.tid).newest(life.tid); old && old->birth() != state.since)
+    replaced_.push_back({life.tid, old->birth(), state.since.time});
+  return partition(life.tid).add(std::move(thread));
+}
+
+LifeId Machine::next_life(Tid tid) {
+  constexpr size_t limit = size_t{1} << 30;
+  if (later_lives_.size() >= limit) fail("it has more than {} threads", limit);
+  later_lives_.emplace_back();
+  return {tid, static_cast<uint32_t>(later_lives_.size())};
+}
+
+void Machine::forget_before(Timestamp time) {
+  for (; !replaced_.empty() && replaced_.front().death < time; replaced_.pop_front())
+    partition(replaced_.front().tid).forget(replaced_.front().tid, replaced_.front().birth);
+}
+
+size_t Machine::thread_count() const {
+  size_t count = 0;
+  for (const Partition& each : partitions_) count += each.size();
+  return count;
+}
+
+Machine::Biography& Machine::writable_biography(LifeId life) {
+  return life.serial == 0 ? first_lives_[life.tid] : later_lives_[life.serial - 1];
+}
+
+Machine::Biography Machine::biography(LifeId life) const {
+  if (life.serial != 0) return later_lives_[life.serial - 1];
+  const auto found = first_lives_.find(life.tid);
+  return found != first_lives_.end() ? found->second : Biography{.tid = life.tid};
+}
+
+std::vector<std::pair<Machine::Biography, const MapVersion*>> Machine::last_lives() const {
+  absl::btree_set<Tid> tids;
+  for (const auto& [tid, life] : first_lives_) tids.insert(tid);
+  for (const Biography& life : later_lives_) tids.insert(life.tid);
+  std::vector<std::pair<Biography, const MapVersion*>> lives;
+  for (const Tid tid : tids) {
+    const Thread& thread = *partition(tid).newest(tid);
+    lives.emplace_back(biography(thread.life), thread.maps->newest());
+  }
+  return lives;
+}
+
+}  // namespace perfmill

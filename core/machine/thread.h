@@ -1,0 +1,50 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <memory>
+
+#include "core/machine/address_space.h"
+
+namespace perfmill {
+
+// One life of a tid. Serial 0 is the life that was under way when the recording began, whether or
+// not any record mentions it, so a shard can name it without inserting anything.
+struct LifeId {
+  Tid tid{};
+  uint32_t serial = 0;
+
+  uint64_t packed() const { return uint64_t{serial} << 32 | static_cast<uint32_t>(tid); }
+  static LifeId unpack(uint64_t word) { return {static_cast<Tid>(word), static_cast<uint32_t>(word >> 32)}; }
+};
+
+// What can change during a life.
+struct ThreadState {
+  Moment since;
+  StringId comm = StringId::none;
+  StringId cgroup_namespace = StringId::none;
+};
+
+// Only `states` changes once a thread is in its partition, and only under the partition's lock.
+struct Thread {
+  LifeId life;
+  LifeId leader;
+  Pid pid{};
+  std::shared_ptr<AddressSpace> maps;
+  absl::InlinedVector<ThreadState, 2> states;
+
+  Moment birth() const { return states.front().since; }
+};
+
+// A thread as it was at one moment. The reference keeps `maps` alive.
+struct ThreadView {
+  std::shared_ptr<const Thread> thread;
+  LifeId life;
+  LifeId leader;
+  Pid pid{};
+  ThreadState state;
+  const MapVersion* maps = nullptr;
+  Validity validity;
+};
+
+}  // namespace perfmill

@@ -1,0 +1,99 @@
+// What a row can keep of a sample, besides its event and stack.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <initializer_list>
+#include <vector>
+
+#include "core/base/ids.h"
+
+namespace perfmill {
+
+// Stored profiles use these numbers: add to the end only.
+enum class Field : uint8_t {
+  comm,
+  tid,
+  thread_name,  // the thread's last name
+  pid,
+  process_name,
+  cgroup,
+  cpu,
+  socket,
+  time,
+  cgroup_namespace,
+  weight,
+  instruction_latency,
+  pipeline_cycles,
+  transaction,
+  trace,
+  code_page_size,
+  branch_from,
+  branch_to,
+  branch_flags,
+  data_address,
+  data_source,
+  physical_address,
+  data_page_size,
+};
+
+enum class FieldKind : uint8_t { number, string, frame };
+
+struct FieldInfo {
+  std::string_view keep_name;  // for `merge --keep`
+  FieldKind kind;
+};
+
+inline constexpr auto field_infos = std::to_array<FieldInfo>({
+    {"comm", FieldKind::string},   {"tid", FieldKind::number},
+    {"tid", FieldKind::string},    {"pid", FieldKind::number},
+    {"pid", FieldKind::string},    {"cgroup", FieldKind::string},
+    {"cpu", FieldKind::number},    {"cpu", FieldKind::number},
+    {"time", FieldKind::number},   {"cgroup_id", FieldKind::string},
+    {"weight", FieldKind::number}, {"weight", FieldKind::number},
+    {"weight", FieldKind::number}, {"transaction", FieldKind::number},
+    {"trace", FieldKind::string},  {"code_page_size", FieldKind::number},
+    {"branch", FieldKind::frame},  {"branch", FieldKind::frame},
+    {"branch", FieldKind::number}, {"mem", FieldKind::frame},
+    {"mem", FieldKind::number},    {"mem", FieldKind::number},
+    {"mem", FieldKind::number},
+});
+
+constexpr const FieldInfo& info_of(Field field) { return field_infos[raw(field)]; }
+
+// Field::branch_flags holds these, with the cycles above them.
+enum BranchFlag : uint8_t {
+  branch_mispredicted = 1,
+  branch_predicted = 2,
+  branch_in_transaction = 4,
+  branch_aborted = 8
+};
+inline constexpr int branch_cycles_shift = 4;
+// The flags of the row for the sample itself, where samples and their branches are both kept.
+inline constexpr uint64_t not_a_branch = 1 << 20;
+
+// Also the layout of a row, whose fields are in this order.
+struct FieldSet {
+  uint32_t bits = 0;
+
+  constexpr FieldSet() = default;
+  constexpr FieldSet(std::initializer_list<Field> fields) {
+    for (const Field field : fields) bits |= 1U << raw(field);
+  }
+
+  bool has(Field field) const { return (bits >> raw(field) & 1) != 0; }
+  void add(FieldSet more) { bits |= more.bits; }
+  size_t size() const { return static_cast<size_t>(std::popcount(bits)); }
+  size_t index_of(Field field) const {
+    return static_cast<size_t>(std::popcount(bits & ((1U << raw(field)) - 1)));
+  }
+
+  std::vector<Field> list() const {
+    std::vector<Field> fields;
+    for (uint32_t rest = bits; rest != 0; rest &= rest - 1)
+      fields.push_back(static_cast<Field>(std::countr_zero(rest)));
+    return fields;
+  }
+};
+
+}  // namespace perfmill

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "core/symbols/dso_spec.h"
+
+namespace perfmill {
+
+// A place in the code. Only what the plan asks for is filled in, so that frames which no view
+// could tell apart are one frame.
+struct Frame {
+  FileOffset offset{};  // the address itself, where nothing was mapped
+  Address address{};
+  DsoId dso = DsoId::none;
+  StringId symbol = StringId::none;
+  uint32_t overload = 0;
+  uint32_t symbol_offset = 0;
+  uint32_t symbol_size = 0;
+  StringId source_file = StringId::none;
+  uint32_t source_line = 0;
+  CpuMode mode = CpuMode::unknown;
+  bool is_inlined = false;
+  uint16_t unused = 0;  // frames are hashed as bytes, so they have no padding
+
+  bool operator==(const Frame&) const = default;
+  bool is_resolved() const { return symbol != StringId::none; }
+};
+
+// What to keep of a frame, besides its binary and mode.
+struct FrameDetail {
+  enum : uint8_t {
+    symbols = 1,
+    unresolved_offsets = 2,
+    unresolved_addresses = 4,
+    offsets = 8,
+    addresses = 16,
+    lines = 32,
+  };
+  uint8_t bits = 0;
+
+  bool has(uint8_t wanted) const { return (bits & wanted) == wanted; }
+  void add(FrameDetail more) { bits |= more.bits; }
+
+  bool keeps_address(const Frame& frame) const {
+    return has(addresses) || (has(unresolved_addresses) && !frame.is_resolved());
+  }
+
+  Frame applied_to(Frame frame) const {
+    if (!keeps_address(frame)) frame.address = {};
+    if (!has(offsets) && (frame.is_resolved() || !has(unresolved_offsets))) frame.offset = {};
+    if (!has(offsets)) frame.symbol_offset = frame.symbol_size = 0;
+    if (!has(lines)) frame = without_line(frame);
+    if (!has(symbols))
+      return {.offset = frame.offset, .address = frame.address, .dso = frame.dso, .mode = frame.mode};
+    return frame;
+  }
+
+ private:
+  static Frame without_line(Frame frame) {
+    frame.source_file = StringId::none;
+    frame.source_line = 0;
+    return frame;
+  }
+};
+
+// The tables that the ids in rows refer to. All profiles of a run share one.
+struct Dictionary {
+  StringTable strings;
+  DsoTable dsos;
+  Interner<Frame, FrameId> frames;
+
+  std::string_view dso_name(const Frame& frame) const {
+    return frame.dso == DsoId::none ? "[unknown]" : strings[dsos[frame.dso].name];
+  }
+};
+
+}  // namespace perfmill

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/base/hash_index.h"
+#include "core/base/parallel.h"
+#include "core/profile/row.h"
+
+namespace perfmill {
+
+// Rows, and the memory that they live in.
+class RowStore {
+ public:
+  Row* copy(const Row& row) {
+    const size_t words = (row.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    if (words > free_.size()) [[unlikely]]
+      add_block(words);
+    Row* place = static_cast<Row*>(std::memcpy(free_.data(), &row, row.size()));
+    free_ = free_.subspan(words);
+    rows.push_back(place);
+    return place;
+  }
+
+  // Takes over the memory of `other`, but not its list of rows.
+  void adopt_memory(RowStore& other);
+  size_t bytes() const { return bytes_; }
+
+  Buffer<Row*> rows;
+
+ private:
+  void add_block(size_t words);
+
+  std::vector<Buffer<uint64_t>> blocks_;
+  std::span<uint64_t> free_;
+  size_t bytes_ = 0;
+};
+
+// A table of rows, for one thread at a time.
+class Hist {
+ public:
+  void add(const Row& row, uint64_t hash) {
+    Row* added = nullptr;
+    Row* found = index_.find_or_add(
+        hash, [&](const Row* each) { return each->key() == row.key(); },
+        [&] { return added = store_.copy(row); });
+    if (found != added) found->absorb(row);
+  }
+
+  const HashIndex<Row*>& index() const { return index_; }
+  RowStore take_rows() && { return std::move(store_); }
+
+ private:
+  HashIndex<Row*> index_;
+  RowStore store_;
+};
+
+// Builds rows and adds them to a hist a few at a time, so that their cache misses overlap.
+class HistWriter {
+ public:
+  // Room for `field_count` fields and `max_frames` frames. The caller sets `frame_count`.
+  Row& start(size_t field_count, size_t max_frames) {
+    const size_t end = used_ + words_for(Row::size_for(field_count, max_frames));
+    if (end > scratch_.size()) [[unlikely]]
+      scratch_.resize(2 * end);
+    return *new (&scratch_[used_]) Row{.field_count = static_cast<uint16_t>(field_count)};
+  }
+
+  void add(const Row& row, Hist& hist) {
+    const uint64_t hash = row.hash();
+    hist.index().prefetch(hash);
+    waiting_[count_++] = {used_, hash};
+    used_ += words_for(row.size());
+    if (count_ == waiting_.size()) flush(hist);
+  }
+
+  void flush(Hist& hist);
+
+ private:
+  struct Waiting {
+    size_t place;
+    uint64_t hash;
+  };
+  static size_t words_for(size_t bytes) { return (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t); }
+
+  Buffer<uint64_t> scratch_;
+  size_t used_ = 0;
+  std::array<Waiting, 32> waiting_{};
+  size_t count_ = 0;
+};
+
+}  // namespace perfmill

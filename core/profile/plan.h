@@ -1,0 +1,50 @@
+// What a query needs from the samples. The stages do no other work.
+#pragma once
+
+#include <optional>
+
+#include "core/profile/field.h"
+#include "core/profile/frame.h"
+#include "core/profile/time_filter.h"
+#include "core/stat/shadow_stats.h"
+
+namespace perfmill {
+
+enum class Inlines : uint8_t { none, unwound_stacks, all_stacks };
+
+// What one row's "sample" is, and what its period counts.
+enum class SampleUnit : uint8_t { sample, branch, memory_access, sample_and_branch /* for storing */ };
+
+struct Plan {
+  static constexpr uint32_t default_max_stack = 127;
+  static constexpr uint64_t default_time_quantum = 100'000'000;
+
+  bool samples = true;
+  SampleUnit unit = SampleUnit::sample;
+  FieldSet fields;
+  FrameDetail own_frame;     // the sampled address
+  FrameDetail field_frames;  // branch and data addresses
+
+  bool stacks = false;
+  FrameDetail stack_frames;
+  Inlines inlines = Inlines::unwound_stacks;
+  uint32_t max_stack = default_max_stack;
+
+  uint64_t time_quantum = default_time_quantum;
+  TimeFilter time_filter;
+
+  bool counts = false;                     // of perf stat
+  std::optional<Aggregation> aggregation;  // none: as recorded
+  bool tasks = false;
+  bool maps = false;
+
+  // Makes this plan serve `other` too, as a stored profile must.
+  void cover(const Plan& other);
+
+  bool names_symbols() const {
+    return samples && ((own_frame.bits | field_frames.bits | (stacks ? stack_frames.bits : 0)) &
+                       FrameDetail::symbols) != 0;
+  }
+};
+
+}  // namespace perfmill

@@ -1,0 +1,78 @@
+// What a stored profile keeps, and what a query may ask of it.
+#include <set>
+
+#include "core/base/text.h"
+#include "core/profile/stored_format.h"
+
+namespace perfmill {
+namespace {
+
+constexpr uint8_t function_frames = FrameDetail::symbols | FrameDetail::unresolved_offsets;
+constexpr uint8_t exact_frames = FrameDetail::offsets | FrameDetail::addresses;
+
+// The word of --keep that would give the detail that `kept` lacks.
+std::optional<std::string_view> missing_detail(FrameDetail kept, FrameDetail wanted) {
+  if (kept.has(wanted.bits)) return std::nullopt;
+  return wanted.has(FrameDetail::lines) && !kept.has(FrameDetail::lines) ? "srcline" : "address";
+}
+
+std::optional<std::string_view> missing_word(const Plan& kept, const Plan& wanted) {
+  if (wanted.unit == SampleUnit::branch && kept.unit != SampleUnit::sample_and_branch) return "branch";
+  if (wanted.unit == SampleUnit::memory_access && !kept.fields.has(Field::weight)) return "mem";
+  for (const Field field : wanted.fields.list())
+    if (!kept.fields.has(field)) return info_of(field).keep_name;
+  if (wanted.stacks && wanted.inlines > kept.inlines) return "inline";
+  if (const auto word = missing_detail(kept.own_frame, wanted.own_frame)) return word;
+  if (const auto word = missing_detail(kept.field_frames, wanted.field_frames)) return word;
+  return wanted.stacks ? missing_detail(kept.stack_frames, wanted.stack_frames) : std::nullopt;
+}
+
+}  // namespace
+
+Plan default_stored_plan() {
+  return {
+      .fields = {Field::comm, Field::tid, Field::thread_name, Field::pid, Field::process_name, Field::cgroup},
+      .own_frame = {function_frames},
+      .field_frames = {function_frames},
+      .stacks = true,
+      .stack_frames = {function_frames | FrameDetail::unresolved_addresses},
+      .counts = true,
+      .aggregation = Aggregation::finest};
+}
+
+void keep_more(std::string_view word, Plan& plan) {
+  std::set<std::string_view> words{"address", "inline", "srcline"};
+  Plan more{.unit = word == "branch" ? SampleUnit::branch
+                                     : (word == "mem" ? SampleUnit::memory_access : SampleUnit::sample),
+            .stacks = true,
+            .inlines = word == "inline" ? Inlines::all_stacks : Inlines::none,
+            .max_stack = 0,
+            .time_quantum = plan.time_quantum};
+  for (size_t field = 0; field < field_infos.size(); ++field) {
+    const std::string_view name = field_infos[field].keep_name;
+    words.insert(name);
+    if (name == word || (name == "weight" && word == "mem")) more.fields.add({static_cast<Field>(field)});
+  }
+  if (!words.contains(word))
+    fail("unknown field '{}' for --keep; the valid ones are {}", word, fmt::join(words, ", "));
+  if (word == "address") more.own_frame = more.stack_frames = more.field_frames = {exact_frames};
+  if (word == "srcline")
+    more.own_frame = more.stack_frames = more.field_frames = {FrameDetail::offsets | FrameDetail::lines};
+  if (word == "mem") more.field_frames = {exact_frames};
+  plan.cover(more);
+}
+
+void check_stored_plan(const Plan& kept, const Plan& wanted) {
+  if (wanted.tasks) fail("a stored profile keeps no list of tasks or maps");
+  if (!wanted.samples) return;
+  if (wanted.time_filter.is_set())
+    fail("a stored profile keeps no sample times for --time; give it to perfmill merge");
+  if (const auto word = missing_word(kept, wanted))
+    fail("this needs '{0}', which it did not keep (see perfmill merge --keep {0})", *word);
+  if (wanted.fields.has(Field::time) && wanted.time_quantum % kept.time_quantum != 0)
+    fail("it keeps time in steps of {} ns, so --time-quantum must be a multiple of that", kept.time_quantum);
+  if (wanted.stacks && wanted.max_stack > kept.max_stack)
+    fail("it keeps stacks only to --max-stack {}", kept.max_stack);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,348 @@
+// A checksum stops damage, but not a file that was made wrongly, so every index is checked too.
+#include "core/profile/stored_format.h"
+
+namespace perfmill {
+
+struct StoredProfile::Content {
+  std::shared_ptr<const MappedFile> file;
+  std::vector<StoredBlock> blocks;
+  StoredDescription description;
+};
+
+namespace {
+
+template <class Items>
+const auto& checked_at(const Items& items, uint64_t index) {
+  if (index >= items.size()) fail_as_damaged("an index is out of range");
+  return items[index];
+}
+
+template <class Enum>
+Enum checked_enum(uint64_t value, Enum last) {
+  if (value > raw(last)) fail_as_damaged("a value is out of range");
+  return static_cast<Enum>(value);
+}
+
+void check_description(const StoredDescription& description) {
+  const Plan& plan = description.plan;
+  checked_enum(raw(plan.unit), SampleUnit::sample_and_branch);
+  checked_enum(raw(plan.inlines), Inlines::all_stacks);
+  if (plan.fields.bits >> field_infos.size() != 0 || plan.time_quantum == 0 ||
+      (plan.unit == SampleUnit::sample_and_branch && !plan.fields.has(Field::branch_flags)))
+    fail_as_damaged("its plan is impossible");
+  for (size_t event = 0; event < description.events.size(); ++event)
+    if (const size_t size = description.events[event].group_size)
+      checked_at(description.events, event + size - 1);
+  for (const InputInfo& input : description.inputs) {
+    checked_enum(std::max(raw(input.shadow_stats.aggregation), raw(input.shadow_stats.recorded)),
+                 Aggregation::finest);
+    for (const uint32_t event : input.shadow_stats.events) checked_at(description.events, event);
+  }
+}
+
+// The columns of a block, each read in order.
+class ColumnReader {
+ public:
+  ColumnReader(const StoredBlock& block, size_t width)
+      : columns_(decode_columns(block.unpack(), width)), places_(width) {}
+  uint64_t next(size_t column) { return checked_at(columns_[column], places_[column]++); }
+
+ private:
+  Columns columns_;
+  std::vector<size_t> places_;
+};
+
+class ProfileLoader {
+ public:
+  ProfileLoader(std::span<const StoredBlock> blocks, const StoredDescription& description, Profile& profile)
+      : blocks_(blocks),
+        kept_(description.plan),
+        plan_(profile.plan),
+        profile_(profile),
+        dictionary_(*profile.dictionary),
+        fields_(plan_.fields.list()) {}
+
+  std::vector<RowStore> load() {
+    load_strings();
+    if (plan_.counts) load_counts();
+    if (!plan_.samples) return {};
+    load_dsos();
+    load_frames();
+    load_contexts();
+    PerWorker<Hist> hists;
+    for_each_block_of(BlockKind::rows, [&](const StoredBlock& block) { load_rows(block, hists.local()); });
+    std::vector<RowStore> parts;
+    for (Hist* hist : hists.all()) parts.push_back(std::move(*hist).take_rows());
+    return parts;
+  }
+
+ private:
+  struct Context {
+    Moment first;
+    uint32_t event;
+    bool is_wanted;
+    uint64_t weight;
+  };
+
+  // A stored frame as one use of it needs it, interned when it is first met.
+  struct FrameUse {
+    FrameDetail detail;
+    std::vector<std::atomic<uint32_t>> ids_plus_one;
+  };
+
+  size_t count_of(BlockKind kind) const {
+    size_t count = 0;
+    for (const StoredBlock& block : blocks_) {
+      if (block.kind != kind) continue;
+      if (block.first_item != count) fail_as_damaged("its blocks are out of order");
+      count += block.item_count;
+    }
+    return count;
+  }
+
+  void for_each_block_of(BlockKind kind, absl::FunctionRef<void(const StoredBlock&)> load_block) const {
+    count_of(kind);
+    for_each_index(blocks_.size(), 1, [&](size_t index) {
+      if (blocks_[index].kind == kind) load_block(blocks_[index]);
+    });
+  }
+
+  template <class Item, class Read>
+  Buffer<Item> load_table(BlockKind kind, size_t width, const Read& read) const {
+    Buffer<Item> items(count_of(kind));
+    for_each_block_of(kind, [&](const StoredBlock& block) {
+      ColumnReader in(block, width);
+      Item previous{};
+      for (size_t index = block.first_item; index < size_t{block.first_item} + block.item_count; ++index)
+        items[index] = previous = read(in, previous, index);
+    });
+    return items;
+  }
+
+  StringId string(uint64_t number) const { return checked_at(strings_, number); }
+
+  void load_strings() {
+    strings_.resize(count_of(BlockKind::strings));
+    for_each_block_of(BlockKind::strings, [&](const StoredBlock& block) {
+      const std::string message = block.unpack();
+      const std::vector<std::string_view> texts = decode_strings(message);
+      for (size_t index = 0; index < block.item_count; ++index)
+        strings_[block.first_item + index] = dictionary_.strings.intern(checked_at(texts, index));
+    });
+  }
+
+  void load_dsos() {
+    using namespace dso_column;
+    dsos_ = load_table<DsoId>(BlockKind::dsos, count, [&](ColumnReader& in, DsoId, size_t) {
+      return dictionary_.dsos.intern({checked_enum(in.next(kind), DsoKind::ksymbol), string(in.next(name)),
+                                      string(in.next(path)), string(in.next(build_id)),
+                                      string(in.next(problem))});
+    });
+  }
+
+  void load_frames() {
+    using namespace frame_column;
+    frames_ =
+        load_table<Frame>(BlockKind::frames, count, [&](ColumnReader& in, const Frame& previous, size_t) {
+          const auto next_32 = [&](size_t column) { return static_cast<uint32_t>(in.next(column)); };
+          const uint64_t offset = raw(previous.offset) + in.next(offset_step);
+          const uint64_t address = offset + in.next(address_beyond_offset);
+          const uint64_t bits = in.next(flags);
+          return Frame{FileOffset{offset},
+                       Address{(bits & has_address) != 0 ? address : 0},
+                       checked_at(dsos_, in.next(dso)),
+                       string(in.next(symbol)),
+                       next_32(overload),
+                       next_32(symbol_offset),
+                       next_32(symbol_size),
+                       string(in.next(file)),
+                       next_32(line),
+                       checked_enum(bits & mode_mask, CpuMode::guest_user),
+                       (bits & is_inlined) != 0};
+        });
+    own_ = {plan_.own_frame, std::vector<std::atomic<uint32_t>>(frames_.size())};
+    in_stack_ = {plan_.stack_frames, std::vector<std::atomic<uint32_t>>(plan_.stacks ? frames_.size() : 0)};
+    in_field_ = {plan_.field_frames, std::vector<std::atomic<uint32_t>>(frames_.size())};
+  }
+
+  FrameId frame_id(FrameUse& use, uint64_t number) {
+    const uint32_t known = checked_at(use.ids_plus_one, number).load(std::memory_order_acquire);
+    if (known != 0) [[likely]]
+      return FrameId{known - 1};
+    const FrameId id = dictionary_.frames.intern(use.detail.applied_to(frames_[number]));
+    use.ids_plus_one[number].store(raw(id) + 1, std::memory_order_release);
+    return id;
+  }
+
+  void load_contexts() {
+    using namespace context_column;
+    context_fields_.resize(count_of(BlockKind::contexts) * fields_.size());
+    const std::vector<Field> kept_fields = kept_.fields.list();
+    contexts_ = load_table<Context>(
+        BlockKind::contexts, fields + kept_fields.size(),
+        [&](ColumnReader& in, const Context& previous, size_t index) {
+          Context context{{Timestamp{raw(previous.first.time) + in.next(first_time)},
+                           StreamPosition{in.next(first_position)}},
+                          static_cast<uint32_t>(in.next(event)),
+                          true,
+                          0};
+          checked_at(profile_.events, context.event);
+          uint64_t* wanted = context_fields_.data() + index * fields_.size();
+          for (size_t place = 0; place < kept_fields.size(); ++place) {
+            const Field field = kept_fields[place];
+            const uint64_t value = in.next(fields + place);
+            if (field == Field::weight) context.weight = value;
+            if (field == Field::branch_flags && plan_.unit != SampleUnit::sample_and_branch)
+              context.is_wanted = (value != not_a_branch) == (plan_.unit == SampleUnit::branch);
+            if (plan_.fields.has(field)) *wanted++ = field_value(field, value);
+          }
+          return context;
+        });
+  }
+
+  uint64_t field_value(Field field, uint64_t stored) {
+    if (info_of(field).kind == FieldKind::string) return raw(string(stored));
+    if (info_of(field).kind == FieldKind::frame) return raw(frame_id(in_field_, stored));
+    return field == Field::time ? stored / plan_.time_quantum * plan_.time_quantum : stored;
+  }
+
+  void load_rows(const StoredBlock& block, Hist& hist) {
+    using namespace row_column;
+    ColumnReader in(block, count);
+    HistWriter writer;
+    std::vector<uint32_t> frames;
+    uint64_t number = 0;
+    for (size_t index = 0; index < block.item_count; ++index) {
+      const uint64_t shared = in.next(shared_frames);
+      const uint64_t added = in.next(new_frames);
+      if (shared > frames.size() || added > Row::max_frames - shared || shared + added == 0)
+        fail_as_damaged("a stack is malformed");
+      const uint32_t replaced = shared < frames.size() ? frames[shared] : 0;
+      frames.resize(shared);
+      if (added > 0) frames.push_back(replaced + static_cast<uint32_t>(in.next(first_new_frame)));
+      while (frames.size() < shared + added)
+        frames.push_back(static_cast<uint32_t>(in.next(other_new_frames)));
+
+      number = static_cast<uint32_t>(in.next(context) + (added == 0 ? number : 0));
+      const Context& shared_part = checked_at(contexts_, number);
+      Row& row = writer.start(fields_.size(), frames.size());
+      row.samples = in.next(samples);
+      const bool is_weighted = plan_.unit == SampleUnit::memory_access;
+      const uint64_t per_sample = in.next(period_per_sample);
+      const uint64_t rest = in.next(period_rest);
+      if (row.samples == 0 ||
+          __builtin_mul_overflow(
+              row.samples, is_weighted ? std::max<uint64_t>(shared_part.weight, 1) : per_sample, &row.period))
+        fail_as_damaged("a period is impossible");
+      add_checked(row.period, is_weighted ? 0 : rest);
+      if (!shared_part.is_wanted) continue;
+      row.event = shared_part.event;
+      row.first = shared_part.first;
+      std::copy_n(context_fields_.data() + number * fields_.size(), fields_.size(), row.fields().data());
+      fill_frames(row, frames);
+      writer.add(row, hist);
+    }
+    writer.flush(hist);
+  }
+
+  // `stored` runs from the outermost caller to the sample's own frame.
+  void fill_frames(Row& row, std::span<const uint32_t> stored) {
+    FrameId* const first = row.frames().data();
+    FrameId* next = first;
+    *next++ = frame_id(own_, stored.back());
+    const bool is_unwound = profile_.events[row.event].attr.has_user_stack();
+    const bool keeps_inlines = plan_.stack_frames.has(FrameDetail::symbols) &&
+                               plan_.inlines >= (is_unwound ? Inlines::unwound_stacks : Inlines::all_stacks);
+    const bool keeps_all = plan_.max_stack == kept_.max_stack &&
+                           (keeps_inlines || (!is_unwound && kept_.inlines != Inlines::all_stacks));
+    // As when it was recorded, an unwound stack has the limit once for each of its two parts.
+    std::array<size_t, 2> depths{};
+    for (size_t place = stored.size() - 1; plan_.stacks && place-- > 0;) {
+      if (!keeps_all) {
+        const Frame& frame = checked_at(frames_, stored[place]);
+        size_t& depth = depths[is_unwound && frame.mode == CpuMode::user ? 1 : 0];
+        if (depth == plan_.max_stack || (frame.is_inlined && !keeps_inlines)) continue;
+        depth += frame.is_inlined ? 0 : 1;
+      }
+      *next++ = frame_id(in_stack_, stored[place]);
+    }
+    row.frame_count = static_cast<uint16_t>(next - first);
+  }
+
+  void load_counts() {
+    using namespace count_column;
+    struct Line {
+      uint64_t input;
+      CountRow row;
+    };
+    const auto lines = load_table<Line>(BlockKind::counts, count, [&](ColumnReader& in, const Line&, size_t) {
+      const auto place = [&](size_t column) { return static_cast<int32_t>(in.next(column) - 1); };
+      return Line{in.next(input),
+                  {{static_cast<uint32_t>(in.next(interval)),
+                    static_cast<uint32_t>(in.next(event)),
+                    {{place(socket), place(die), place(core), place(node)},
+                     place(cpu),
+                     Tid{place(tid)},
+                     string(in.next(comm))}},
+                   {in.next(value), in.next(enabled), in.next(running), in.next(members)}}};
+    });
+    for (InputInfo& each : profile_.inputs) choose_aggregation(each.shadow_stats, plan_.aggregation);
+    for (Line line : lines) {
+      checked_at(profile_.inputs, line.input);
+      checked_at(profile_.events, line.row.key.event);
+      ShadowStats& stats = profile_.inputs[line.input].shadow_stats;
+      line.row.key.aggregate = line.row.key.aggregate.within(stats.aggregation);
+      stats.counts.push_back(line.row);
+    }
+  }
+
+  std::span<const StoredBlock> blocks_;
+  const Plan& kept_;
+  const Plan& plan_;
+  Profile& profile_;
+  Dictionary& dictionary_;
+  const std::vector<Field> fields_;
+  Buffer<StringId> strings_;
+  Buffer<DsoId> dsos_;
+  Buffer<Frame> frames_;
+  FrameUse own_, in_stack_, in_field_;
+  Buffer<Context> contexts_;
+  Buffer<uint64_t> context_fields_;
+};
+
+}  // namespace
+
+StoredProfile::StoredProfile(std::shared_ptr<const MappedFile> file) : content_(std::make_unique<Content>()) {
+  content_->blocks = list_stored_blocks(file->bytes());
+  content_->file = std::move(file);
+  if (content_->blocks.empty() || content_->blocks.front().kind != BlockKind::description)
+    fail_as_damaged("it has no description");
+  content_->description = decode_description(content_->blocks.front().unpack());
+  check_description(content_->description);
+}
+
+StoredProfile::StoredProfile(StoredProfile&&) noexcept = default;
+StoredProfile& StoredProfile::operator=(StoredProfile&&) noexcept = default;
+StoredProfile::~StoredProfile() = default;
+
+const std::vector<EventInfo>& StoredProfile::events() const { return content_->description.events; }
+const std::vector<InputInfo>& StoredProfile::inputs() const { return content_->description.inputs; }
+
+bool StoredProfile::has_counts() const {
+  return std::ranges::any_of(inputs(),
+                             [](const InputInfo& input) { return !input.shadow_stats.events.empty(); });
+}
+
+std::pair<Profile, std::vector<RowStore>> StoredProfile::load(const Plan& plan,
+                                                              const std::shared_ptr<Dictionary>& dictionary,
+                                                              bool demangled) const {
+  const StoredDescription& description = content_->description;
+  check_stored_plan(description.plan, plan);
+  if (plan.names_symbols() && demangled != description.is_demangled)
+    fail("its names were stored {} --no-demangle, and can only be read so", demangled ? "with" : "without");
+  Profile profile{dictionary, plan, description.events, description.inputs};
+  std::vector<RowStore> parts = ProfileLoader(content_->blocks, description, profile).load();
+  return {std::move(profile), std::move(parts)};
+}
+
+}  // namespace perfmill

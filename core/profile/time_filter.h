@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "core/base/ids.h"
+
+namespace perfmill {
+
+struct TimeRange {
+  Timestamp first{};
+  Timestamp last = end_of_time;
+};
+
+// perf's --time: "START,STOP" in seconds, several separated by spaces; or slices of the recording,
+// "10%/2" and "0%-10%", separated by commas.
+class TimeFilter {
+ public:
+  TimeFilter() = default;
+  explicit TimeFilter(std::string_view text);
+
+  bool is_set() const { return !absolute_.empty() || !shares_.empty(); }
+  // `recording` is the span of the samples, as far as the header gives it.
+  std::vector<TimeRange> ranges(TimeRange recording) const;
+
+ private:
+  std::vector<TimeRange> absolute_;
+  std::vector<std::pair<double, double>> shares_;
+};
+
+}  // namespace perfmill

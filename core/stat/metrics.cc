@@ -1,0 +1,200 @@
+#include "core/stat/metrics.h"
+
+#include <cmath>
+
+#include "core/base/text.h"
+
+namespace perfmill {
+
+// Events go by perf's generic names here, with "clock" for both clocks.
+struct MetricRules::Rule {
+  struct Counts {
+    double own, first, second, elapsed;
+  };
+
+  std::string_view event;  // empty for every event that has no rule of its own
+  std::string_view label;
+  Metric::Form form;
+  std::string_view first;
+  std::string_view second;
+  double (*formula)(const Counts&);
+};
+
+namespace {
+
+using Rule = MetricRules::Rule;
+using Form = Metric::Form;
+
+double ratio(const Rule::Counts& counts) { return counts.own / counts.first; }
+double percentage(const Rule::Counts& counts) { return 100 * counts.own / counts.first; }
+double cycles_for_each(const Rule::Counts& counts) { return counts.first / counts.own; }
+
+constexpr auto metric_table = std::to_array<Rule>({
+    {"clock", "CPUs utilized", Form::three_decimals, "", "",
+     [](const Rule::Counts& counts) { return counts.own / counts.elapsed; }},
+    {"cycles", "GHz", Form::three_decimals, "clock", "", ratio},
+    {"instructions", "insn per cycle", Form::two_decimals, "cycles", "", ratio},
+    {"instructions", "stalled cycles per insn", Form::two_decimals, "stalled-cycles-frontend",
+     "stalled-cycles-backend",
+     [](const Rule::Counts& counts) { return std::max(counts.first, counts.second) / counts.own; }},
+    {"stalled-cycles-frontend", "frontend cycles idle", Form::percent, "cycles", "", percentage},
+    {"stalled-cycles-backend", "backend cycles idle", Form::percent, "cycles", "", percentage},
+    {"branch-misses", "of all branches", Form::percent, "branches", "", percentage},
+    {"cache-misses", "of all cache refs", Form::percent, "cache-references", "", percentage},
+    {"L1-dcache-load-misses", "of all L1-dcache accesses", Form::percent, "L1-dcache-loads", "", percentage},
+    {"L1-icache-load-misses", "of all L1-icache accesses", Form::percent, "L1-icache-loads", "", percentage},
+    {"LLC-load-misses", "of all LL-cache accesses", Form::percent, "LLC-loads", "", percentage},
+    {"dTLB-load-misses", "of all dTLB cache accesses", Form::percent, "dTLB-loads", "", percentage},
+    {"iTLB-load-misses", "of all iTLB cache accesses", Form::percent, "iTLB-loads", "", percentage},
+    {"cycles-t", "transactional cycles", Form::percent, "cycles", "", percentage},
+    {"cycles-ct", "aborted cycles", Form::percent, "cycles", "cycles-t",
+     [](const Rule::Counts& counts) {
+       return counts.second > 0 ? 100 * std::max(counts.second - counts.own, 0.0) / counts.first : NAN;
+     }},
+    {"tx-start", "cycles / transaction", Form::whole, "cycles-t", "", cycles_for_each},
+    {"el-start", "cycles / elision", Form::whole, "cycles-t", "", cycles_for_each},
+    {"", "/sec", Form::three_decimals, "clock", "",
+     [](const Rule::Counts& counts) { return 1e9 * counts.own / counts.first; }},
+});
+
+struct EventName {
+  std::string_view pmu, event, modifiers;
+};
+
+// "cycles:u", "cpu_core/cycles/u", "cpu_core/cycles:u/" or "cycles [cpu_core]".
+EventName split_name(std::string_view name) {
+  EventName parts;
+  if (const size_t bracket = name.find(" ["); bracket != std::string_view::npos && name.ends_with(']')) {
+    parts.pmu = name.substr(bracket + 2, name.size() - bracket - 3);
+    name = name.substr(0, bracket);
+  }
+  parts.event = name;
+  if (name.find('/') != std::string_view::npos) {
+    parts.pmu = take_until(name, '/');
+    parts.event = take_until(name, '/');
+    parts.modifiers = name;
+  }
+  const size_t colon = parts.event.rfind(':');
+  if (colon != std::string_view::npos &&
+      parts.event.find_first_not_of("ukhIGHpPSDWebR", colon + 1) == std::string_view::npos) {
+    parts.modifiers = parts.event.substr(colon + 1);
+    parts.event = parts.event.substr(0, colon);
+  }
+  return parts;
+}
+
+std::string generic_name_of(const EventInfo& event) {
+  if (is_clock(event.attr)) return "clock";
+  if (event.attr.type != PERF_TYPE_HARDWARE && event.attr.type != PERF_TYPE_HW_CACHE)
+    return std::string(split_name(event.name).event == "cpu-cycles" ? "cycles"
+                                                                    : split_name(event.name).event);
+  return Attr{.type = event.attr.type, .config = event.attr.config}.generic_name();
+}
+
+uint64_t exclude_bits(const Attr& attr) {
+  Attr mask;
+  for (const AttrFlag flag : {AttrFlag::exclude_user, AttrFlag::exclude_kernel, AttrFlag::exclude_hv,
+                              AttrFlag::exclude_idle, AttrFlag::exclude_host})
+    mask.set(flag);
+  return attr.flags & mask.flags;
+}
+
+Metric as_rate(Metric metric) {
+  for (const std::string_view label : {"K/sec", "M/sec", "G/sec"}) {
+    if (metric.value <= 1000) break;
+    metric.value /= 1000;
+    metric.label = label;
+  }
+  return metric;
+}
+
+}  // namespace
+
+bool is_clock(const Attr& attr) {
+  return attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+Attr attr_from_name(std::string_view name) {
+  static const auto known = [] {
+    std::map<std::string, std::pair<uint32_t, uint64_t>, std::less<>> names;
+    const auto add = [&](uint32_t type, uint64_t config) {
+      names[Attr{.type = type, .config = config}.generic_name()] = {type, config};
+    };
+    for (uint64_t config = 0; config < PERF_COUNT_HW_MAX; ++config) add(PERF_TYPE_HARDWARE, config);
+    for (uint64_t config = 0; config < PERF_COUNT_SW_MAX; ++config) add(PERF_TYPE_SOFTWARE, config);
+    for (uint64_t cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; ++cache)
+      for (const uint64_t result : {PERF_COUNT_HW_CACHE_RESULT_ACCESS, PERF_COUNT_HW_CACHE_RESULT_MISS})
+        add(PERF_TYPE_HW_CACHE, cache | result << 16);
+    for (const auto& [alias, generic] : {std::pair("cpu-cycles", "cycles"),
+                                         {"branch-instructions", "branches"},
+                                         {"cs", "context-switches"},
+                                         {"faults", "page-faults"},
+                                         {"migrations", "cpu-migrations"},
+                                         {"idle-cycles-frontend", "stalled-cycles-frontend"},
+                                         {"idle-cycles-backend", "stalled-cycles-backend"}})
+      names[alias] = names[generic];
+    return names;
+  }();
+  const EventName parts = split_name(name);
+  Attr attr{.type = PERF_TYPE_RAW, .config = hash_bytes(parts.event)};
+  if (const auto found = known.find(parts.event); found != known.end())
+    std::tie(attr.type, attr.config) = found->second;
+  const auto has = [&](std::string_view letters) {
+    return parts.modifiers.find_first_of(letters) != std::string_view::npos;
+  };
+  if (has("ukh") && !has("u")) attr.set(AttrFlag::exclude_user);
+  if (has("ukh") && !has("k")) attr.set(AttrFlag::exclude_kernel);
+  if (has("ukh") && !has("h")) attr.set(AttrFlag::exclude_hv);
+  if (has("I")) attr.set(AttrFlag::exclude_idle);
+  if (has("G") && !has("H")) attr.set(AttrFlag::exclude_host);
+  return attr;
+}
+
+MetricRules::MetricRules(std::span<const EventInfo> events) : bound_(events.size()) {
+  // Each core type of a hybrid CPU has its own counts, but they all share the clock.
+  const auto scope = [&](uint32_t index, std::string_view name) {
+    const std::string_view pmu = split_name(events[index].name).pmu;
+    return std::tuple(std::string(name), events[index].cgroup, exclude_bits(events[index].attr),
+                      name == "clock" || pmu == "cpu" ? "" : pmu);
+  };
+  std::map<decltype(scope(0, "")), std::vector<uint32_t>> candidates;
+  std::vector<uint32_t> leaders;
+  for (uint32_t index = 0, leader = 0; index < events.size(); ++index) {
+    candidates[scope(index, generic_name_of(events[index]))].push_back(index);
+    if (index >= leader + events[leader].group_size) leader = index;
+    leaders.push_back(leader);
+  }
+  // One of the same group was counted at the same times, so it is the best.
+  const auto partner = [&](uint32_t index, std::string_view name) -> std::optional<uint32_t> {
+    const auto found = candidates.find(scope(index, name));
+    if (found == candidates.end()) return std::nullopt;
+    const auto in_group =
+        std::ranges::find(found->second, leaders[index], [&](uint32_t other) { return leaders[other]; });
+    return in_group != found->second.end() ? *in_group : found->second.front();
+  };
+  for (uint32_t index = 0; index < events.size(); ++index) {
+    const std::string name = generic_name_of(events[index]);
+    for (const Rule& rule : metric_table)
+      if (rule.event == name || (rule.event.empty() && bound_[index].empty()))
+        bound_[index].push_back({&rule, {partner(index, rule.first), partner(index, rule.second)}});
+  }
+}
+
+std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, double elapsed_nanoseconds) const {
+  std::vector<Metric> metrics;
+  const std::optional<double> own = count_of(event);
+  for (const auto& [rule, operands] : bound_[event]) {
+    const auto count = [&](const std::optional<uint32_t>& operand) {
+      return operand ? count_of(*operand).value_or(0) : 0;
+    };
+    const Rule::Counts counts{own.value_or(0), count(operands[0]), count(operands[1]), elapsed_nanoseconds};
+    const bool has_partner = rule->first.empty() || counts.first > 0 || counts.second > 0;
+    const Metric metric{rule->formula(counts), rule->label, rule->form,
+                        counts.first > 0 ? operands[0] : operands[1]};
+    if (own && has_partner && std::isfinite(metric.value))
+      metrics.push_back(rule->event.empty() ? as_rate(metric) : metric);
+  }
+  return metrics;
+}
+
+}  // namespace perfmill

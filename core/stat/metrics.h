@@ -1,0 +1,50 @@
+// Shadow stats: the figures that perf stat derives from its counts.
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/profile/profile.h"
+
+namespace perfmill {
+
+struct Metric {
+  enum class Form : uint8_t { three_decimals, two_decimals, percent, whole };
+
+  double value = 0;
+  std::string_view label;
+  Form form = Form::three_decimals;
+  std::optional<uint32_t> partner;  // the other event that it rests on
+
+  int decimals() const { return form == Form::three_decimals ? 3 : (form == Form::whole ? 0 : 2); }
+};
+
+bool is_clock(const Attr& attr);
+
+// The type, config and exclude bits that an event's name stands for, as far as metrics need them.
+Attr attr_from_name(std::string_view name);
+
+class MetricRules {
+ public:
+  // Pairs each event with the others that its metrics need: of its cgroup, with its exclude bits.
+  explicit MetricRules(std::span<const EventInfo> events);
+
+  // `count_of` gives the unscaled counts of one CPU or aggregate, or nothing for one not counted.
+  using CountOf = absl::FunctionRef<std::optional<double>(uint32_t)>;
+  std::vector<Metric> of(uint32_t event, CountOf count_of, double elapsed_nanoseconds) const;
+
+  struct Rule;
+
+ private:
+  struct Bound {
+    const Rule* rule;
+    std::vector<std::optional<uint32_t>> operands;
+  };
+
+  std::vector<std::vector<Bound>> bound_;
+};
+
+}  // namespace perfmill

@@ -1,0 +1,42 @@
+// One line of `perf stat -x` or `perf stat -j`.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/stat/shadow_stats.h"
+
+namespace perfmill {
+
+struct StatLine {
+  enum class State : uint8_t { counted, not_counted, not_supported };
+
+  std::optional<uint64_t> interval_end;  // nanoseconds
+  Aggregation aggregation = Aggregation::global;
+  Aggregate aggregate;  // without its comm
+  std::string comm;
+  uint64_t members = 1;
+
+  State state = State::counted;
+  long double value = 0;  // holds any 64-bit count exactly
+  std::string unit;
+  std::string event;
+  std::string cgroup;
+  uint64_t running = 0;
+  double percent_running = 100;
+  std::optional<double> cpus_utilized;
+
+  bool is_summary = false;  // of the intervals above it
+};
+
+// Both give nothing for a line that is not perf's, and refuse one that is but cannot be read surely.
+std::optional<StatLine> parse_json_stat_line(std::string_view line);
+std::optional<StatLine> parse_separated_stat_line(std::string_view line, std::string_view separator);
+
+// What stands on both sides of a running time that a percentage follows, if the line has that.
+std::optional<std::string_view> separator_in(std::string_view line);
+
+// The fields of a line, without padding or quotes.
+std::vector<std::string_view> split_fields(std::string_view line, std::string_view separator);
+
+}  // namespace perfmill

@@ -1,0 +1,151 @@
+#include "core/symbols/binary_search.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+bool has_dwarf(const ElfFile& file) {
+  return file.section(".debug_info") || file.section(".zdebug_info") || file.section(".debug_frame");
+}
+
+std::shared_ptr<ElfFile> own_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
+  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));
+  if (!header) return nullptr;
+  const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
+  return ElfFile::from_image(std::string(reinterpret_cast<const char*>(header), size));
+}
+
+// "ab/cdef...", with the zeros that an old recording added to a 16- or 8-byte id removed as well.
+std::vector<std::string> build_id_names(Bytes build_id) {
+  std::vector<std::string> names;
+  for (const size_t size : {build_id.size(), size_t{16}, size_t{8}})
+    if (!build_id.empty() && (names.empty() || size < build_id.size()) &&
+        build_ids_match(build_id, build_id.substr(0, size)))
+      names.push_back(to_hex(build_id.substr(0, size)).insert(2, "/"));
+  return names;
+}
+
+class BinarySearch {
+ public:
+  BinarySearch(const DsoSpec& spec, const SymbolOptions& options)
+      : spec_(spec), options_(options), build_id_(spec.build_id) {}
+
+  BinaryFiles run() && {
+    if (spec_.kind == DsoKind::vdso) {
+      if (!build_id_.empty() || (spec_.name == "[vdso]" && is_running_kernel(spec_))) consider(own_vdso());
+    } else {
+      for (const Path& path : under_roots(options_, spec_.path))
+        if (!spec_.has_changed || path != spec_.path) try_path(path);
+      // A folder of symbols may hold its files loose. Only a build id shows that one is the right one.
+      for (const Path& root : spec_.build_id.empty() ? std::vector<Path>() : options_.symfs)
+        for (const char* suffix : {"", ".debug"}) try_path(root / (spec_.name + suffix));
+    }
+    for (const Path& directory : cache_directories(options_, build_id_)) {
+      try_path(directory);
+      for (const char* name : {"elf", "vdso", "debug"}) try_path(directory / name);
+    }
+    if (files_.runtime || !build_id_.empty()) try_debug_files();
+
+    if (!files_.runtime) files_.runtime = files_.symbols;
+    if (!files_.runtime) files_.problem = saw_other_build_ ? "the file's build id differs" : "not found";
+    if (!files_.runtime && spec_.has_changed)
+      files_.problem = "changed since the recording, which has no build id for it";
+    return std::move(files_);
+  }
+
+ private:
+  void try_debug_files() {
+    const Path file(spec_.path);
+    const Path directory = file.parent_path();
+    const Path debug_root = "/usr/lib/debug";
+    std::vector<Path> paths;
+    for (const std::string& name : build_id_names(build_id_))
+      paths.push_back(debug_root / ".build-id" / (name + ".debug"));
+    if (const Path link = Path(files_.runtime ? files_.runtime->debug_link() : "").filename(); !link.empty())
+      for (const Path& place : {directory, directory / ".debug", debug_root / directory.relative_path()})
+        paths.push_back(place / link);
+    paths.emplace_back((debug_root / file.relative_path()).native() + ".debug");
+    paths.push_back(debug_root / file.relative_path());
+    paths.push_back(directory / ".debug" / file.filename());
+    if (spec_.path.starts_with("/usr/lib/")) paths.push_back(debug_root / spec_.path.substr(5));
+    for (const Path& path : paths)
+      for (const Path& rooted : under_roots(options_, path)) try_path(rooted);
+  }
+
+  void try_path(const Path& path) {
+    if (!files_.runtime || !files_.symbols || !files_.dwarf)
+      consider(ElfFile::open(files_.consulted.emplace_back(path)));
+  }
+
+  void consider(const std::shared_ptr<ElfFile>& file) {
+    if (!file) return;
+    const std::string id = file->build_id();
+    // With no recorded id, the file itself says which debug files are its own.
+    if (build_id_.empty() && !files_.runtime) build_id_ = id;
+    if (build_ids_match(build_id_, id)) return files_.offer(file);
+    saw_other_build_ = true;
+  }
+
+  const DsoSpec& spec_;
+  const SymbolOptions& options_;
+  std::string build_id_;
+  BinaryFiles files_;
+  bool saw_other_build_ = false;
+};
+
+}  // namespace
+
+void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
+  if (!runtime && (file->section(".dynsym") || file->section(".text"))) runtime = file;
+  if (!symbols && file->section(".symtab")) symbols = file;
+  if (!dwarf && has_dwarf(*file)) dwarf = file;
+}
+
+bool build_ids_match(Bytes recorded, Bytes found) {
+  constexpr size_t longest_recorded = 20;
+  if (recorded == found || recorded == found.substr(0, longest_recorded)) return true;
+  return !found.empty() && recorded.starts_with(found) &&
+         recorded.find_first_not_of('\0', found.size()) == Bytes::npos;
+}
+
+std::vector<Path> cache_directories(const SymbolOptions& options, Bytes build_id) {
+  std::vector<Path> caches;
+  for (const Path& root : options.symfs) caches.push_back(root / ".debug");
+  if (!options.build_id_cache.empty()) caches.push_back(options.build_id_cache);
+  std::vector<Path> directories;
+  for (const Path& cache : caches)
+    for (const std::string& name : build_id_names(build_id))
+      directories.push_back(cache / ".build-id" / name);
+  return directories;
+}
+
+std::vector<Path> under_roots(const SymbolOptions& options, const Path& path) {
+  if (options.symfs.empty()) return {path};
+  std::vector<Path> paths;
+  for (const Path& root : options.symfs) paths.push_back(root / path.relative_path());
+  return paths;
+}
+
+BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options) {
+  return BinarySearch(spec, options).run();
+}
+
+std::string running_kernel_build_id() {
+  const std::optional<File> notes = File::open_if_regular("/sys/kernel/notes");
+  return notes ? build_id_in_notes(notes->read_rest()) : "";
+}
+
+bool is_running_kernel(const DsoSpec& spec) {
+  if (spec.guest) return false;
+  if (!spec.kernel_build_id.empty()) return build_ids_match(spec.kernel_build_id, running_kernel_build_id());
+  utsname running{};
+  return uname(&running) == 0 && spec.kernel_release == running.release;
+}
+
+}  // namespace perfmill

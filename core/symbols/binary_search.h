@@ -1,0 +1,35 @@
+// Finds the ELF files of a binary: itself, its cached copy and its separate debug file.
+#pragma once
+
+#include "core/symbols/dso_spec.h"
+#include "core/symbols/elf_file.h"
+
+namespace perfmill {
+
+// One file may fill several roles.
+struct BinaryFiles {
+  std::shared_ptr<ElfFile> runtime;  // segments, PLT and .eh_frame
+  std::shared_ptr<ElfFile> symbols;  // .symtab
+  std::shared_ptr<ElfFile> dwarf;
+  std::string problem;  // why there is no file
+  std::vector<Path> consulted;
+
+  // Keeps `file` for the roles that are open and that it can fill.
+  void offer(const std::shared_ptr<ElfFile>& file);
+};
+
+// The recorded id is at most 20 bytes, and old recordings pad shorter ones with zeros.
+bool build_ids_match(Bytes recorded, Bytes found);
+
+// The directories in which `perf record` and `perf archive` keep a binary's files.
+std::vector<Path> cache_directories(const SymbolOptions& options, Bytes build_id);
+// `path` under each of the user's roots.
+std::vector<Path> under_roots(const SymbolOptions& options, const Path& path);
+
+BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options);
+
+// Whether this machine runs the kernel of `spec`, as far as the recording tells.
+bool is_running_kernel(const DsoSpec& spec);
+std::string running_kernel_build_id();
+
+}  // namespace perfmill

@@ -1,0 +1,84 @@
+#include "core/symbols/dso.h"
+
+#include "core/base/text.h"
+#include "core/symbols/loader.h"
+#include "core/symbols/source_lines.h"
+#include "core/unwind/call_frames.h"
+
+namespace perfmill {
+
+Dso::Dso(DsoStore& store, DsoSpec spec, uint32_t serial)
+    : store_(store), spec_(std::move(spec)), serial_(serial), id_without_symbols_(describe("")) {}
+
+Dso::~Dso() = default;
+
+DsoId Dso::describe(std::string_view problem) {
+  StringTable& strings = store_.strings_;
+  return store_.infos_.intern({spec_.kind, strings.intern(spec_.name), strings.intern(spec_.path),
+                               strings.intern(to_hex(spec_.build_id)), strings.intern(problem)});
+}
+
+LoadedDso& Dso::loaded() {
+  return loaded_.get([&] {
+    std::unique_ptr<LoadedDso> dso = store_.loader_->load(spec_);
+    id_ = describe(dso->problem);
+    return dso;
+  });
+}
+
+DsoId Dso::id() {
+  loaded();
+  return id_;
+}
+
+std::optional<Symbol> Dso::symbol_at(FileOffset offset) {
+  return loaded().symbols.find(offset, store_.strings_);
+}
+
+std::optional<ElfAddress> Dso::address_of(FileOffset offset) { return loaded().address_of(offset); }
+
+DwarfFile& Dso::dwarf() {
+  return dwarf_.get([&] { return std::make_unique<DwarfFile>(loaded().files.dwarf); });
+}
+
+SourceLines* Dso::source_lines() {
+  if (!loaded().files.dwarf) return nullptr;
+  return &source_lines_.get([&] { return std::make_unique<SourceLines>(dwarf()); });
+}
+
+CallFrames* Dso::call_frames() {
+  const BinaryFiles& files = loaded().files;
+  if (!files.runtime) return nullptr;
+  return &call_frames_.get([&] {
+    const bool has_debug_frame =
+        files.dwarf && (files.dwarf->section(".debug_frame") || files.dwarf->section(".zdebug_frame"));
+    return std::make_unique<CallFrames>(files.runtime, has_debug_frame ? &dwarf() : nullptr);
+  });
+}
+
+DsoStore::DsoStore(SymbolOptions options, StringTable& strings, DsoTable& infos)
+    : strings_(strings), infos_(infos), loader_(std::make_unique<SymbolLoader>(std::move(options))) {}
+
+DsoStore::~DsoStore() = default;
+
+const SymbolOptions& DsoStore::options() const { return loader_->options(); }
+
+std::map<Path, std::string> DsoStore::files_consulted(absl::FunctionRef<bool(DsoId)> wanted) {
+  std::vector<Dso*> loaded;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& [spec, dso] : dsos_)
+      if (dso.id_ != DsoId::none && wanted(dso.id_)) loaded.push_back(&dso);
+  }
+  std::map<Path, std::string> files;
+  for (Dso* dso : loaded)
+    for (const Path& path : dso->loaded().consulted) files[path] = dso->spec().build_id;
+  return files;
+}
+
+Dso& DsoStore::get(const DsoSpec& spec) {
+  const std::lock_guard lock(mutex_);
+  return dsos_.try_emplace(spec, *this, spec, static_cast<uint32_t>(dsos_.size() + 1)).first->second;
+}
+
+}  // namespace perfmill

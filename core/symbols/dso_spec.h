@@ -1,0 +1,75 @@
+// How a recording names a binary, and how the user says to look for it.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "core/base/file.h"
+#include "core/base/interner.h"
+
+namespace perfmill {
+
+enum class DsoKind : uint32_t {
+  anonymous,  // memory with no file, so no symbols
+  file,
+  vdso,
+  jit,
+  kernel,
+  module,
+  ksymbol,  // one BPF program or trampoline
+};
+
+// Everything that decides which symbols a binary gets. Equal specs share one load.
+struct DsoSpec {
+  DsoKind kind = DsoKind::anonymous;
+  std::string name;  // as reports show it
+  std::string path;
+  std::string build_id;
+  bool has_changed = false;  // since it was recorded; judged only when there is no build id
+
+  // For the kernel and what is loaded into it.
+  std::string kernel_release;
+  std::string kernel_build_id;
+  std::string reference_symbol;
+  Address reference_address{};
+  Address start{};
+  uint64_t size = 0;
+  std::optional<Pid> guest;
+
+  auto operator<=>(const DsoSpec&) const = default;
+};
+
+struct SymbolOptions {
+  std::vector<Path> symfs;  // roots to look under, in order; none means the real one
+  Path build_id_cache;
+  Path kallsyms;
+  Path vmlinux;
+  bool ignore_vmlinux = false;
+  bool demangle = true;
+  Path guest_kallsyms;
+  Path guest_modules;
+  Path guest_vmlinux;
+  Path guest_mount;
+
+  bool operator==(const SymbolOptions&) const = default;
+  bool uses_own_root() const { return symfs.empty() || std::ranges::count(symfs, "/") > 0; }
+  bool wants_guests() const {
+    return !guest_kallsyms.empty() || !guest_modules.empty() || !guest_vmlinux.empty() ||
+           !guest_mount.empty();
+  }
+};
+
+// What a profile keeps of a binary.
+struct DsoInfo {
+  DsoKind kind = DsoKind::anonymous;
+  StringId name = StringId::none;
+  StringId path = StringId::none;
+  StringId build_id = StringId::none;  // in hex
+  StringId problem = StringId::none;   // why it gave no symbols
+
+  bool operator==(const DsoInfo&) const = default;
+};
+
+using DsoTable = Interner<DsoInfo, DsoId>;
+
+}  // namespace perfmill

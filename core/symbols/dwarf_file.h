@@ -1,0 +1,27 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "core/base/pool.h"
+#include "core/symbols/elf_file.h"
+
+namespace perfmill {
+
+// A libdw handle serves one thread at a time, so each thread borrows its own, over shared bytes.
+class DwarfFile {
+ public:
+  struct Handle {
+    std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf;
+  };
+
+  explicit DwarfFile(std::shared_ptr<ElfFile> file);
+
+  // Its `dwarf` is null if libdw cannot read the file. Strings stay valid after the loan ends.
+  Pool<Handle>::Loan borrow();
+
+ private:
+  std::shared_ptr<ElfFile> file_;
+  Pool<Handle> handles_;
+};
+
+}  // namespace perfmill

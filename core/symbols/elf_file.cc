@@ -1,0 +1,120 @@
+#include "core/symbols/elf_file.h"
+
+#include <lzma.h>
+
+#include "core/format/cursor.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t max_mini_debug_info = size_t{256} << 20;
+
+std::string unpack_xz(Bytes packed) {
+  std::string image;
+  for (size_t size = 8 * packed.size() + 4096; size <= max_mini_debug_info; size *= 2) {
+    image.resize(size);
+    uint64_t memory_limit = max_mini_debug_info;
+    size_t read = 0;
+    size_t written = 0;
+    const lzma_ret status = lzma_stream_buffer_decode(
+        &memory_limit, 0, nullptr, reinterpret_cast<const uint8_t*>(packed.data()), &read, packed.size(),
+        reinterpret_cast<uint8_t*>(image.data()), &written, image.size());
+    if (status != LZMA_BUF_ERROR) return image.substr(0, status == LZMA_OK ? written : 0);
+  }
+  return {};
+}
+
+}  // namespace
+
+Bytes ElfSection::bytes() const {
+  const Elf_Data* raw_data = handle ? elf_rawdata(handle, nullptr) : nullptr;
+  return raw_data && raw_data->d_buf ? Bytes(static_cast<const char*>(raw_data->d_buf), raw_data->d_size)
+                                     : Bytes();
+}
+
+std::string build_id_in_notes(Bytes notes, std::endian order) {
+  for (Cursor in(notes, order); in.remaining() > 0;) {
+    const uint64_t name_size = in.read<uint32_t>();
+    const uint64_t size = in.read<uint32_t>();
+    const auto type = in.read<uint32_t>();
+    const std::string_view name = in.take_text((name_size + 3) / 4 * 4);
+    const Bytes content = in.take((size + 3) / 4 * 4).substr(0, size);
+    if (in.ok() && type == NT_GNU_BUILD_ID && name == "GNU") return std::string(content);
+  }
+  return {};
+}
+
+std::shared_ptr<ElfFile> ElfFile::open(const Path& path) {
+  const std::optional<File> file = File::open_if_regular(path);
+  if (!file) return nullptr;
+  elf_version(EV_CURRENT);
+  std::shared_ptr<ElfFile> elf(new ElfFile);
+  // Private, since libelf rewrites the header of a section that it decompresses.
+  elf->elf_ = elf_begin(file->descriptor(), ELF_C_READ_MMAP_PRIVATE, nullptr);
+  return elf->elf_ && elf_cntl(elf->elf_, ELF_C_FDREAD) == 0 && elf->read_headers() ? elf : nullptr;
+}
+
+std::shared_ptr<ElfFile> ElfFile::from_image(std::string image) {
+  elf_version(EV_CURRENT);
+  std::shared_ptr<ElfFile> elf(new ElfFile);
+  elf->image_ = std::move(image);
+  elf->elf_ = elf_memory(elf->image_.data(), elf->image_.size());
+  return elf->elf_ && elf->read_headers() ? elf : nullptr;
+}
+
+bool ElfFile::read_headers() {
+  size_t names = 0;
+  size_t segment_count = 0;
+  if (!gelf_getehdr(elf_, &header_) || elf_getshdrstrndx(elf_, &names) != 0 ||
+      elf_getphdrnum(elf_, &segment_count) != 0)
+    return false;
+  sections_.emplace_back();
+  for (Elf_Scn* handle = elf_nextscn(elf_, nullptr); handle; handle = elf_nextscn(elf_, handle)) {
+    ElfSection& section = sections_.emplace_back(ElfSection{.handle = handle});
+    if (!gelf_getshdr(handle, &section.header)) return false;
+    if (const char* name = elf_strptr(elf_, names, section.header.sh_name)) section.name = name;
+  }
+  for (size_t index = 0; index < segment_count; ++index)
+    if (GElf_Phdr segment; gelf_getphdr(elf_, static_cast<int>(index), &segment) && segment.p_type == PT_LOAD)
+      segments_.push_back(segment);
+  return true;
+}
+
+ElfSection ElfFile::section(std::string_view name) const {
+  for (const ElfSection& section : sections_)
+    if (section.name == name && section.header.sh_type != SHT_NOBITS) return section;
+  return {};
+}
+
+std::string ElfFile::build_id() const {
+  for (const ElfSection& section : sections_)
+    if (section.header.sh_type == SHT_NOTE)
+      if (std::string id = build_id_in_notes(section.bytes(), order()); !id.empty()) return id;
+  return {};
+}
+
+std::string ElfFile::debug_link() const {
+  const Bytes link = section(".gnu_debuglink").bytes();
+  return std::string(link.substr(0, link.find('\0')));
+}
+
+std::shared_ptr<ElfFile> ElfFile::mini_debug_info() const {
+  const Bytes packed = section(".gnu_debugdata").bytes();
+  return packed.empty() ? nullptr : from_image(unpack_xz(packed));
+}
+
+std::optional<FileOffset> ElfFile::offset_of(ElfAddress address) const {
+  for (const GElf_Phdr& segment : segments_)
+    if (raw(address) - segment.p_vaddr < std::max(segment.p_memsz, segment.p_filesz))
+      return FileOffset{raw(address) - segment.p_vaddr + segment.p_offset};
+  return std::nullopt;
+}
+
+std::optional<ElfAddress> ElfFile::address_of(FileOffset offset) const {
+  for (const GElf_Phdr& segment : segments_)
+    if (raw(offset) - segment.p_offset < segment.p_filesz)
+      return ElfAddress{raw(offset) - segment.p_offset + segment.p_vaddr};
+  return std::nullopt;
+}
+
+}  // namespace perfmill

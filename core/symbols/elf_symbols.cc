@@ -1,0 +1,195 @@
+#include "core/symbols/elf_symbols.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/format/cursor.h"
+
+namespace perfmill {
+namespace {
+
+// A .symtab or .dynsym with its strings. Safe to read from several threads.
+class ElfSymbols {
+ public:
+  ElfSymbols(const ElfFile& file, const ElfSection& table)
+      : data_(table ? table.data() : nullptr),
+        names_(file.section_at(table.header.sh_link).bytes()),
+        size_(data_ ? data_->d_size / gelf_fsize(file.handle(), ELF_T_SYM, 1, EV_CURRENT) : 0) {}
+
+  size_t size() const { return size_; }
+  GElf_Sym operator[](size_t index) const {
+    GElf_Sym symbol{};
+    if (index < size_) gelf_getsym(data_, static_cast<int>(index), &symbol);
+    return symbol;
+  }
+  std::string_view name(const GElf_Sym& symbol) const {
+    Cursor in(names_);
+    in.skip(symbol.st_name);
+    return in.take_text(in.remaining());
+  }
+
+ private:
+  Elf_Data* data_;
+  Bytes names_;
+  size_t size_;
+};
+
+bool is_function(const GElf_Sym& symbol) {
+  return GELF_ST_TYPE(symbol.st_info) == STT_FUNC || GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+}
+
+bool names_a_place(const GElf_Sym& symbol, const ElfSection& section) {
+  if (symbol.st_shndx >= SHN_LORESERVE || (section.header.sh_flags & SHF_ALLOC) == 0) return false;
+  if (is_function(symbol) || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT) return true;
+  const int visibility = GELF_ST_VISIBILITY(symbol.st_other);
+  return GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && visibility != STV_HIDDEN &&
+         visibility != STV_INTERNAL &&
+         (section.name.find("text") != Bytes::npos || section.name.find("data") != Bytes::npos);
+}
+
+Binding binding_of(const GElf_Sym& symbol) {
+  if (GELF_ST_BIND(symbol.st_info) == STB_WEAK) return Binding::weak;
+  return GELF_ST_BIND(symbol.st_info) == STB_GLOBAL ? Binding::global : Binding::local;
+}
+
+struct Relocation {
+  ElfAddress slot{};
+  std::string_view symbol;
+  ElfAddress resolver{};  // of an IFUNC, which has no symbol
+};
+
+std::vector<Relocation> read_relocations(const ElfFile& file, const ElfSection& section) {
+  std::vector<Relocation> relocations;
+  Elf_Data* data = section ? section.data() : nullptr;
+  const ElfSymbols symbols(file, file.section_at(section.header.sh_link));
+  const bool has_addends = section.header.sh_type == SHT_RELA;
+  for (int index = 0; data; ++index) {
+    GElf_Rela entry{};
+    GElf_Rel plain{};
+    if (has_addends ? !gelf_getrela(data, index, &entry) : !gelf_getrel(data, index, &plain)) break;
+    if (!has_addends) entry = {plain.r_offset, plain.r_info, 0};
+    // Large libraries have a million other relocations, and none is a stub's.
+    if (section.name == ".rela.dyn" && GELF_R_TYPE(entry.r_info) != R_X86_64_GLOB_DAT) continue;
+    relocations.push_back({ElfAddress{entry.r_offset}, symbols.name(symbols[GELF_R_SYM(entry.r_info)]),
+                           static_cast<ElfAddress>(entry.r_addend)});
+  }
+  return relocations;
+}
+
+class PltLister {
+ public:
+  PltLister(const ElfFile& file, StringTable& names, Buffer<ListedSymbol>& symbols)
+      : file_(file), names_(names), symbols_(symbols) {}
+
+  // Every linker's stub jumps through its slot, so following the jump works for all layouts.
+  void list_by_jump() {
+    absl::flat_hash_map<ElfAddress, Relocation> slots;
+    for (const char* name : {".rela.plt", ".rela.dyn"})
+      if (std::string_view(name) == ".rela.plt" || file_.section(".plt.got"))
+        for (const Relocation& relocation : read_relocations(file_, file_.section(name)))
+          slots[relocation.slot] = relocation;
+    for (const char* name : {".plt", ".plt.sec", ".plt.got"}) {
+      const ElfSection section = file_.section(name);
+      const Bytes code = section.bytes();
+      const size_t size =
+          code.size() % 16 != 0 || code.substr(std::min<size_t>(6, code.size())).starts_with("\x66\x90") ? 8
+                                                                                                         : 16;
+      for (size_t start = 0; start + size <= code.size(); start += size) {
+        const size_t jump = code.substr(start, size).find("\xff\x25");
+        if (jump == Bytes::npos) continue;
+        const int64_t distance = Cursor(code, file_.order()).peek<int32_t>(start + jump + 2);
+        const auto slot = slots.find(
+            ElfAddress{section.header.sh_addr + start + jump + 6 + static_cast<uint64_t>(distance)});
+        if (slot != slots.end()) add(section.header.sh_offset + start, size, slot->second);
+      }
+    }
+  }
+
+  void list_in_order(uint64_t header_size, uint64_t stub_size) {
+    const ElfSection plt = file_.section(".plt");
+    const ElfSection table =
+        file_.section(".rela.plt") ? file_.section(".rela.plt") : file_.section(".rel.plt");
+    uint64_t start = header_size;
+    for (const Relocation& relocation : read_relocations(file_, table)) {
+      if (start + stub_size > plt.header.sh_size) break;
+      add(plt.header.sh_offset + start, stub_size, relocation);
+      start += stub_size;
+    }
+  }
+
+ private:
+  void add(uint64_t offset, uint64_t size, const Relocation& relocation) {
+    const std::string_view target =
+        relocation.symbol.empty() ? ifunc_at(relocation.resolver) : relocation.symbol;
+    const std::string name =
+        target.empty() ? fmt::format("offset_{:#x}@plt", offset) : fmt::format("{}@plt", target);
+    symbols_.push_back({.start = FileOffset{offset}, .size = size, .name = names_[names_.intern(name)]});
+  }
+
+  std::string_view ifunc_at(ElfAddress resolver) {
+    if (!std::exchange(listed_ifuncs_, true))
+      for (const char* table : {".dynsym", ".symtab"}) {
+        const ElfSymbols symbols(file_, file_.section(table));
+        for (size_t index = 0; index < symbols.size(); ++index)
+          if (const GElf_Sym symbol = symbols[index]; GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+            ifuncs_.emplace(ElfAddress{symbol.st_value}, symbols.name(symbol));
+      }
+    const auto found = ifuncs_.find(resolver);
+    return found == ifuncs_.end() ? std::string_view() : found->second;
+  }
+
+  const ElfFile& file_;
+  StringTable& names_;
+  Buffer<ListedSymbol>& symbols_;
+  absl::flat_hash_map<ElfAddress, std::string_view> ifuncs_;
+  bool listed_ifuncs_ = false;
+};
+
+}  // namespace
+
+void list_elf_symbols(const ElfFile& file, const ElfSection& table, PlaceSymbol place,
+                      Buffer<ListedSymbol>& symbols) {
+  const ElfSymbols entries(file, table);
+  const int machine = file.header().e_machine;
+  const bool has_mapping_symbols = machine == EM_ARM || machine == EM_AARCH64 || machine == EM_RISCV;
+  const size_t first = symbols.size();
+  symbols.resize(first + entries.size());
+  for_each_index(entries.size(), 4096, [&](size_t index) {
+    symbols[first + index] = {};
+    const GElf_Sym entry = entries[index];
+    const ElfSection section = file.section_at(entry.st_shndx);
+    if (!names_a_place(entry, section)) return;
+    const std::string_view name = entries.name(entry);
+    if (has_mapping_symbols && name.starts_with('$')) return;
+    const uint64_t thumb_bit = machine == EM_ARM && is_function(entry) ? 1 : 0;
+    if (const std::optional<FileOffset> start = place(ElfAddress{entry.st_value & ~thumb_bit}, section))
+      symbols[first + index] = {
+          .start = *start, .size = entry.st_size, .name = name, .binding = binding_of(entry)};
+  });
+  std::erase_if(symbols, [](const ListedSymbol& symbol) { return symbol.name.empty(); });
+}
+
+void list_plt_symbols(const ElfFile& file, StringTable& names, Buffer<ListedSymbol>& symbols) {
+  const ElfSection plt = file.section(".plt");
+  // Without a size it reaches the first stub, and stops a sizeless _init before it.
+  if (plt)
+    symbols.push_back({.start = FileOffset{plt.header.sh_offset}, .name = ".plt", .binding = Binding::weak});
+  PltLister lister(file, names, symbols);
+  switch (file.header().e_machine) {
+    case EM_X86_64: return lister.list_by_jump();
+    case EM_386: return lister.list_in_order(16, 16);
+    case EM_ARM: return lister.list_in_order(20, 12);
+    case EM_AARCH64:
+    case EM_RISCV: return lister.list_in_order(32, 16);
+    default: return lister.list_in_order(plt.header.sh_entsize, std::max<uint64_t>(plt.header.sh_entsize, 1));
+  }
+}
+
+std::optional<ElfAddress> find_elf_symbol(const ElfFile& file, std::string_view name) {
+  const ElfSymbols symbols(file, file.section(".symtab"));
+  for (size_t index = 0; index < symbols.size(); ++index)
+    if (const GElf_Sym symbol = symbols[index]; symbols.name(symbol) == name)
+      return ElfAddress{symbol.st_value};
+  return std::nullopt;
+}
+
+}  // namespace perfmill

@@ -1,0 +1,193 @@
+#include "core/symbols/loader.h"
+
+#include "core/base/text.h"
+#include "core/symbols/elf_symbols.h"
+
+namespace perfmill {
+namespace {
+
+// Where the recording hid the kernel's address, the listed addresses stand as they are.
+uint64_t relocation(const DsoSpec& spec, std::optional<uint64_t> listed_reference) {
+  return spec.reference_address != Address{} && listed_reference
+             ? raw(spec.reference_address) - *listed_reference
+             : 0;
+}
+
+uint64_t relocation(const DsoSpec& spec, const Kallsyms& list) {
+  const std::optional<Address> listed = list.address_of(spec.reference_symbol);
+  return relocation(spec, listed ? std::optional(raw(*listed)) : std::nullopt);
+}
+
+}  // namespace
+
+std::optional<ElfAddress> LoadedDso::address_of(FileOffset offset) const {
+  if (shift) return ElfAddress{raw(offset) - *shift};
+  return files.runtime ? files.runtime->address_of(offset) : std::nullopt;
+}
+
+std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
+  auto dso = std::make_unique<LoadedDso>();
+  switch (spec.kind) {
+    case DsoKind::anonymous: break;
+    case DsoKind::file:
+    case DsoKind::vdso: load_elf(spec, *dso); break;
+    case DsoKind::jit: load_jit_map(spec, *dso); break;
+    case DsoKind::kernel: load_kernel(spec, *dso); break;
+    case DsoKind::module: load_module(spec, *dso); break;
+    case DsoKind::ksymbol:
+      dso->symbols = SymbolTable({{.size = spec.size, .name = spec.name}}, SymbolTable::Names::listed);
+  }
+  if (!dso->symbols.empty()) dso->problem.clear();
+  std::ranges::move(dso->files.consulted, std::back_inserter(dso->consulted));
+  return dso;
+}
+
+SymbolTable::Names SymbolLoader::elf_names() const {
+  return options_.demangle ? SymbolTable::Names::demangled : SymbolTable::Names::mangled;
+}
+
+void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
+  dso.files = find_binary(spec, options_);
+  dso.problem = dso.files.runtime ? "stripped, and no debug file found" : dso.files.problem;
+  if (!dso.files.runtime) return;
+  const ElfFile& runtime = *dso.files.runtime;
+  // A debug file's own offsets mean nothing, so all go by the segments of the file that ran.
+  const auto place = [&](ElfAddress address, const ElfSection& section) {
+    return std::optional(runtime.offset_of(address).value_or(
+        FileOffset{raw(address) - section.header.sh_addr + section.header.sh_offset}));
+  };
+  if (!dso.files.symbols) dso.mini_debug_info = runtime.mini_debug_info();
+  Buffer<ListedSymbol> symbols;
+  if (const ElfFile* full = dso.files.symbols ? dso.files.symbols.get() : dso.mini_debug_info.get())
+    list_elf_symbols(*full, full->section(".symtab"), place, symbols);
+  list_elf_symbols(runtime, runtime.section(".dynsym"), place, symbols);
+  list_plt_symbols(runtime, plt_names_, symbols);
+  dso.symbols = SymbolTable(std::move(symbols), elf_names());
+}
+
+void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
+  dso.problem = fmt::format("no symbols in {}", spec.path);
+  std::vector<Path> paths = under_roots(options_, spec.path);
+  paths.emplace_back(spec.path);
+  for (const Path& path : paths) {
+    const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
+    if (!file) continue;
+    // Read, not mapped: the JIT may still be rewriting it.
+    dso.text = file->read_rest();
+    dso.symbols = SymbolTable(parse_jit_map(dso.text), SymbolTable::Names::listed);
+    return;
+  }
+}
+
+Path SymbolLoader::given_kallsyms(const DsoSpec& spec) const {
+  if (!spec.guest) return options_.kallsyms;
+  if (options_.guest_mount.empty() || spec.guest == Pid{0}) return options_.guest_kallsyms;
+  return options_.guest_mount / std::to_string(raw(*spec.guest)) / "proc/kallsyms";
+}
+
+std::vector<Path> SymbolLoader::vmlinux_paths(const DsoSpec& spec) const {
+  if (const Path& given = spec.guest ? options_.guest_vmlinux : options_.vmlinux; !given.empty())
+    return {given};
+  std::vector<Path> paths;
+  if (options_.ignore_vmlinux || spec.build_id.empty()) return paths;
+  for (const Path& directory : cache_directories(options_, spec.build_id)) paths.push_back(directory / "elf");
+  const std::string& release = spec.kernel_release;
+  for (const std::string& path :
+       {spec.path, std::string("vmlinux"), std::string("/boot/vmlinux"), "/boot/vmlinux-" + release,
+        "/usr/lib/debug/boot/vmlinux-" + release, "/lib/modules/" + release + "/build/vmlinux",
+        "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
+        "/usr/lib/debug/boot/vmlinux-" + release + ".debug"})
+    for (const Path& rooted : under_roots(options_, path)) paths.push_back(rooted);
+  return paths;
+}
+
+// The cached copy comes first: it says the same, and the kernel takes ten times longer to print it.
+std::vector<Path> SymbolLoader::kallsyms_paths(const DsoSpec& spec) const {
+  if (Path given = given_kallsyms(spec); !given.empty()) return {given};
+  const bool is_running = options_.uses_own_root() && is_running_kernel(spec);
+  std::vector<Path> paths;
+  for (const Path& directory :
+       cache_directories(options_, is_running ? running_kernel_build_id() : spec.kernel_build_id)) {
+    paths.push_back(directory / "kallsyms");
+    paths.push_back(directory);
+  }
+  if (is_running) paths.emplace_back("/proc/kallsyms");
+  return paths;
+}
+
+const Kallsyms* SymbolLoader::kallsyms(const Path& path) {
+  std::unique_lock lock(mutex_);
+  Lazy<KallsymsFile>& slot = kallsyms_[path];
+  lock.unlock();
+  const KallsymsFile& loaded = slot.get([&] {
+    auto result = std::make_unique<KallsymsFile>();
+    const std::optional<File> file = File::open_if_regular(path);
+    if (!file) return result;
+    result->mapped = std::make_unique<MappedFile>(*file);
+    // Files in /proc have no size.
+    if (result->mapped->bytes().empty()) result->text = file->read_rest();
+    result->list.emplace(result->text.empty() ? result->mapped->bytes() : result->text);
+    return result;
+  });
+  return loaded.list ? &*loaded.list : nullptr;
+}
+
+bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso& dso) const {
+  const std::shared_ptr<ElfFile> file = ElfFile::open(dso.consulted.emplace_back(path));
+  if (!file || !file->section(".symtab")) return false;
+  if (!spec.build_id.empty() && !build_ids_match(spec.build_id, file->build_id())) {
+    dso.problem = fmt::format("the build id of {} differs", path.native());
+    return false;
+  }
+  const std::optional<ElfAddress> reference = find_elf_symbol(*file, spec.reference_symbol);
+  const uint64_t shift = relocation(spec, reference ? std::optional(raw(*reference)) : std::nullopt);
+  Buffer<ListedSymbol> symbols;
+  list_elf_symbols(
+      *file, file->section(".symtab"),
+      [&](ElfAddress address, const ElfSection&) { return std::optional(FileOffset{raw(address) + shift}); },
+      symbols);
+  dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::mangled);
+  dso.shift = shift;
+  dso.files.offer(file);
+  return true;
+}
+
+void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
+  dso.problem = "no vmlinux or readable kallsyms of that kernel (see --kallsyms)";
+  if (given_kallsyms(spec).empty())
+    for (const Path& path : vmlinux_paths(spec))
+      if (load_vmlinux(spec, path, dso)) return;
+  for (const Path& path : kallsyms_paths(spec)) {
+    if (const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path)))
+      dso.symbols = SymbolTable(list->symbols("", relocation(spec, *list)), SymbolTable::Names::listed);
+    if (!dso.symbols.empty()) return;
+  }
+}
+
+void SymbolLoader::load_module(const DsoSpec& spec, LoadedDso& dso) {
+  // Modules move from boot to boot, so a list counts only if it has the module where it was.
+  for (const Path& path : kallsyms_paths(spec)) {
+    const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path));
+    Buffer<ListedSymbol> symbols = list ? list->symbols(spec.name, -raw(spec.start)) : Buffer<ListedSymbol>();
+    constexpr FileOffset page{4096};
+    const bool is_in_place =
+        std::ranges::any_of(symbols, [](const ListedSymbol& each) { return each.start < page; }) &&
+        relocation(spec, *list) == 0;
+    if (symbols.empty() || (!is_in_place && path != given_kallsyms(spec))) continue;
+    dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::listed);
+    return;
+  }
+  dso.problem = "neither in kallsyms nor found as a file";
+  if (spec.build_id.empty()) return;
+  dso.files = find_binary(spec, options_);
+  dso.files.dwarf = nullptr;  // a module's DWARF is not relocated
+  if (!dso.files.symbols) return;
+  Buffer<ListedSymbol> symbols;
+  const auto place = [](ElfAddress address, const ElfSection& section) {
+    return section.name == ".text" ? std::optional(FileOffset{raw(address)}) : std::nullopt;
+  };
+  list_elf_symbols(*dso.files.symbols, dso.files.symbols->section(".symtab"), place, symbols);
+  dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::mangled);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,59 @@
+// Loads the symbols of each kind of binary.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "core/base/lazy.h"
+#include "core/symbols/binary_search.h"
+#include "core/symbols/symbol_lists.h"
+
+namespace perfmill {
+
+struct LoadedDso {
+  SymbolTable symbols;
+  BinaryFiles files;
+  // For the kernel and modules, whose offsets are not a file's: offset minus ELF address.
+  std::optional<uint64_t> shift;
+  std::string text;  // that a JIT map's names point into
+  std::shared_ptr<ElfFile> mini_debug_info;
+  std::string problem;          // why there are no symbols
+  std::vector<Path> consulted;  // whether or not they were there
+
+  std::optional<ElfAddress> address_of(FileOffset offset) const;
+};
+
+// Safe to use from several threads.
+class SymbolLoader {
+ public:
+  explicit SymbolLoader(SymbolOptions options) : options_(std::move(options)) {}
+
+  const SymbolOptions& options() const { return options_; }
+  std::unique_ptr<LoadedDso> load(const DsoSpec& spec);
+
+ private:
+  struct KallsymsFile {
+    std::unique_ptr<MappedFile> mapped;
+    std::string text;
+    std::optional<Kallsyms> list;
+  };
+
+  void load_elf(const DsoSpec& spec, LoadedDso& dso);
+  void load_jit_map(const DsoSpec& spec, LoadedDso& dso) const;
+  void load_kernel(const DsoSpec& spec, LoadedDso& dso);
+  void load_module(const DsoSpec& spec, LoadedDso& dso);
+  bool load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso& dso) const;
+
+  Path given_kallsyms(const DsoSpec& spec) const;
+  std::vector<Path> vmlinux_paths(const DsoSpec& spec) const;
+  std::vector<Path> kallsyms_paths(const DsoSpec& spec) const;
+  const Kallsyms* kallsyms(const Path& path);
+  SymbolTable::Names elf_names() const;
+
+  SymbolOptions options_;
+  StringTable plt_names_;
+  std::mutex mutex_;
+  std::map<Path, Lazy<KallsymsFile>> kallsyms_;
+};
+
+}  // namespace perfmill

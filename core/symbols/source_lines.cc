@@ -1,0 +1,201 @@
+#include "core/symbols/source_lines.h"
+
+#include <dwarf.h>
+
+#include <tuple>
+
+namespace perfmill {
+namespace {
+
+constexpr uint32_t no_call = UINT32_MAX;
+constexpr int max_die_depth = 1000;
+
+struct CodeRange {
+  uint64_t start;
+  uint64_t end;
+  uint32_t value;
+};
+
+// The linker points the ranges of code that it dropped at address 0.
+void add_ranges(Dwarf_Die& die, uint32_t value, std::vector<CodeRange>& ranges) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
+    if (start != 0 && start < end) ranges.push_back({start, end, value});
+}
+
+// Of equal ranges, the one that was added last wins.
+NestedRanges index_ranges(std::vector<CodeRange>& ranges) {
+  std::ranges::stable_sort(ranges, {},
+                           [](const CodeRange& range) { return std::pair(range.start, ~range.end); });
+  NestedRanges index;
+  index.reserve(ranges.size());
+  for (const CodeRange& range : ranges) index.add(range.start, range.end, range.value);
+  return index;
+}
+
+std::string_view or_empty(const char* text) { return text ? text : ""; }
+
+uint64_t number_attribute(Dwarf_Die& die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value = 0;
+  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
+  return value;
+}
+
+std::string_view function_name(Dwarf_Die& die) {
+  Dwarf_Attribute attribute;
+  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name})
+    if (const char* text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute))) return text;
+  return "??";
+}
+
+}  // namespace
+
+class LineTable {
+ public:
+  explicit LineTable(Dwarf_Die* unit) {
+    size_t count = 0;
+    if (!unit || dwarf_getsrclines(unit, &lines_, &count) != 0) return;
+    addresses_.resize(count);
+    for (size_t index = 0; index < count; ++index)
+      dwarf_lineaddr(dwarf_onesrcline(lines_, index), &addresses_[index]);
+  }
+
+  // Only reads what libdw has already decoded, so it needs no handle.
+  SourceLine at(ElfAddress address) const {
+    const auto after = std::ranges::upper_bound(addresses_, raw(address));
+    if (after == addresses_.begin()) return {};
+    Dwarf_Line* row = dwarf_onesrcline(lines_, static_cast<size_t>(after - addresses_.begin() - 1));
+    bool is_past_end = false;
+    int line = 0;
+    if (dwarf_lineendsequence(row, &is_past_end) != 0 || is_past_end || dwarf_lineno(row, &line) != 0)
+      return {};
+    return {or_empty(dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
+  }
+
+ private:
+  Dwarf_Lines* lines_ = nullptr;
+  std::vector<Dwarf_Addr> addresses_;
+};
+
+class CallTable {
+ public:
+  explicit CallTable(Dwarf_Die* unit) {
+    if (!unit) return;
+    // With split DWARF, the functions are in a .dwo file.
+    Dwarf_Die split{};
+    uint8_t type = 0;
+    dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
+    Dwarf_Die& root = type == DW_UT_skeleton && split.addr ? split : *unit;
+    std::vector<CodeRange> ranges;
+    walk(root, root, no_call, 0, ranges);
+    ranges_ = index_ranges(ranges);
+  }
+
+  absl::InlinedVector<InlinedCall, 8> at(ElfAddress address) const {
+    absl::InlinedVector<InlinedCall, 8> found;
+    for (uint32_t call = ranges_.find(raw(address)).value_or(no_call); call != no_call;
+         call = calls_[call].outer)
+      found.push_back(calls_[call].call);
+    return found;
+  }
+
+ private:
+  struct Call {
+    InlinedCall call;
+    uint32_t outer;
+  };
+
+  void walk(Dwarf_Die& unit, Dwarf_Die& parent, uint32_t outer, int depth, std::vector<CodeRange>& ranges) {
+    Dwarf_Die die;
+    if (depth > max_die_depth || dwarf_child(&parent, &die) != 0) return;
+    do {
+      switch (dwarf_tag(&die)) {
+        case DW_TAG_inlined_subroutine:
+          walk(unit, die, add_call(unit, die, outer, ranges), depth + 1, ranges);
+          break;
+        case DW_TAG_subprogram:
+          if (dwarf_hasattr(&die, DW_AT_declaration) == 0) walk(unit, die, no_call, depth + 1, ranges);
+          break;
+        case DW_TAG_lexical_block:
+        case DW_TAG_try_block:
+        case DW_TAG_catch_block:
+        case DW_TAG_namespace:
+        case DW_TAG_module:
+        case DW_TAG_class_type:
+        case DW_TAG_structure_type:
+        case DW_TAG_union_type:
+        case DW_TAG_enumeration_type: walk(unit, die, outer, depth + 1, ranges); break;
+        default: break;
+      }
+    } while (dwarf_siblingof(&die, &die) == 0);
+  }
+
+  uint32_t add_call(Dwarf_Die& unit, Dwarf_Die& die, uint32_t outer, std::vector<CodeRange>& ranges) {
+    if (!files_) dwarf_getsrcfiles(&unit, &files_, nullptr);
+    const auto index = static_cast<uint32_t>(calls_.size());
+    const SourceLine call_site{
+        or_empty(dwarf_filesrc(files_, number_attribute(die, DW_AT_call_file), nullptr, nullptr)),
+        static_cast<uint32_t>(number_attribute(die, DW_AT_call_line))};
+    calls_.push_back({{function_name(die), call_site}, outer});
+    add_ranges(die, index, ranges);
+    return index;
+  }
+
+  Dwarf_Files* files_ = nullptr;
+  std::vector<Call> calls_;
+  NestedRanges ranges_;
+};
+
+namespace {
+
+template <class Table>
+std::unique_ptr<Table> index_unit(DwarfFile& file, Dwarf_Off offset) {
+  const auto handle = file.borrow();
+  Dwarf_Die unit;
+  return std::make_unique<Table>(dwarf_offdie(handle->dwarf.get(), offset, &unit));
+}
+
+}  // namespace
+
+struct SourceLines::Unit {
+  Dwarf_Off offset = 0;
+  Lazy<LineTable> lines;
+  Lazy<CallTable> calls;
+};
+
+// From the units themselves: clang and rustc write no .debug_aranges, or only part of one.
+SourceLines::SourceLines(DwarfFile& file) : file_(file) {
+  const auto handle = file.borrow();
+  std::vector<CodeRange> ranges;
+  Dwarf_Die die;
+  for (Dwarf_CU* unit = nullptr;
+       dwarf_get_units(handle->dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+    const size_t before = ranges.size();
+    if (die.addr) add_ranges(die, static_cast<uint32_t>(units_.size()), ranges);
+    if (ranges.size() > before) units_.emplace_back(std::make_unique<Unit>())->offset = dwarf_dieoffset(&die);
+  }
+  // Several units may claim a function that the linker merged. It kept the first one's code.
+  std::ranges::reverse(ranges);
+  unit_ranges_ = index_ranges(ranges);
+}
+
+SourceLines::~SourceLines() = default;
+
+SourceLine SourceLines::line_at(ElfAddress address) {
+  const std::optional<uint32_t> index = unit_ranges_.find(raw(address));
+  if (!index) return {};
+  Unit& unit = *units_[*index];
+  return unit.lines.get([&] { return index_unit<LineTable>(file_, unit.offset); }).at(address);
+}
+
+absl::InlinedVector<InlinedCall, 8> SourceLines::inlined_calls_at(ElfAddress address) {
+  const std::optional<uint32_t> index = unit_ranges_.find(raw(address));
+  if (!index) return {};
+  Unit& unit = *units_[*index];
+  return unit.calls.get([&] { return index_unit<CallTable>(file_, unit.offset); }).at(address);
+}
+
+}  // namespace perfmill

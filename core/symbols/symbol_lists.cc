@@ -1,0 +1,93 @@
+#include "core/symbols/symbol_lists.h"
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t text_block_size = size_t{256} << 10;
+
+// The lines that start in [begin, end).
+std::string_view whole_lines(std::string_view text, size_t begin, size_t end) {
+  const auto line_start = [&](size_t at) {
+    return at == 0 ? 0 : std::min(text.find('\n', at - 1), text.size() - 1) + 1;
+  };
+  return text.substr(line_start(begin), line_start(end) - line_start(begin));
+}
+
+std::string_view take_line(std::string_view& text) {
+  std::string_view line = take_until(text, '\n');
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+std::optional<uint64_t> take_hex(std::string_view& line) {
+  std::string_view digits = take_until(line, ' ');
+  if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
+  return parse_number<uint64_t>(digits, 16);
+}
+
+bool is_wanted_type(char type) {
+  const int lower_case = type | 0x20;
+  return lower_case == 't' || lower_case == 'w' || lower_case == 'd' || lower_case == 'b';
+}
+
+}  // namespace
+
+Kallsyms::Kallsyms(std::string_view text) : blocks_(text.size() / text_block_size + 1) {
+  for_each_block(text.size(), text_block_size, [&](size_t begin, size_t end) {
+    Block block;
+    block.kernel.reserve((end - begin) / 32);
+    for (std::string_view lines = whole_lines(text, begin, end); !lines.empty();) {
+      std::string_view line = take_line(lines);
+      const uint64_t address = take_hex(line).value_or(0);
+      if (address == 0 || line.size() < 3 || !is_wanted_type(line[0]) || line[1] != ' ' || line[2] == '$')
+        continue;
+      line.remove_prefix(2);
+      const std::string_view name = line.ends_with(']') ? trim(line.substr(0, line.rfind('['))) : line;
+      const std::string_view module = name.size() == line.size() ? "" : line.substr(line.rfind('['));
+      if (!name.empty())
+        (module.empty() ? block.kernel : block.modules[module])
+            .push_back({.start = FileOffset{address}, .name = name});
+    }
+    blocks_[begin / text_block_size] = std::move(block);
+  });
+}
+
+std::optional<Address> Kallsyms::address_of(std::string_view name) const {
+  for (const Block& block : blocks_)
+    for (const ListedSymbol& symbol : block.kernel)
+      if (symbol.name == name) return Address{raw(symbol.start)};
+  return std::nullopt;
+}
+
+Buffer<ListedSymbol> Kallsyms::symbols(std::string_view module, uint64_t shift) const {
+  std::vector<const Buffer<ListedSymbol>*> parts;
+  std::vector<size_t> starts{0};
+  for (const Block& block : blocks_) {
+    if (!module.empty() && !block.modules.contains(module)) continue;
+    parts.push_back(module.empty() ? &block.kernel : &block.modules.at(module));
+    starts.push_back(starts.back() + parts.back()->size());
+  }
+  Buffer<ListedSymbol> symbols(starts.back());
+  for_each_index(parts.size(), 1, [&](size_t part) {
+    size_t place = starts[part];
+    for (const ListedSymbol& symbol : *parts[part])
+      symbols[place++] = {.start = FileOffset{raw(symbol.start) + shift}, .name = symbol.name};
+  });
+  return symbols;
+}
+
+Buffer<ListedSymbol> parse_jit_map(std::string_view text) {
+  Buffer<ListedSymbol> symbols;
+  while (!text.empty()) {
+    std::string_view line = take_line(text);
+    const std::optional<uint64_t> start = take_hex(line);
+    const uint64_t size = take_hex(line).value_or(0);
+    if (start && size != 0 && !line.empty())
+      symbols.push_back({.start = FileOffset{*start}, .size = size, .name = line});
+  }
+  return symbols;
+}
+
+}  // namespace perfmill

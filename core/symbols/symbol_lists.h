@@ -1,0 +1,32 @@
+// The two text formats that list symbols: kallsyms and JIT maps. Names are views of the text.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/symbols/symbol_table.h"
+
+namespace perfmill {
+
+class Kallsyms {
+ public:
+  explicit Kallsyms(std::string_view text);
+
+  // Nothing if the name is not listed, or if kptr_restrict hid the addresses.
+  std::optional<Address> address_of(std::string_view name) const;
+
+  // The symbols of "[module]", or of the kernel itself for "", with `shift` added to each.
+  Buffer<ListedSymbol> symbols(std::string_view module, uint64_t shift) const;
+
+ private:
+  struct Block {
+    Buffer<ListedSymbol> kernel;
+    absl::flat_hash_map<std::string_view, Buffer<ListedSymbol>> modules;
+  };
+
+  std::vector<Block> blocks_;
+};
+
+// /tmp/perf-PID.map: hex start, hex size, name.
+Buffer<ListedSymbol> parse_jit_map(std::string_view text);
+
+}  // namespace perfmill

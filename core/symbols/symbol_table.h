@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "core/base/interner.h"
+#include "core/base/nested_ranges.h"
+#include "core/base/parallel.h"
+
+namespace perfmill {
+
+enum class Binding : uint8_t { weak, local, global };  // in perf's order of preference
+
+// A symbol as its file lists it. The name must outlive the table.
+struct ListedSymbol {
+  FileOffset start{};
+  uint64_t size = 0;
+  std::string_view name;
+  uint32_t order = 0;  // set by the table
+  Binding binding = Binding::global;
+};
+
+struct Symbol {
+  StringId name = StringId::none;
+  // Tells apart overloads and static functions that print alike. It comes from the mangled name
+  // and not the address, so a function keeps it when the binary is rebuilt.
+  uint32_t overload = 0;
+  FileOffset start{};
+  uint64_t size = 0;
+};
+
+class SymbolTable {
+ public:
+  enum class Names : uint8_t {
+    listed,    // kallsyms and JIT maps: the last alias wins
+    mangled,   // ELF: the best alias wins
+    demangled  // the same, judged and shown after demangling
+  };
+
+  SymbolTable() = default;
+  SymbolTable(Buffer<ListedSymbol> symbols, Names names);
+
+  bool empty() const { return symbols_.empty(); }
+
+  // The innermost symbol around `offset`. Aliases are judged and demangled on the first hit.
+  std::optional<Symbol> find(FileOffset offset, StringTable& strings) const;
+
+ private:
+  size_t aliases_end(size_t first) const;
+  void stretch_and_index();
+  void number_namesakes();
+  uint64_t choose_name(size_t first, StringTable& strings) const;
+
+  Buffer<ListedSymbol> symbols_;
+  Names names_ = Names::listed;
+  NestedRanges ranges_;                                // to the first of a set of aliases
+  Buffer<uint32_t> overloads_;                         // by symbol
+  mutable std::vector<std::atomic<uint64_t>> chosen_;  // the winner's index and its StringId
+};
+
+}  // namespace perfmill

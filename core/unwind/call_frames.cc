@@ -1,0 +1,108 @@
+#include "core/unwind/call_frames.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <span>
+
+namespace perfmill {
+namespace {
+
+DwarfExpression copy_expression(std::span<const Dwarf_Op> operations) {
+  DwarfExpression expression;
+  for (const Dwarf_Op& each : operations)
+    expression.push_back({each.atom, each.number, each.number2, each.offset});
+  return expression;
+}
+
+void add_register_rule(Dwarf_Frame* frame, uint8_t number, UnwindRule& rule) {
+  std::array<Dwarf_Op, 3> storage{};
+  Dwarf_Op* first = nullptr;
+  size_t count = 0;
+  if (dwarf_frame_register(frame, number, storage.data(), &first, &count) != 0) return;
+  if (count == 0) {
+    // Undefined, unless `first` is null too. Other registers keep their values either way.
+    rule.is_outermost |= first != nullptr && number == rule.return_register;
+    return;
+  }
+  const std::span<const Dwarf_Op> operations(first, count);
+  const bool is_from_cfa = operations[0].atom == DW_OP_call_frame_cfa;
+  if (is_from_cfa && (count == 1 || (count == 2 && operations[1].atom == DW_OP_plus_uconst))) {
+    rule.saved.push_back({number, count == 1 ? 0 : static_cast<int32_t>(operations[1].number)});
+    return;
+  }
+  const bool is_value = operations.back().atom == DW_OP_stack_value;
+  // The stack pointer becomes the CFA without being told.
+  if (is_from_cfa && is_value && count == 2) return;
+  rule.computed.push_back({number, !is_value && operations[0].atom != DW_OP_regx,
+                           copy_expression(operations.first(is_value ? count - 1 : count))});
+}
+
+std::optional<UnwindRule> rule_in(Dwarf_CFI* table, ElfAddress address, uint8_t register_count) {
+  Dwarf_Frame* frame = nullptr;
+  if (!table || dwarf_cfi_addrframe(table, raw(address), &frame) != 0) return std::nullopt;
+  const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(frame, std::free);
+
+  UnwindRule rule;
+  const int return_register = dwarf_frame_info(frame, nullptr, nullptr, &rule.is_signal_frame);
+  Dwarf_Op* cfa = nullptr;
+  size_t count = 0;
+  if (return_register < 0 || return_register >= register_count || dwarf_frame_cfa(frame, &cfa, &count) != 0 ||
+      count == 0)
+    return std::nullopt;
+  rule.return_register = static_cast<uint8_t>(return_register);
+  if (count == 1 && cfa->atom == DW_OP_bregx && cfa->number < register_count) {
+    rule.cfa_register = static_cast<uint8_t>(cfa->number);
+    rule.cfa_offset = static_cast<int64_t>(cfa->number2);
+  } else {
+    rule.cfa_expression = copy_expression({cfa, count});
+  }
+  rule.saved.reserve(8);
+  for (uint8_t number = 0; number < register_count; ++number) add_register_rule(frame, number, rule);
+  return rule;
+}
+
+// lld and mold write no rules for the PLT, and no linker does on arm64. A stub only jumps, so the
+// return address is still where the call left it.
+std::optional<UnwindRule> stub_rule(const ElfFile& file, ElfAddress address) {
+  const bool is_stub = std::ranges::any_of(file.sections(), [&](const ElfSection& section) {
+    return raw(address) - section.header.sh_addr < section.header.sh_size &&
+           (section.name.starts_with(".plt") || section.name == ".iplt");
+  });
+  if (!is_stub) return std::nullopt;
+  if (file.header().e_machine != EM_X86_64) return UnwindRule{.cfa_register = 31, .return_register = 30};
+  return UnwindRule{.cfa_register = 7, .return_register = 16, .cfa_offset = 8, .saved = {{16, -8}}};
+}
+
+}  // namespace
+
+const UnwindRule* CallFrames::rule_at(ElfAddress address) {
+  Stripe& stripe = stripes_[raw(address) % stripes_.size()];
+  tbb::spin_mutex::scoped_lock lock(stripe.mutex);
+  auto found = stripe.rules.find(address);
+  if (found == stripe.rules.end()) {
+    lock.release();
+    std::optional<UnwindRule> rule = read_rule(address);
+    lock.acquire(stripe.mutex);
+    found = stripe.rules.try_emplace(address, std::move(rule)).first;
+  }
+  const std::optional<UnwindRule>& rule = found->second;
+  return rule ? &*rule : nullptr;
+}
+
+std::optional<UnwindRule> CallFrames::read_rule(ElfAddress address) {
+  constexpr uint8_t x86_register_count = 17;
+  const uint8_t register_count =
+      runtime_->header().e_machine == EM_X86_64 ? x86_register_count : max_registers;
+  const auto eh_frame = eh_frames_.borrow([&] {
+    const std::lock_guard lock(runtime_->setup_mutex());
+    return std::make_unique<EhFrame>(EhFrame{{dwarf_getcfi_elf(runtime_->handle()), dwarf_cfi_end}});
+  });
+  std::optional<UnwindRule> rule = rule_in(eh_frame->table.get(), address, register_count);
+  if (!rule && debug_frame_)
+    rule = rule_in(dwarf_getcfi(debug_frame_->borrow()->dwarf.get()), address, register_count);
+  return rule ? rule : stub_rule(*runtime_, address);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,71 @@
+// How to get from a frame to its caller: one row of DWARF's call-frame table, made compact.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "core/format/cursor.h"
+
+namespace perfmill {
+
+// By DWARF number: 17 on x86-64, 32 on arm64.
+inline constexpr size_t max_registers = 32;
+
+struct Registers {
+  std::array<uint64_t, max_registers> values{};
+};
+
+// The copy of a thread's stack that a sample carries.
+class StackDump {
+ public:
+  StackDump(Address top, Cursor bytes) : top_(top), bytes_(bytes) {}
+
+  std::optional<uint64_t> read(Address address) const {
+    const uint64_t offset = raw(address) - raw(top_);
+    if (offset >= bytes_.remaining() || bytes_.remaining() - offset < sizeof(uint64_t)) return std::nullopt;
+    return bytes_.peek<uint64_t>(offset);
+  }
+
+ private:
+  Address top_;
+  Cursor bytes_;
+};
+
+struct DwarfOperation {
+  uint8_t code = 0;
+  uint64_t first = 0;
+  uint64_t second = 0;
+  uint64_t offset = 0;  // in the encoded expression, where jumps point
+};
+
+using DwarfExpression = std::vector<DwarfOperation>;
+
+// Nothing if the expression is malformed, runs too long, or reads outside the dump.
+std::optional<uint64_t> evaluate(const DwarfExpression& expression, const Registers& registers, uint64_t cfa,
+                                 const StackDump& stack);
+
+struct UnwindRule {
+  // The common rule: the register is on the stack, at an offset from the canonical frame address.
+  struct Saved {
+    uint8_t number;
+    int32_t offset;
+  };
+  // Any other: signal frames and stacks that were realigned.
+  struct Computed {
+    uint8_t number;
+    bool is_address;
+    DwarfExpression expression;
+  };
+
+  uint8_t cfa_register = 0;
+  uint8_t return_register = 0;
+  bool is_signal_frame = false;
+  bool is_outermost = false;
+  int64_t cfa_offset = 0;
+  std::vector<Saved> saved;
+  DwarfExpression cfa_expression;  // replaces the register and offset, as in a PLT
+  std::vector<Computed> computed;
+};
+
+}  // namespace perfmill

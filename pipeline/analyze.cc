@@ -1,0 +1,120 @@
+#include "pipeline/analyze.h"
+
+#include <oneapi/tbb/parallel_pipeline.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include "pipeline/flow.h"
+#include "stages/merge.h"
+#include "stages/stat_text.h"
+
+namespace perfmill {
+namespace {
+
+Profile read_input(Input& input, const Plan& plan, Session& session) {
+  Input::Content& content = input.content();
+  if (auto* recording = std::get_if<Recording>(&content)) {
+    if (recording->metadata.has(Feature::stat) && !plan.counts && plan.samples)
+      fail("it is from perf stat record, and has no samples; use perfmill stat");
+    recording->name = input.name();
+    return read_recording(*recording, plan, session);
+  }
+  const StageTimer timer(session.timings, Stage::decode);
+  if (const auto* stored = std::get_if<StoredProfile>(&content)) {
+    if (!session.tasks_from.empty()) fail("--tasks-from needs a recording, not a stored profile");
+    auto [profile, parts] = stored->load(plan, session.dictionary, session.dsos.options().demangle);
+    profile.store = merge_rows(std::move(parts));
+    for (InputInfo& each : profile.inputs) {
+      std::vector<Buffer<CountRow>> counts(1);
+      counts.front() = std::move(each.shadow_stats.counts);
+      each.shadow_stats.counts = merge_counts(std::move(counts));
+    }
+    return std::move(profile);
+  }
+  const TextInput& text = std::get<TextInput>(content);
+  if (!plan.counts || !could_be_stat_text(text.file->bytes()))
+    fail("it is neither a perf.data recording nor a stored profile");
+  Profile profile = read_stat_text(text.file->bytes(), plan, session.dictionary);
+  for (InputInfo& run : profile.inputs) {
+    run.name = input.name();
+    run.date = text.modified / 1'000'000'000;
+  }
+  return profile;
+}
+
+// A profile with stacks seldom outgrows its recording, but a file may be compressed, so a small
+// one gets a margin. A large one keeps every core busy by itself.
+uint64_t memory_estimate(const Input& input) {
+  constexpr uint64_t caches = uint64_t{32} << 20;
+  constexpr uint64_t margin_limit = uint64_t{512} << 20;
+  return caches + input.size() + std::min(8 * input.size(), margin_limit);
+}
+
+}  // namespace
+
+Profile analyze(Input& input, const Plan& plan, Session& session) {
+  Profile profile;
+  input.content();
+  input.naming_errors([&] { profile = read_input(input, plan, session); });
+  input.close();
+  return profile;
+}
+
+void keep_apart(size_t index, Profile& profile) {
+  for (EventInfo& event : profile.events) event.side = static_cast<uint32_t>(index);
+}
+
+void for_each_input(std::span<Input> inputs, const Session& session, absl::FunctionRef<void(size_t)> read,
+                    absl::FunctionRef<void(size_t)> use) {
+  // Consecutive inputs form a wave in which any `width` of them fit the budget together.
+  for (size_t begin = 0, end = 0; begin < inputs.size(); begin = end) {
+    const auto width_for = [&](size_t index) {
+      return std::clamp<uint64_t>(session.memory_budget / memory_estimate(inputs[index]), 1,
+                                  2 * worker_count());
+    };
+    const size_t width = std::bit_floor(width_for(begin));
+    for (end = begin + 1; end < inputs.size() && std::bit_floor(width_for(end)) == width;) ++end;
+
+    size_t next = begin;
+    const auto number = [&](tbb::flow_control& control) {
+      if (next == end) control.stop();
+      return next++;
+    };
+    // Isolated, so that a thread that waits for its own input does not start another on top.
+    const auto read_one = [&](size_t index) {
+      tbb::this_task_arena::isolate([&] { read(index); });
+      return index;
+    };
+    const auto use_one = [&](size_t index) { tbb::this_task_arena::isolate([&] { use(index); }); };
+    tbb::parallel_pipeline(width,
+                           tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
+                               tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, read_one) &
+                               tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, use_one));
+  }
+}
+
+Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
+                const std::function<void(size_t, Profile&)>& adjust) {
+  std::vector<Profile> parts(inputs.size());
+  std::vector<std::exception_ptr> failures(inputs.size());
+  ProfileMerger merger;
+  for_each_input(
+      inputs, session,
+      [&](size_t index) {
+        try {
+          parts[index] = analyze(inputs[index], plan, session);
+        } catch (const Error&) {
+          // Raised in order, so that the message does not depend on timing.
+          failures[index] = std::current_exception();
+        }
+      },
+      [&](size_t index) {
+        if (failures[index]) std::rethrow_exception(failures[index]);
+        const StageTimer timer(session.timings, Stage::merge);
+        if (adjust) adjust(index, parts[index]);
+        merger.add(std::move(parts[index]));
+      });
+  const StageTimer timer(session.timings, Stage::merge);
+  return std::move(merger).finish();
+}
+
+}  // namespace perfmill

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "pipeline/input.h"
+#include "pipeline/session.h"
+
+namespace perfmill {
+
+// Reads one input of any kind, and closes it.
+Profile analyze(Input& input, const Plan& plan, Session& session);
+
+// Reads the inputs and adds them together. `adjust` sees each one's profile first, in order.
+Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
+                const std::function<void(size_t, Profile&)>& adjust = {});
+
+// An `adjust` that stops the inputs' events from being added together.
+void keep_apart(size_t index, Profile& profile);
+
+// Runs `read` for each input, several side by side where they fit in the session's memory budget,
+// and then `use` for each, in order.
+void for_each_input(std::span<Input> inputs, const Session& session, absl::FunctionRef<void(size_t)> read,
+                    absl::FunctionRef<void(size_t)> use);
+
+}  // namespace perfmill

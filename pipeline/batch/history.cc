@@ -1,0 +1,93 @@
+#include "pipeline/batch/history.h"
+
+#include "core/base/output.h"
+
+namespace perfmill {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Night, sequence, passed, accepted, pin, runs, damaged, event, period,
+                                   functions)
+
+namespace {
+
+constexpr std::string_view night_file = "night.json";
+
+Night read_night(const Path& path) {
+  try {
+    const Json json = Json::parse(File::open(path).read_rest());
+    if (json.at("version") > Night::format_version)
+      fail("{} is from a newer perfmill; upgrade this one", path.native());
+    auto night = json.get<Night>();
+    night.name = path.parent_path().filename();
+    if (!std::ranges::all_of(night.runs, is_plain_name))
+      fail("{} is damaged: it names a run outside its folder", path.native());
+    return night;
+  } catch (const Json::exception& error) {
+    fail("{} is damaged: {}", path.native(), error.what());
+  }
+}
+
+}  // namespace
+
+History::History(Path folder) : folder_(std::move(folder)) {
+  if (folder_.empty() || !exists(folder_)) return;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_))
+    if (entry.is_directory() && exists(entry.path() / night_file))
+      nights_.push_back(read_night(entry.path() / night_file));
+  std::ranges::sort(nights_, {}, [](const Night& night) { return std::tie(night.sequence, night.name); });
+}
+
+Night History::night_called(const std::string& name) const {
+  const auto stored = std::ranges::find(nights_, name, &Night::name);
+  return stored != nights_.end() ? *stored : Night{name, nights_.empty() ? 1 : nights_.back().sequence + 1};
+}
+
+std::vector<Night> History::before(const Night& tonight) const {
+  return {nights_.begin(), std::ranges::find(nights_, tonight.name, &Night::name)};
+}
+
+std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& baseline,
+                                         bool skips_overlap) const {
+  std::vector<Night> chosen;
+  const std::vector<Night> earlier = before(tonight);
+  for (auto night = earlier.rbegin(); night != earlier.rend(); ++night) {
+    const bool restarts = night->accepted && night->pin == tonight.pin;
+    if (baseline.is_pinned() && restarts) return {*night};
+    const bool overlaps =
+        skips_overlap && std::ranges::find_first_of(night->runs, tonight.runs) != night->runs.end();
+    if (baseline.is_pinned() || !night->passed || overlaps) continue;
+    chosen.insert(chosen.begin(), *night);
+    if (night->accepted || chosen.size() == baseline.last) break;
+  }
+  if (baseline.pinned_night.empty() || baseline.pinned_night == tonight.name) return chosen;
+  const auto pinned = std::ranges::find(nights_, baseline.pinned_night, &Night::name);
+  if (pinned == nights_.end())
+    fail("the pinned night {} is not in {}", baseline.pinned_night, folder_.native());
+  return {*pinned};
+}
+
+std::vector<StoredFile> History::runs_of(const Night& night) const {
+  std::vector<StoredFile> runs;
+  for (const std::string& digest : night.runs)
+    if (std::ranges::count(night.damaged, digest) == 0)
+      runs.push_back({folder_ / night.name / (digest + ".pmill"), digest});
+  return runs;
+}
+
+void History::store(const Night& night, std::span<const StoredFile> runs) const {
+  if (folder_.empty()) return;
+  const Path folder = folder_ / night.name;
+  create_directories(folder);
+  for_each_index(runs.size(), 1, [&](size_t index) {
+    const Path path = folder / (runs[index].digest + ".pmill");
+    if (!exists(path))
+      write_file(path, MappedFile(File::open(runs[index].path)).bytes(), AtomicFile::Durability::synced);
+  });
+  Json json = night;
+  json["version"] = Night::format_version;
+  const std::string text = json_text(json);
+  if (digest_of_file(folder / night_file) != digest_of(Bytes(text)))
+    write_file(folder / night_file, text, AtomicFile::Durability::synced);
+  tidy_folder(folder, {night.runs.begin(), night.runs.end()});
+}
+
+}  // namespace perfmill

@@ -1,0 +1,264 @@
+#include "pipeline/batch/job.h"
+
+#include <glob.h>
+
+#include <set>
+
+#include "core/profile/stored_format.h"
+#include "pipeline/batch/job_table.h"
+#include "pipeline/cli/command_line.h"
+#include "pipeline/cli/shared_options.h"
+
+namespace perfmill {
+namespace {
+
+std::string escaped_for_glob(std::string_view text) {
+  std::string escaped;
+  for (const char character : text)
+    escaped.append(std::string_view("*?[]{}\\").find(character) != std::string_view::npos ? 1 : 0, '\\') +=
+        character;
+  return escaped;
+}
+
+// The shell's patterns, and "**/" for any number of directories.
+void add_matches(const std::string& pattern, std::set<Path>& matches) {
+  if (const size_t stars = pattern.find("/**/"); stars != std::string::npos) {
+    std::set<Path> roots;
+    add_matches(pattern.substr(0, stars + 1), roots);
+    for (const Path& root : roots) {
+      add_matches(escaped_for_glob(root.native()) + pattern.substr(stars + 3), matches);
+      for (const auto& entry : std::filesystem::recursive_directory_iterator(
+               root, std::filesystem::directory_options::skip_permission_denied))
+        if (entry.is_directory())
+          add_matches(escaped_for_glob(entry.path().native()) + pattern.substr(stars + 3), matches);
+    }
+    return;
+  }
+  glob_t found{};
+  if (glob(pattern.c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr, &found) == 0)
+    for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
+      matches.insert(Path(path).lexically_normal());
+  globfree(&found);
+}
+
+bool is_inside(const Path& path, const Path& folder) {
+  return !folder.empty() && path.native().starts_with((folder / "").native());
+}
+
+class JobReader {
+ public:
+  JobReader(const Path& file, const Labels& variables)
+      : source_{file, variables}, base_(weakly_canonical(absolute(file).parent_path())) {}
+
+  Job read() && {
+    const toml::table document = parse();
+    JobTable top(source_, document);
+    top.allow_only({"name", "night", "output", "history", "symbols", "kallsyms", "vmlinux", "keep",
+                    "variables", "labels", "baseline", "gate", "slurm", "group", "view"});
+    source_.defaults = top.text_table("variables");
+    job_.name = top.text("name").value_or(source_.file.stem());
+    if (top.has("night")) job_.night = plain_name(top, "night");
+    job_.output = resolve(top.required_text("output"));
+    if (top.has("history")) job_.history = resolve(top.required_text("history"));
+    if (job_.history == job_.output)
+      top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
+    read_symbols(top);
+    job_.plan = default_stored_plan();
+    top.each_text("keep", [&](const std::string& word) { keep_more(word, job_.plan); });
+    top.table("slurm", [&](JobTable& table) { read_slurm(table); });
+
+    JobGroup defaults{.labels = top.text_table("labels"), .gate = GateOptions{}};
+    read_judging(top, defaults);
+    top.each_table("view", [&](JobTable& table) {
+      table.allow_only({"file", "command", "of"});
+      const std::string scope = table.text("of").value_or("group");
+      if (scope != "group" && scope != "job")
+        table.checking("of", [] { fail("'of' takes \"group\" or \"job\""); });
+      read_view(table, scope == "job", scope == "job" ? job_.outputs : defaults.outputs);
+    });
+    top.each_table("group", [&](JobTable& table) { job_.groups.push_back(read_group(table, defaults)); });
+    if (job_.groups.empty()) top.checking("group", [] { fail("there is no [[group]] of inputs"); });
+    return std::move(job_);
+  }
+
+ private:
+  toml::table parse() const {
+    try {
+      return toml::parse(File::open(source_.file).read_rest());
+    } catch (const toml::parse_error& error) {
+      fail("{}:{}: {}", source_.file.native(), error.source().begin.line, error.description());
+    }
+  }
+
+  Path resolve(const std::string& path) const {
+    const Path full = (base_ / path).lexically_normal();
+    return full.has_filename() || full == full.root_path() ? full : full.parent_path();
+  }
+
+  static std::string plain_name(JobTable& table, std::string_view key) {
+    std::string name = table.required_text(key);
+    if (!is_plain_name(name))
+      table.checking(key, [&] {
+        fail("'{}' must start with a letter or digit, and go on with those or . _ + -", name);
+      });
+    return name;
+  }
+
+  void read_symbols(JobTable& top) {
+    top.each_text("symbols", [&](const std::string& path) {
+      if (!is_directory(job_.symbols.symfs.emplace_back(resolve(path)))) fail("{} is not a directory", path);
+    });
+    if (!job_.symbols.symfs.empty()) job_.symbols.symfs.emplace_back("/");
+    for (const auto& [key, target] :
+         {std::pair("kallsyms", &job_.symbols.kallsyms), {"vmlinux", &job_.symbols.vmlinux}}) {
+      if (const std::optional<std::string> path = top.text(key)) *target = resolve(*path);
+      if (!target->empty() && !is_regular_file(*target))
+        top.checking(key, [file = *target] { fail("{} is not a file", file.native()); });
+    }
+    job_.symbols = with_default_cache(std::move(job_.symbols));
+  }
+
+  void read_slurm(JobTable& table) {
+    table.allow_only({"partition", "time", "memory", "cpus", "options", "files_per_task", "fan_in"});
+    SlurmSettings& slurm = job_.slurm;
+    for (const auto& [key, option] :
+         {std::pair("partition", "--partition="), {"time", "--time="}, {"memory", "--mem="}})
+      if (const std::optional<std::string> value = table.text(key))
+        slurm.sbatch_options.push_back(option + *value);
+    if (table.has("cpus"))
+      slurm.sbatch_options.push_back(fmt::format("--cpus-per-task={}", table.count("cpus", 1, 1)));
+    table.each_text("options", [&](const std::string& option) {
+      if (!option.starts_with('-'))
+        fail("write an sbatch option with its value, as in --qos=low, not '{}'", option);
+      slurm.sbatch_options.push_back(option);
+    });
+    slurm.files_per_task = table.count("files_per_task", slurm.files_per_task, 1);
+    slurm.fan_in = table.count("fan_in", slurm.fan_in, 2);
+  }
+
+  std::vector<JobInput> read_globs(JobTable& table, std::string_view key, bool may_be_stored) const {
+    std::set<Path> all;
+    table.each_text(key, [&](const std::string& pattern) {
+      std::set<Path> matches;
+      if (!pattern.empty())
+        add_matches(pattern.starts_with('/') ? pattern : escaped_for_glob(base_.native()) + '/' + pattern,
+                    matches);
+      // A wide pattern must not feed the job its own results.
+      const auto is_own = [&](const Path& path) {
+        return path.extension() == ".pmill" &&
+               (is_inside(path, job_.output) || is_inside(path, job_.history));
+      };
+      if (!may_be_stored) std::erase_if(matches, is_own);
+      if (matches.empty()) fail("'{}' matches no file", pattern);
+      all.merge(matches);
+    });
+    if (all.empty()) table.checking(key, [&] { fail("'{}' is missing or empty", key); });
+    std::vector<JobInput> inputs;
+    for (const Path& path : all) inputs.push_back({path.lexically_relative(base_), path});
+    return inputs;
+  }
+
+  void read_judging(JobTable& parent, JobGroup& group) const {
+    parent.table("baseline", [&](JobTable& table) {
+      table.allow_only({"last", "night", "files"});
+      if (table.has("last") + table.has("night") + table.has("files") != 1)
+        table.checking("", [] { fail("a baseline has one of 'last', 'night' and 'files'"); });
+      if (!table.has("files") && job_.history.empty())
+        table.checking("", [] { fail("this baseline needs a 'history' folder"); });
+      group.baseline = {table.count("last", 1, 1), table.has("night") ? plain_name(table, "night") : ""};
+      if (table.has("files")) group.baseline.pinned_files = read_globs(table, "files", true);
+    });
+    parent.table("gate",
+                 [&](JobTable& table) { group.gate = read_gate(table, group.gate.value_or(GateOptions{})); });
+  }
+
+  // Through the gate command's own options, so that both check alike.
+  static std::optional<GateOptions> read_gate(JobTable& table, GateOptions gate) {
+    table.allow_only(
+        {"enabled", "fail_above", "confidence", "min_samples", "ignore", "metric", "event", "kernel"});
+    Options options("gate");
+    add_gate_options(options, gate);
+    const auto set = [&](std::string name, const std::string& value) {
+      std::ranges::replace(name, '_', '-');
+      options.parse(std::array{"--" + name, value});
+      Plan checked;
+      gate.add_needs(checked);
+    };
+    for (const char* key : {"fail_above", "confidence", "min_samples"})
+      if (const std::optional<std::string> value = table.number(key))
+        table.checking(key, [&] { set(key, *value); });
+    for (const char* key : {"ignore", "metric", "event"})
+      table.each_text(key, [&](const std::string& value) { set(key, value); });
+    gate.includes_kernel = table.truth("kernel", gate.includes_kernel);
+    return table.truth("enabled", true) ? std::optional(gate) : std::nullopt;
+  }
+
+  void read_view(JobTable& table, bool is_of_job, std::vector<JobOutput>& outputs) {
+    JobOutput output{plain_name(table, "file"), table.texts("command")};
+    const auto reserved = is_of_job ? std::vector{"index.html", "manifest.json", "junit.xml", "timings.json"}
+                                    : std::vector{"flame.svg", "gate.txt"};
+    if (std::ranges::count(reserved, output.file) +
+            std::ranges::count(outputs, output.file, &JobOutput::file) >
+        0)
+      table.checking("file", [&] { fail("the job already writes a file called {}", output.file); });
+    table.checking("command", [&] { cover_view(output.command, is_of_job); });
+    outputs.push_back(std::move(output));
+  }
+
+  void cover_view(const std::vector<std::string>& words, bool is_of_job) {
+    const std::set<std::string_view> views{"report", "export", "stat", "merge",
+                                           is_of_job ? "report" : "diff"};
+    if (words.empty() || !views.contains(words.front()))
+      fail(R"('command' takes an array such as ["report", "-n"] that starts with one of {})",
+           fmt::join(views, ", "));
+    CommandLine line(CommandLine::command_named(words.front()));
+    const std::vector<Path> default_inputs = line.command().input_paths();
+    line.parse(std::span(words).subspan(1));
+    if (line.command().input_paths() != default_inputs ||
+        line.common() != CommonOptions{.quiet = line.common().quiet})
+      fail("the job itself sets a view's inputs, output, symbols and threads");
+    Plan wanted;
+    try {
+      wanted = line.command().plan({.has_stacks = true, .has_memory_accesses = true});
+    } catch (const Error&) {
+      wanted = line.command().plan({.has_stacks = true, .has_branches = true});
+    }
+    job_.plan.cover(wanted);
+    check_stored_plan(job_.plan, wanted);
+  }
+
+  JobGroup read_group(JobTable& table, JobGroup group) {
+    table.allow_only({"name", "inputs", "labels", "baseline", "gate", "view"});
+    group.name = plain_name(table, "name");
+    if (std::ranges::count(job_.groups, group.name, &JobGroup::name) > 0)
+      table.checking("name", [&] { fail("there is already a group called {}", group.name); });
+    group.inputs = read_globs(table, "inputs", false);
+    for (const auto& [key, value] : table.text_table("labels")) group.labels[key] = value;
+    read_judging(table, group);
+    if (job_.history.empty() && !group.baseline.is_pinned()) group.gate.reset();
+    table.each_table("view", [&](JobTable& view) {
+      view.allow_only({"file", "command"});
+      read_view(view, false, group.outputs);
+    });
+    return group;
+  }
+
+  JobSource source_;
+  Path base_;
+  Job job_;
+};
+
+}  // namespace
+
+bool is_plain_name(std::string_view name) {
+  const auto is_plain = [](unsigned char character) {
+    return std::isalnum(character) != 0 ||
+           std::string_view("._+-").find(static_cast<char>(character)) != std::string_view::npos;
+  };
+  return !name.empty() && name.size() <= 200 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
+         std::ranges::all_of(name, is_plain);
+}
+
+Job read_job(const Path& file, const Labels& variables) { return JobReader(file, variables).read(); }
+
+}  // namespace perfmill

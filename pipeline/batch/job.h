@@ -1,0 +1,67 @@
+// A batch job, as its TOML file describes it. docs/batch.md lists the keys.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/profile/plan.h"
+#include "stages/views/gate.h"
+
+namespace perfmill {
+
+using Labels = std::map<std::string, std::string>;
+
+struct JobInput {
+  std::string name;  // as the job file reaches it
+  Path path;
+};
+
+struct JobOutput {
+  std::string file;
+  std::vector<std::string> command;
+};
+
+struct Baseline {
+  size_t last = 5;  // nights that passed
+  std::string pinned_night;
+  std::vector<JobInput> pinned_files;
+
+  bool is_pinned() const { return !pinned_night.empty() || !pinned_files.empty(); }
+};
+
+struct JobGroup {
+  std::string name;
+  std::vector<JobInput> inputs;
+  Labels labels;
+  std::vector<JobOutput> outputs;
+  std::optional<GateOptions> gate;
+  Baseline baseline;
+};
+
+struct SlurmSettings {
+  std::vector<std::string> sbatch_options;
+  size_t files_per_task = 4;
+  size_t fan_in = 16;
+};
+
+struct Job {
+  std::string name;
+  std::string night;
+  Path output;
+  Path history;  // empty for none
+  SymbolOptions symbols;
+  Plan plan;  // enough for every output
+  std::vector<JobGroup> groups;
+  std::vector<JobOutput> outputs;  // of all groups together
+  SlurmSettings slurm;
+};
+
+// Checks everything that can be checked before work starts, and names the file and line of a fault.
+// `variables` come before the environment, which comes before the file's own.
+Job read_job(const Path& file, const Labels& variables);
+
+// Whether a group's or night's name is safe as a file name.
+bool is_plain_name(std::string_view name);
+
+}  // namespace perfmill

@@ -1,0 +1,138 @@
+#include "pipeline/batch/slurm.h"
+
+#include <thread>
+
+#include "core/base/output.h"
+#include "core/base/subprocess.h"
+#include "core/base/text.h"
+
+namespace perfmill {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemRange, begin, end)
+
+namespace {
+
+// File names reach a task as arguments and through the task file, never as shell text.
+constexpr std::string_view task_script = "#!/bin/sh\nexec \"$@\"\n";
+
+std::string run_slurm_command(const std::vector<std::string>& words) {
+  const ProcessResult result = run_process(words);
+  if (result.status != 0) fail("{} failed: {}", words.front(), trim(result.errors));
+  return result.output;
+}
+
+size_t max_array_size() {
+  const std::string config = run_slurm_command({"scontrol", "show", "config"});
+  for (std::string_view line : split(config, "\n"))
+    if (trim(take_until(line, '=')) == "MaxArraySize")
+      return std::max<size_t>(parse_number<size_t>(trim(line)).value_or(1), 1);
+  fail("scontrol show config does not give MaxArraySize");
+}
+
+// Returns the level of `range`: the merges of level 0 read the items themselves.
+size_t add_merges(const Work& work, ItemRange range, std::vector<std::vector<ItemRange>>& levels) {
+  size_t level = 0;
+  for (const ItemRange& part : work.parts_of(range))
+    if (part.end - part.begin > 1) level = std::max(level, add_merges(work, part, levels) + 1);
+  levels.resize(std::max(levels.size(), level + 1));
+  levels[level].push_back(range);
+  return level;
+}
+
+class Submission {
+ public:
+  Submission(const WorkList& list, const SlurmSettings& settings)
+      : list_(list),
+        settings_(settings),
+        folder_(list.cache / "slurm"),
+        name_("perfmill-" + digest_of(Json(list.cache)).substr(0, 12)),
+        max_tasks_(max_array_size()) {
+    // Tasks of a run that was killed may still be using the folder.
+    wait();
+    remove_all(folder_);
+    create_directories(folder_);
+    write_file(folder_ / "task.sh", task_script);
+  }
+
+  // Task t does entries t, t + tasks, and so on.
+  std::string submit(std::string_view kind, const Json& entries, size_t entries_per_task) {
+    const size_t tasks = std::min((entries.size() + entries_per_task - 1) / entries_per_task, max_tasks_);
+    const Path task_file = folder_ / fmt::format("stage-{}.cbor", stage_++);
+    store_value(task_file, {{"work", list_.to_json()}, {kind, entries}, {"tasks", tasks}});
+    std::vector<std::string> words{"sbatch", "--requeue", "--open-mode=append", "--output=%A_%a.log"};
+    words.insert(words.end(), settings_.sbatch_options.begin(), settings_.sbatch_options.end());
+    words.insert(words.end(), {"--parsable", "--job-name=" + name_, "--chdir=" + folder_.native(),
+                               fmt::format("--array=0-{}", tasks - 1)});
+    // After any outcome: one failed input must not hold back the others' merge.
+    if (!last_job_.empty()) words.push_back("--dependency=afterany:" + last_job_);
+    words.insert(words.end(), {folder_ / "task.sh", std::filesystem::read_symlink("/proc/self/exe"), "batch",
+                               "--slurm-task", task_file});
+    const std::string answer = run_slurm_command(words);
+    last_job_ = answer.substr(0, answer.find_first_of(";\n"));
+    return fmt::format("submitted job {}: {} {} in {} tasks", last_job_, entries.size(), kind, tasks);
+  }
+
+  // By name, since Slurm forgets the id of a job that has ended.
+  void wait() const {
+    using namespace std::chrono_literals;
+    constexpr int most_failures = 30;
+    int failures = 0;
+    for (auto pause = 100ms;; pause = std::min(pause * 5 / 4, 15'000ms)) {
+      const ProcessResult queue =
+          run_process({"squeue", "--noheader", "--all", "--name=" + name_, "--format=%i"});
+      if (queue.status == 0 && trim(queue.output).empty()) return;
+      failures = queue.status == 0 ? 0 : failures + 1;
+      if (failures == most_failures) fail("squeue keeps failing: {}", trim(queue.errors));
+      std::this_thread::sleep_for(pause);
+    }
+  }
+
+ private:
+  const WorkList& list_;
+  const SlurmSettings& settings_;
+  Path folder_;
+  std::string name_;
+  size_t max_tasks_;
+  size_t stage_ = 0;
+  std::string last_job_;
+};
+
+}  // namespace
+
+void work_on_slurm(const WorkList& list, Work& work, std::span<const size_t> items,
+                   std::span<const ItemRange> groups, const SlurmSettings& settings,
+                   const std::function<void(std::string_view)>& say) {
+  std::vector<std::vector<ItemRange>> levels;
+  for (const ItemRange& group : groups)
+    if (group.end - group.begin > 1) add_merges(work, group, levels);
+  Submission submission(list, settings);
+  say(submission.submit("inputs", std::vector(items.begin(), items.end()), settings.files_per_task));
+  for (const std::vector<ItemRange>& level : levels) say(submission.submit("merges", level, 1));
+  submission.wait();
+}
+
+void run_slurm_task(const Path& task_file, const std::function<void(Session&)>& configure) {
+  const Json task = load_value(task_file);
+  const char* index_text = std::getenv("SLURM_ARRAY_TASK_ID");
+  const std::optional<size_t> index = parse_number<size_t>(index_text ? index_text : "");
+  if (task.is_null() || !index) fail("--slurm-task is for the tasks that perfmill batch submits");
+  const WorkList list = WorkList::from_json(task.at("work"));
+  Session session(list.symbols);
+  configure(session);
+  Cache cache(list.cache);
+  Work work(list, cache, session);
+
+  const bool merges = task.contains("merges");
+  const Json& entries = task.at(merges ? "merges" : "inputs");
+  std::vector<size_t> items;
+  for (size_t entry = *index; entry < entries.size(); entry += task.at("tasks").get<size_t>()) {
+    if (merges) {
+      work.merged(entries[entry].get<ItemRange>());
+    } else if (!work.result(entries[entry]).error.empty()) {
+      items.push_back(entries[entry]);
+    }
+  }
+  work.convert(items);
+}
+
+}  // namespace perfmill

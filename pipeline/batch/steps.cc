@@ -1,0 +1,108 @@
+#include "pipeline/batch/steps.h"
+
+#include "pipeline/cli/command_line.h"
+
+namespace perfmill {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GateOptions, fail_above, confidence, min_samples, ignore, metric, event,
+                                   includes_kernel)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JunitCase, group, name, outcome, message)
+
+namespace {
+
+// Damage and warnings were reported when the inputs were read.
+std::string run_command(std::vector<std::string> words, const std::map<Path, std::string>& input_names) {
+  CommandLine line(CommandLine::command_named(words.front()));
+  line.parse(std::span(words).subspan(1));
+  StringOutput out;
+  StringOutput messages;
+  line.run({out, messages}, input_names);
+  return std::move(out.text);
+}
+
+}  // namespace
+
+void Steps::view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
+                 const StoredFile& profile, const Path& file) {
+  const std::string key = digest_of(Json{command, baseline ? baseline->digest : "", profile.digest, file});
+  if (const Json written = cache_.load(key); !written.is_null() && written == digest_of_file(output_ / file))
+    return;
+  std::vector<std::string> words = command;
+  std::map<Path, std::string> names;
+  if (baseline) names[words.emplace_back(baseline->path)] = "baseline";
+  if (!baseline) words.emplace_back("--input");
+  names[words.emplace_back(profile.path)] = "tonight";
+  words.insert(words.end(), {"--output", output_ / file});
+  try {
+    run_command(words, names);
+  } catch (const Error&) {
+    remove_stale(file);
+    throw;
+  }
+  cache_.store(key, digest_of_file(output_ / file));
+}
+
+GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+                        const GateOptions& options, const std::string& group,
+                        std::vector<std::string> run_names) {
+  using Verdict = GateOutcome::Verdict;
+  if (runs.empty()) fail("none of its inputs is whole");
+  if (baseline.empty())
+    return {.verdict = Verdict::no_baseline,
+            .text = "There is no baseline yet, so this night passes.\n",
+            .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
+  std::vector<StoredFile> files(baseline.begin(), baseline.end());
+  files.insert(files.end(), runs.begin(), runs.end());
+  run_names.insert(run_names.begin(), baseline.size(), "a run of the baseline");
+  Json dependencies{options, run_names};
+  for (const StoredFile& file : files) dependencies.push_back(file.digest);
+  const Json judged =
+      cache_.remember(dependencies, [&] { return judge(files, run_names, baseline.size(), options); });
+  GateOutcome outcome{.verdict = judged.at("details").at("passed") ? Verdict::passed : Verdict::regressed,
+                      .text = judged.at("text"),
+                      .details = judged.at("details"),
+                      .cases = judged.at("cases")};
+  for (JunitCase& each : outcome.cases) each.group = group + ".gate";
+  return outcome;
+}
+
+Json Steps::judge(std::span<const StoredFile> files, std::span<const std::string> names, size_t old_runs,
+                  const GateOptions& options) const {
+  Session session({});
+  configure(session, common_);
+  Plan plan;
+  options.add_needs(plan);
+  std::vector<Input> inputs;
+  for (const StoredFile& file : files) inputs.emplace_back(file.path);
+  const Profile profile = analyze(inputs, plan, session, keep_apart);
+  const GateResult result = judge_runs(Selection(profile, {}), names, old_runs, options);
+  return {{"text", gate_report(result, GateFormat::text)},
+          {"details", Json::parse(gate_report(result, GateFormat::json))},
+          {"cases", gate_cases(result, "")}};
+}
+
+void Steps::add_top_functions(const StoredFile& profile, Night& night) {
+  const std::vector<std::string> command{"report",     "--no-children",       "--no-branch-stack",
+                                         "--sort=sym", "--percent-limit=0.2", "--format=json",
+                                         "--input",    profile.path};
+  const Json events = cache_.remember(Json{"top functions", profile.digest},
+                                      [&] { return Json::parse(run_command(command, {})).at("events"); });
+  if (events.empty()) return;
+  night.event = events.front().at("name");
+  night.period = events.front().at("period");
+  for (const Json& row : events.front().at("rows"))
+    if (row.at("symbol").is_string()) night.functions[row.at("symbol")] += row.at("period").get<uint64_t>();
+}
+
+void Steps::write(const Path& file, std::string_view text) const {
+  refuse_to_replace_recording(output_ / file);
+  if (digest_of_file(output_ / file) != digest_of(text)) write_file(output_ / file, text);
+}
+
+// An earlier night's file must not pass for tonight's.
+void Steps::remove_stale(const Path& file) const {
+  refuse_to_replace_recording(output_ / file);
+  if (is_regular_file(output_ / file)) remove(output_ / file);
+}
+
+}  // namespace perfmill

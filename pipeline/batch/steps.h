@@ -1,0 +1,34 @@
+// The light steps of a night. Each is done again only when what it depends on has changed.
+#pragma once
+
+#include "pipeline/batch/night_report.h"
+#include "pipeline/cli/command.h"
+
+namespace perfmill {
+
+class Steps {
+ public:
+  Steps(Path output, Cache& cache, const CommonOptions& common)
+      : output_(std::move(output)), cache_(cache), common_(common) {}
+
+  // Runs a command on `profile`, or for diff on `baseline` and `profile`.
+  void view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
+            const StoredFile& profile, const Path& file);
+  GateOutcome gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+                   const GateOptions& options, const std::string& group, std::vector<std::string> run_names);
+  void add_top_functions(const StoredFile& profile, Night& night);
+
+  // Files are named from the output folder. None of these touches a recording.
+  void write(const Path& file, std::string_view text) const;
+  void remove_stale(const Path& file) const;
+
+ private:
+  Json judge(std::span<const StoredFile> files, std::span<const std::string> names, size_t old_runs,
+             const GateOptions& options) const;
+
+  Path output_;
+  Cache& cache_;
+  const CommonOptions& common_;
+};
+
+}  // namespace perfmill

@@ -1,0 +1,93 @@
+// The heavy part of a job: each input becomes a stored profile, and those are merged. It needs
+// only the cache, so any machine that sees the file system can do any part of it.
+#pragma once
+
+#include "pipeline/batch/cache.h"
+#include "pipeline/batch/job.h"
+#include "pipeline/session.h"
+
+namespace perfmill {
+
+struct WorkItem {
+  std::string name;
+  std::string path;
+  Labels labels;
+  std::string key;  // of the input as it is now, and of the options
+};
+
+struct WorkList {
+  Path cache;
+  SymbolOptions symbols;
+  Plan plan;
+  size_t fan_in = 2;
+  std::vector<WorkItem> items;
+
+  // Returns where its inputs begin.
+  size_t add(std::span<const JobInput> inputs, const Labels& labels);
+  Json to_json() const;
+  static WorkList from_json(const Json& json);
+};
+
+// What became of an input.
+struct ItemResult {
+  std::string error;   // if it could not be read at all
+  std::string digest;  // of its stored profile
+  std::vector<std::string> damage;
+  std::vector<std::string> warnings;
+  uint64_t samples = 0;
+  uint64_t lost_samples = 0;
+  uint64_t lost_records = 0;
+  int64_t recorded = 0;
+  uint64_t duration = 0;
+  bool has_counts = false;
+};
+
+struct ItemRange {
+  size_t begin = 0;
+  size_t end = 0;
+};
+
+struct StoredFile {
+  Path path;
+  std::string digest;
+};
+
+class Work {
+ public:
+  Work(const WorkList& list, Cache& cache, Session& session)
+      : list_(list), cache_(cache), session_(session) {}
+
+  // The items with no result that still holds, for the symbol files as they are now.
+  std::vector<size_t> unfinished();
+  // Removes their old results, so that a task that is lost cannot pass for done.
+  void forget(std::span<const size_t> items);
+  // An input that fails gets a result that says so, and does not stop the others.
+  void convert(std::span<const size_t> items);
+  // Counts the item as failed in this run, unless it has a result.
+  ItemResult result(size_t item);
+  Path profile_path(size_t item) { return cache_.path(list_.items[item].key, ".pmill"); }
+
+  // The range's parts in the tree of merges. None if the items themselves are few enough.
+  std::vector<ItemRange> parts_of(ItemRange range) const;
+  // Uses the merges of parts where they exist. Nothing if no item succeeded.
+  std::optional<StoredFile> merged(ItemRange range);
+  StoredFile merged(std::span<const StoredFile> files);
+
+ private:
+  std::optional<ItemResult> finished(size_t item, bool checks_symbols);
+  Json convert_one(const WorkItem& item);
+  Json symbol_files_of(const Profile& profile) const;
+  bool has_new_symbols(const Json& symbol_files);
+  std::vector<StoredFile> files_of(ItemRange range);
+  StoredFile name_merge(std::span<const StoredFile> files);
+  void add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs);
+  void write_merge(std::span<const StoredFile> inputs, const Path& path);
+
+  const WorkList& list_;
+  Cache& cache_;
+  Session& session_;
+  std::map<size_t, ItemResult> results_;
+  std::map<std::string, Json> file_states_;
+};
+
+}  // namespace perfmill

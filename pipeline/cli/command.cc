@@ -1,0 +1,52 @@
+#include "pipeline/cli/command.h"
+
+#include "pipeline/cli/progress_bar.h"
+#include "stages/views/input_facts.h"
+
+namespace perfmill {
+
+ExitStatus worse_of(ExitStatus first, ExitStatus second) {
+  for (const ExitStatus status : {ExitStatus::refused, ExitStatus::gate_failed, ExitStatus::partly_damaged})
+    if (first == status || second == status) return status;
+  return ExitStatus::done;
+}
+
+std::vector<Input> Run::inputs(const std::vector<Path>& paths) const {
+  if (std::ranges::count(paths, "-") > 1) fail("standard input can be read only once");
+  std::vector<Input> inputs;
+  for (const Path& path : paths)
+    inputs.push_back(input_names_.contains(path) ? Input(path, input_names_.at(path)) : Input(path));
+  return inputs;
+}
+
+InputTraits Run::traits_of(std::span<Input> inputs) const {
+  const StageTimer timer(session.timings, Stage::open);
+  return perfmill::traits_of(inputs);
+}
+
+Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
+                      const std::function<void(size_t, Profile&)>& adjust) {
+  view_timer_.reset();
+  {
+    const ProgressBar bar(inputs, session, messages_.is_terminal() && !common.quiet ? &messages_ : nullptr);
+    profile_ = perfmill::analyze(inputs, plan, session, adjust);
+  }
+  view_timer_.emplace(session.timings, Stage::view);
+  for (const std::string& message : damage_messages(*profile_)) {
+    say(message);
+    note(ExitStatus::partly_damaged);
+  }
+  if (!common.quiet)
+    for (const std::string& message : warning_messages(*profile_)) say(message);
+  return *profile_;
+}
+
+void Run::say(std::string_view message) {
+  messages_.write(fmt::format("{}{}\n", message.starts_with(' ') ? "" : "perfmill: ", printable(message)));
+}
+
+void Run::warn(std::string_view message) {
+  if (!common.quiet) say(message);
+}
+
+}  // namespace perfmill

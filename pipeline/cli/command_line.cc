@@ -1,0 +1,158 @@
+#include "pipeline/cli/command_line.h"
+
+#include "core/format/archive.h"
+#include "core/format/header.h"
+#include "pipeline/cli/help.h"
+#include "pipeline/cli/shared_options.h"
+#include "pipeline/cli/timings_text.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t max_jobs = 4096;
+constexpr size_t max_shards = 4096;
+
+bool holds_samples(const Path& path) {
+  const std::optional<File> file = File::open_if_regular(path);
+  if (!file) return false;
+  const MappedFile mapped(*file);
+  try {
+    if (is_archive(mapped.bytes())) return std::holds_alternative<Recording>(Input(path).content());
+    if (!is_recording(mapped.bytes())) return false;
+    return is_pipe_recording(mapped.bytes()) ||
+           read_file_header(mapped.bytes()).perf_version != snapshot_writer;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+ExitStatus refuse(const Console& console, std::string_view reason) {
+  console.messages.write(fmt::format("perfmill: {}\n", printable(reason)));
+  return ExitStatus::refused;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Command>> CommandLine::all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  for (const auto make : {make_report_command, make_export_command, make_diff_command, make_gate_command,
+                          make_stat_command, make_merge_command, make_batch_command, make_snapshot_command})
+    commands.push_back(make());
+  return commands;
+}
+
+std::unique_ptr<Command> CommandLine::command_named(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (std::unique_ptr<Command>& command : all_commands())
+    if (names.emplace_back(command->help().name) == name) return std::move(command);
+  fail("unknown command '{}'; the commands are {}", name, fmt::join(names, ", "));
+}
+
+CommandLine::CommandLine(std::unique_ptr<Command> command)
+    : command_(std::move(command)), options_(std::string(command_->help().name)) {
+  command_->add_options(options_, common_);
+  add_common_options();
+}
+
+void CommandLine::add_common_options() {
+  const auto names = [&](char letter, std::string_view name) {
+    return command_->has_short_option(letter) ? fmt::format("-{},--{}", letter, name)
+                                              : fmt::format("--{}", name);
+  };
+  options_.section("Every command");
+  options_.text(names('o', "output"), "FILE", "write there, whole or not at all, and not to stdout",
+                common_.output);
+  options_.number<size_t>(names('j', "jobs"),
+                          "threads (default: the CPUs that affinity and cgroup quota allow)", common_.jobs, 1,
+                          max_jobs);
+  options_.number<size_t>("--shards", "machine partitions and shards (default: one for each thread)",
+                          common_.shards, 1, max_shards);
+  options_.value("--memory", "SIZE",
+                 "budget for inputs that are read side by side, as in 8G (default: half of what there is)",
+                 [&](const std::string& size) { common_.memory = parse_size(size); });
+  options_.flag("--timings", "show on stderr where the time went", common_.timings);
+  options_.flag("-q,--quiet", "leave out warnings, and a report's headings", common_.quiet);
+  options_.flag("-h,--help", "show this help", wants_help_);
+}
+
+void refuse_to_replace_recording(const Path& path) {
+  // The data.N files of a directory have no header to tell them by.
+  const bool is_part = path.filename().native().starts_with("data.") &&
+                       parse_number<uint32_t>(path.extension().native().substr(1)) &&
+                       holds_samples(path.parent_path() / "data");
+  if (is_part || holds_samples(path))
+    fail("{} is a recording, and perfmill never overwrites one", path.native());
+}
+
+void CommandLine::check_output() const {
+  refuse_to_replace_recording(common_.output);
+  std::error_code missing;
+  for (const Path& input : command_->input_paths()) {
+    // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
+    const bool is_added_to = command_->stores_result() && equivalent(input, common_.output, missing) &&
+                             std::holds_alternative<StoredProfile>(Input(input).content());
+    if (equivalent(input, common_.output, missing) && !is_added_to)
+      fail("{} is an input, so it cannot be the output", common_.output.native());
+  }
+}
+
+void configure(Session& session, const CommonOptions& common) {
+  session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
+  session.memory_budget = common.memory != 0 ? common.memory : available_memory() / 2;
+  // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
+  session.tuning.waiting_budget =
+      std::min<uint64_t>((uint64_t{16} + 8 * available_cpus()) << 21, session.memory_budget / 4);
+  session.tasks_from = common.tasks_from;
+}
+
+ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::string>& input_names) {
+  Timings timings;
+  Session session(with_default_cache(common_.symbols));
+  configure(session, common_);
+  if (common_.timings) session.timings = &timings;
+  std::optional<AtomicFile> file;
+  if (!common_.output.empty() && common_.output != "-") {
+    if (exists(common_.output)) check_output();
+    file.emplace(common_.output);
+  }
+
+  Run run(session, file ? *file : console.out, console.messages, common_);
+  run.input_names_ = input_names;
+  command_->run(run);
+  if (file)
+    file->commit(command_->stores_result() ? AtomicFile::Durability::synced : AtomicFile::Durability::cached);
+  run.view_timer_.reset();
+  if (common_.timings) console.messages.write(timings_text(timings, worker_count()));
+  if (console.when_done) console.when_done(run.status);
+  return run.status;
+}
+
+ExitStatus run_program(std::span<const std::string> arguments, const Console& console) {
+  try {
+    if (arguments.empty()) fail("no command given (see perfmill --help)");
+    if (const std::optional<std::string> text = program_text(arguments)) {
+      console.out.write(*text);
+      return ExitStatus::done;
+    }
+    CommandLine line(CommandLine::command_named(arguments.front()));
+    line.parse(arguments.subspan(1));
+    ExitStatus status = ExitStatus::done;
+    if (line.wants_help_) {
+      console.out.write(command_help(line));
+    } else {
+      with_jobs(line.common().jobs != 0 ? line.common().jobs : available_cpus(),
+                [&] { status = line.run(console); });
+    }
+    return status;
+  } catch (const OutputClosed&) {
+    return ExitStatus::done;
+  } catch (const std::bad_alloc&) {
+    return refuse(console, "out of memory");
+  } catch (const std::filesystem::filesystem_error& error) {
+    return refuse(console, fmt::format("cannot use {}: {}", error.path1().native(), error.code().message()));
+  } catch (const std::exception& error) {
+    return refuse(console, error.what());
+  }
+}
+
+}  // namespace perfmill

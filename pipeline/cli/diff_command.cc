@@ -1,0 +1,118 @@
+#include "pipeline/cli/shared_options.h"
+#include "stages/views/diff.h"
+#include "stages/views/flame_graph.h"
+
+namespace perfmill {
+namespace {
+
+class DiffCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"diff",
+            "[OLD [NEW...]] [OPTIONS]",
+            "Compare profiles with a baseline, as perf diff does",
+            {"before.data after.data", "last-week.pmill perf.data -c ratio -s sym",
+             "old.data new.data --format flamegraph --output change.svg"}};
+  }
+
+  void add_options(Options& options, CommonOptions& common) override {
+    options.positionals([&](const std::string& path) { paths_.emplace_back(path); });
+    options.choice("--format", {"text", "json", "csv", "flamegraph"},
+                   "perf diff's table (default), a form for programs, or a differential flame graph",
+                   format_);
+    options.value("-c,--compute", "METHOD", "delta-abs (default), delta, ratio or wdiff:W1,W2",
+                  [&](const std::string& text) { diff_.parse_method(text); });
+    options.text("-s,--sort", "KEYS", "compare rows of these keys (default: dso,symbol)", diff_.sort);
+    options.number<size_t>("-o,--order", "sort by the result of this input; 0 is the baseline (default: 1)",
+                           diff_.order, 0, UINT16_MAX);
+    options.flag("-b,--baseline-only", "show only rows that the baseline and another input both have",
+                 diff_.baseline_only);
+    options.flag("-p,--period", "show the periods", diff_.show_periods);
+    options.flag("-F,--formula", "show how each result was computed", diff_.show_formula);
+    options.text("-t,--field-separator", "TEXT", "between columns", diff_.text_style.separator);
+    options.choice("--percentage", {"absolute", "relative"},
+                   "of all samples (default), or of those that filters show",
+                   [&](size_t index) { diff_.relative_percentages = index == 1; });
+    options.text("-e,--event", "NAME", "the flame graph's event (default: the first that has samples)",
+                 event_);
+    add_stack_options(options, plan_);
+    add_filter_options(options, filters_, plan_, FilterLetters::diff);
+    add_symbol_options(options, common);
+    options.refuse({"-D,--dump-raw-trace", "-v,--verbose", "--cycles-hist", "--stream"});
+  }
+
+  bool has_short_option(char letter) const override { return letter != 'o'; }
+
+  std::vector<Path> input_paths() const override {
+    if (paths_.size() >= 2) return paths_;
+    return {"perf.data.old", paths_.empty() ? "perf.data" : paths_.front()};
+  }
+
+  Plan plan(const InputTraits& /*traits*/) const override {
+    Plan plan = plan_;
+    format_ == Format::flamegraph ? NamedStacks::add_needs(plan) : diff_.add_needs(plan);
+    filters().add_needs(plan);
+    return plan;
+  }
+
+  void run(Run& run) override {
+    const Plan wanted = plan({});
+    std::vector<Input> inputs = run.inputs(input_paths());
+    const std::vector<std::string> names = names_of(inputs);
+    if (diff_.order >= inputs.size())
+      fail("--order {} names no input; there are {}", diff_.order, inputs.size());
+    if (format_ == Format::flamegraph && inputs.size() != 2)
+      fail("a differential flame graph compares exactly two inputs");
+
+    Profile& profile = run.analyze(inputs, wanted, keep_apart);
+    const std::vector<std::vector<uint32_t>> paired = pair_diff_events(profile, inputs.size());
+    for (size_t side = 1; side < inputs.size(); ++side)
+      if (std::ranges::all_of(paired,
+                              [&](const auto& events) { return profile.events[events[side]].name.empty(); }))
+        fail("{} has none of the events of {}", names[side], names[0]);
+    const Selection rows(profile, filters());
+    if (format_ == Format::flamegraph) return write_flame_graph(rows, paired, names, run.out);
+    diff_.quiet = run.common.quiet;
+    write_diff(rows, paired, names, diff_,
+               format_ == Format::text
+                   ? std::nullopt
+                   : std::optional(format_ == Format::json ? DataFormat::json : DataFormat::csv),
+               run.out);
+  }
+
+ private:
+  enum class Format : uint8_t { text, json, csv, flamegraph };
+
+  Filters filters() const {
+    Filters filters = filters_;
+    if (diff_.sort.find("parent") != std::string::npos) filters.parent = Filters::default_parent;
+    return filters;
+  }
+
+  void write_flame_graph(const Selection& rows, std::span<const std::vector<uint32_t>> paired,
+                         std::span<const std::string> names, Output& out) const {
+    const std::span<const EventInfo> events = rows.profile().events;
+    const ChosenEvent chosen = choose_event(events.first(paired.size()), rows.counted, event_);
+    FlameOptions options{.title = fmt::format("{} compared with {}", names[1], names[0]),
+                         .unit = chosen.name,
+                         .is_baseline = std::vector<bool>(events.size())};
+    std::vector<bool> includes(events.size());
+    for (size_t event = 0; event < paired.size(); ++event)
+      if (chosen.includes[event])
+        includes[event] = includes[paired[event][1]] = options.is_baseline[event] = true;
+    out.write(flame_graph(NamedStacks(rows, includes), options));
+  }
+
+  std::vector<Path> paths_;
+  Format format_ = Format::text;
+  DiffOptions diff_;
+  std::string event_;
+  Filters filters_;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_diff_command() { return std::make_unique<DiffCommand>(); }
+
+}  // namespace perfmill

@@ -1,0 +1,62 @@
+#include "pipeline/cli/shared_options.h"
+
+namespace perfmill {
+namespace {
+
+class MergeCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"merge",
+            "FILE... -o OUT.pmill [OPTIONS]",
+            "Add recordings and stored profiles into one stored profile, which needs no binaries",
+            {"host-*.data -o fleet.pmill --label build=1234", "perf.data --keep cpu,time -o run.pmill"}};
+  }
+
+  void add_options(Options& options, CommonOptions& common) override {
+    inputs_.add_option(options);
+    options.positionals([&](const std::string& path) { inputs_.add(path); });
+    options.value("--label", "KEY=VALUE", "attach this to every input; may be repeated",
+                  [&](const std::string& text) {
+                    const auto [key, value] = parse_assignment("--label", text);
+                    labels_[key] = value;
+                  });
+    options.value("--keep", "FIELDS",
+                  "also keep: cpu, time, address, srcline, inline, weight, transaction, trace, cgroup_id, "
+                  "code_page_size, branch, mem",
+                  [&](const std::string& text) {
+                    for (const std::string& word : parse_list(text)) keep_more(word, plan_);
+                  });
+    options.value("--time", "RANGE", "keep only START,STOP in seconds, or slices such as 10%/2",
+                  [&](const std::string& text) { plan_.time_filter = TimeFilter(text); });
+    add_time_options(options, plan_);
+    add_stack_options(options, plan_);
+    add_symbol_options(options, common);
+    add_guest_options(options, unused_filters_, common.symbols);
+  }
+
+  std::vector<Path> input_paths() const override { return inputs_.paths(); }
+  Plan plan(const InputTraits& /*traits*/) const override { return plan_; }
+  bool stores_result() const override { return true; }
+
+  void run(Run& run) override {
+    if (run.common.output.empty()) fail("name the stored profile with -o OUT.pmill");
+    std::vector<Input> inputs = run.inputs(input_paths());
+    Profile& profile = run.analyze(inputs, plan_, [&](size_t /*index*/, Profile& part) {
+      for (InputInfo& input : part.inputs)
+        for (const auto& [key, value] : labels_) input.labels[key] = value;
+    });
+    write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
+  }
+
+ private:
+  InputList inputs_;
+  std::map<std::string, std::string> labels_;
+  Plan plan_ = default_stored_plan();
+  Filters unused_filters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_merge_command() { return std::make_unique<MergeCommand>(); }
+
+}  // namespace perfmill

@@ -1,0 +1,91 @@
+#include "pipeline/cli/options.h"
+
+#include <CLI/CLI.hpp>
+
+namespace perfmill {
+
+struct Options::Parser {
+  CLI::App app;
+  Take take_positional;
+
+  CLI::Option* add(const std::string& names, const Take& take) {
+    const auto take_all = [take](const CLI::results_t& results) {
+      std::ranges::for_each(results, take);
+      return true;
+    };
+    return app.add_option(names, take_all)->trigger_on_parse()->take_all();
+  }
+};
+
+Options::Options(std::string command) : command_(std::move(command)), parser_(std::make_unique<Parser>()) {
+  parser_->app.set_help_flag();
+  parser_->app.allow_extras();
+}
+
+Options::~Options() = default;
+
+void Options::flag(const std::string& names, const std::string& help, const std::function<void()>& on_given) {
+  listed_.push_back({section_, names, "", help});
+  parser_->app.add_flag_callback(names, on_given)->trigger_on_parse()->disable_flag_override();
+}
+
+void Options::value(const std::string& names, const std::string& placeholder, const std::string& help,
+                    const Take& take) {
+  listed_.push_back({section_, names, placeholder, help});
+  parser_->add(names, take);
+}
+
+void Options::optional_value(const std::string& names, const std::string& placeholder,
+                             const std::string& help, const Take& take) {
+  listed_.push_back({section_, names, '[' + placeholder + ']', help});
+  parser_->add(names, take)->expected(0, 1);
+}
+
+void Options::values(const std::string& names, const std::string& placeholder, const std::string& help,
+                     const Take& take) {
+  listed_.push_back({section_, names, placeholder + "...", help});
+  parser_->add(names, take)->expected(1, -1)->allow_extra_args();
+}
+
+void Options::positionals(const Take& take) { parser_->take_positional = take; }
+
+void Options::choice(const std::string& names, const std::vector<std::string>& words, const std::string& help,
+                     const std::function<void(size_t)>& take) {
+  value(names, fmt::to_string(fmt::join(words, "|")), help, [=](const std::string& given) {
+    const auto word = std::ranges::find(words, given);
+    if (word == words.end())
+      fail("{} takes one of {}, not '{}'", long_name(names), fmt::join(words, ", "), given);
+    take(static_cast<size_t>(word - words.begin()));
+  });
+}
+
+void Options::refuse(std::initializer_list<std::string_view> options) {
+  refused_.insert(refused_.end(), options.begin(), options.end());
+}
+
+void Options::parse(std::span<const std::string> arguments) {
+  try {
+    parser_->app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::ParseError& error) {
+    fail("{} (see perfmill {} --help)", trim(error.what()), command_);
+  }
+  bool takes_options = true;
+  for (const std::string& word : parser_->app.remaining()) {
+    const bool is_option = takes_options && word.size() > 1 && word.starts_with('-');
+    if (is_option && word == "--") {
+      takes_options = false;
+    } else if (!is_option && parser_->take_positional) {
+      parser_->take_positional(word);
+    } else {
+      const std::string name = word.starts_with("--") ? word.substr(0, word.find('='))
+                                                      : word.substr(0, is_option ? 2 : word.size());
+      for (const std::string& names : refused_)
+        if (std::ranges::count(split(names, ","), name) > 0)
+          fail("perf's option {} is not supported", long_name(names));
+      fail("{} '{}' (see perfmill {} --help)", is_option ? "unknown option" : "unexpected argument", name,
+           command_);
+    }
+  }
+}
+
+}  // namespace perfmill

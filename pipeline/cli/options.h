@@ -1,0 +1,100 @@
+// A command's options. This is the only user of CLI11, whose header is slow to compile.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace perfmill {
+
+// `names` is as in "-s,--sort". Options take effect in the order in which they were given.
+class Options {
+ public:
+  using Take = std::function<void(const std::string&)>;
+
+  struct Listed {
+    std::string section;
+    std::string names;
+    std::string value;  // its placeholder; empty for a switch
+    std::string help;
+  };
+
+  explicit Options(std::string command);
+  ~Options();
+
+  void section(std::string heading) { section_ = std::move(heading); }
+
+  void flag(const std::string& names, const std::string& help, const std::function<void()>& on_given);
+  void flag(const std::string& names, const std::string& help, bool& target) {
+    flag(names, help, [&target] { target = true; });
+  }
+  // "--name" and "--no-name".
+  template <class Target>
+  void toggle(const std::string& name, const std::string& help, Target& target) {
+    flag("--" + name, help, [&target] { target = true; });
+    flag("--no-" + name, "", [&target] { target = false; });
+  }
+
+  void value(const std::string& names, const std::string& placeholder, const std::string& help,
+             const Take& take);
+  // Without a value, `take` gets an empty string.
+  void optional_value(const std::string& names, const std::string& placeholder, const std::string& help,
+                      const Take& take);
+  // Takes every word up to the next option.
+  void values(const std::string& names, const std::string& placeholder, const std::string& help,
+              const Take& take);
+  void positionals(const Take& take);
+
+  template <class Target>
+  void text(const std::string& names, const std::string& placeholder, const std::string& help,
+            Target& target) {
+    value(names, placeholder, help, [&target](const std::string& given) { target = given; });
+  }
+
+  template <class Number>
+  void number(const std::string& names, const std::string& help, Number& target, Number least, Number most) {
+    value(names, "N", help, [=, &target](const std::string& given) {
+      const std::optional<Number> parsed = parse_number<Number>(given);
+      if (!parsed || !(*parsed >= least && *parsed <= most))
+        fail("{} takes a number from {} to {}, not '{}'", long_name(names), least, most, given);
+      target = *parsed;
+    });
+  }
+
+  // The index of the word that was given.
+  void choice(const std::string& names, const std::vector<std::string>& words, const std::string& help,
+              const std::function<void(size_t)>& take);
+  template <class Enum>
+    requires std::is_enum_v<Enum>
+  void choice(const std::string& names, const std::vector<std::string>& words, const std::string& help,
+              Enum& target) {
+    choice(names, words, help, [&target](size_t index) { target = static_cast<Enum>(index); });
+  }
+
+  // perf's options that perfmill does not have. They are refused by name.
+  void refuse(std::initializer_list<std::string_view> options);
+
+  void parse(std::span<const std::string> arguments);
+
+  const std::vector<Listed>& listed() const { return listed_; }
+  const std::vector<std::string>& refused() const { return refused_; }
+
+ private:
+  struct Parser;
+
+  static std::string long_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
+
+  std::string command_;
+  std::string section_ = "Options";
+  std::unique_ptr<Parser> parser_;
+  std::vector<Listed> listed_;
+  std::vector<std::string> refused_;
+};
+
+}  // namespace perfmill

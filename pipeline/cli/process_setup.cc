@@ -1,0 +1,51 @@
+#include "pipeline/cli/process_setup.h"
+
+#include <mimalloc.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <memory>
+#include <string_view>
+
+#ifndef PERFMILL_SANITIZED
+#include <mimalloc-new-delete.h>
+#endif
+
+namespace perfmill {
+namespace {
+
+// An --output file has no name until it is complete, so there is nothing to clean up.
+[[noreturn]] void give_up(std::string_view message) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(2);
+}
+
+}  // namespace
+
+void set_up_process() {
+#ifndef PERFMILL_SANITIZED
+  // Page faults on fresh memory would otherwise be a third of a report's time.
+  mi_option_set_default(mi_option_large_os_pages, 1);
+  // mimalloc's own `new` aborts when it has no handler to call.
+  std::set_new_handler([] { give_up("perfmill: out of memory\n"); });
+#endif
+  // These then fail as writes, which can be reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS,
+              [](int) { give_up("perfmill: a file shrank, or its disk failed, while it was being read\n"); });
+}
+
+bool allocates_with_mimalloc() {
+#ifdef PERFMILL_SANITIZED
+  return false;
+#else
+  const auto from_new = std::make_unique<int>();
+  const std::unique_ptr<void, void (*)(void*)> from_malloc(std::calloc(1, 1), std::free);
+  return mi_is_in_heap_region(from_new.get()) && mi_is_in_heap_region(from_malloc.get());
+#endif
+}
+
+}  // namespace perfmill

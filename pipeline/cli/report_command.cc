@@ -1,0 +1,243 @@
+#include "pipeline/cli/shared_options.h"
+#include "stages/describe.h"
+#include "stages/views/html_report.h"
+#include "stages/views/input_facts.h"
+#include "stages/views/report.h"
+
+namespace perfmill {
+namespace {
+
+class ReportCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"report",
+            "[-i FILE]... [OPTIONS]",
+            "Show where the samples are, as perf report --stdio does",
+            {"-i perf.data --percent-limit 1", "--no-children -g none -s comm,dso",
+             "-s sym --format csv -o symbols.csv", "--format html -o report.html"}};
+  }
+
+  void add_options(Options& options, CommonOptions& common) override {
+    inputs_.add_option(options);
+    options.positionals([&](const std::string& word) {
+      // perf takes a bare word as a symbol filter, but one that names a file was meant as the input.
+      if (is_regular_file(Path(word)) || !report_.filters.symbol_substring.empty())
+        fail("unexpected argument '{}'; name an input with -i", word);
+      report_.filters.symbol_substring = word;
+    });
+    options.choice("--format", {"text", "json", "csv", "html"},
+                   "text for people (default), or a form for programs or browsers", format_);
+    options.text("--event", "NAME", "the event of an HTML report (default: the first that has samples)",
+                 event_);
+    add_table_options(options);
+    add_graph_options(options);
+    add_summary_options(options);
+    add_filter_options(options, report_.filters, plan_, FilterLetters::report);
+    add_symbol_options(options, common);
+    add_guest_options(options, report_.filters, common.symbols);
+    options.refuse({"-D,--dump-raw-trace",
+                    "-I,--show-info",
+                    "-M,--disassembler-style",
+                    "-T,--threads",
+                    "-v,--verbose",
+                    "--addr2line",
+                    "--asm-raw",
+                    "--branch-history",
+                    "--demangle-kernel",
+                    "--disable-order",
+                    "--gtk",
+                    "--itrace",
+                    "--objdump",
+                    "--percent-type",
+                    "--prefix",
+                    "--prefix-strip",
+                    "--pretty",
+                    "--raw-trace",
+                    "--samples",
+                    "--show-on-off-events",
+                    "--show-ref-call-graph",
+                    "--source",
+                    "--stitch-lbr",
+                    "--switch-off",
+                    "--switch-on",
+                    "--total-cycles",
+                    "--tui"});
+  }
+
+  std::vector<Path> input_paths() const override { return inputs_.paths(); }
+
+  Plan plan(const InputTraits& traits) const override {
+    Plan plan = plan_;
+    if (summary_ != Summary::none) {
+      plan.samples = false;
+      plan.tasks = summary_ == Summary::tasks || summary_ == Summary::maps;
+      plan.maps = summary_ == Summary::maps;
+    } else if (format_ == Format::html) {
+      NamedStacks::add_needs(plan);
+      report_.filters.add_needs(plan);
+      plan.counts = traits.has_counts;
+    } else {
+      ReportQuery(report_options(false), traits).add_needs(plan);
+    }
+    return plan;
+  }
+
+  void run(Run& run) override {
+    if (summary_ != Summary::none && format_ != Format::text)
+      fail("--header-only, --stats, --tasks and --mmaps have only a text form");
+    if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
+                                    report_.memory_mode || report_.branch_mode.value_or(false)))
+      fail("an HTML report lists functions, so it takes no sort keys, fields or modes");
+    if (format_ != Format::html && !event_.empty())
+      fail("--event applies only to --format html; the other forms show every event");
+    // Bad keys are refused before any file is opened.
+    for (const std::string& list : {report_.sort, report_.fields})
+      parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
+    std::vector<Input> inputs = run.inputs(input_paths());
+    const InputTraits traits = run.traits_of(inputs);
+    if (summary_ == Summary::header) return write_headers(inputs, run);
+
+    const Profile& profile = run.analyze(inputs, plan(traits));
+    if (summary_ == Summary::stats) return run.out.write(record_stats_text(profile, report_.skip_empty));
+    if (summary_ != Summary::none) return write_tasks(profile, run.out);
+    if (profile.rows().empty()) run.warn("there are no samples");
+
+    if (format_ == Format::html) {
+      const Selection rows(profile, report_.filters);
+      return run.out.write(html_report(rows, choose_event(profile.events, rows.counted, event_)));
+    }
+    const ReportQuery query(report_options(run.common.quiet), traits);
+    const Report report(profile, query);
+    if (format_ == Format::text) return write_report_text(report, run.out);
+    write_report_data(report, format_ == Format::json ? DataFormat::json : DataFormat::csv, run.out);
+  }
+
+ private:
+  enum class Format : uint8_t { text, json, csv, html };
+  enum class Summary : uint8_t { none, header, stats, tasks, maps };
+
+  void add_table_options(Options& options) {
+    options.section("Tables");
+    options.text("-s,--sort", "KEYS",
+                 "group and sort by these, as in comm,dso,sym; +KEYS adds to the default", report_.sort);
+    options.text("-F,--fields", "KEYS", "show these columns; +KEYS adds to the default", report_.fields);
+    options.flag("-n,--show-nr-samples", "add a column of sample counts", report_.show_samples);
+    options.flag("--show-total-period", "add a column of periods", report_.show_period);
+    options.flag("--show-cpu-utilization", "add columns for kernel and user mode",
+                 report_.show_cpu_utilization);
+    options.value("--percent-limit", "N", "hide rows and branches under this percentage",
+                  [&](const std::string& text) {
+                    const std::optional<double> limit = parse_number<double>(text);
+                    if (!limit || !(*limit >= 0 && *limit <= 100))
+                      fail("--percent-limit takes a number from 0 to 100, not '{}'", text);
+                    graph_.threshold = report_.percent_limit = *limit;
+                  });
+    options.choice("--percentage", {"absolute", "relative"},
+                   "of all samples (default), or of those that filters show",
+                   [&](size_t index) { report_.relative_percentages = index == 1; });
+    options.toggle("group", "show the events of a group side by side; --group joins ungrouped ones too",
+                   report_.group);
+    options.number<size_t>("--group-sort-idx", "sort a group by this member, from 0",
+                           report_.group_sort_index, 0, UINT16_MAX);
+    options.flag("-H,--hierarchy", "nest one sort key inside another", report_.hierarchy);
+    options.flag("-b,--branch-stack", "count branches (default for perf record -b)",
+                 [&] { report_.branch_mode = true; });
+    options.flag("--no-branch-stack", "", [&] { report_.branch_mode = false; });
+    options.flag("--mem-mode", "count memory accesses by their weight", report_.memory_mode);
+    options.toggle("skip-empty", "leave out events with no samples (default)", report_.skip_empty);
+    options.value("-t,--field-separator", "TEXT", "between columns; --format csv is better for programs",
+                  [&](const std::string& text) {
+                    if (text == ".") fail("'.' cannot be the field separator");
+                    report_.text_style.separator = text;
+                  });
+    options.value("-w,--column-widths", "LIST", "cut or pad the columns to these widths",
+                  [&](const std::string& text) {
+                    for (const std::string_view width : split(text, ",")) {
+                      if (!parse_number<uint16_t>(width)) fail("'{}' is not a column's width", width);
+                      report_.text_style.widths.push_back(parse_number<uint16_t>(width).value_or(0));
+                    }
+                  });
+    options.flag("--full-source-path", "show whole paths of source files",
+                 report_.key_style.full_source_path);
+    options.flag("--ns", "show times in nanoseconds", report_.key_style.nanoseconds);
+    add_time_options(options, plan_);
+    options.flag("--stdio", "accepted for perf's sake; there is no other interface", [] {});
+    options.choice("--stdio-color", {"never", "auto"}, "accepted for perf's sake; there is no colour",
+                   [](size_t) {});
+    options.flag("--no-itrace", "accepted for perf's sake; AUX data is never decoded", [] {});
+  }
+
+  void add_graph_options(Options& options) {
+    options.section("Call graphs");
+    options.toggle("children", "add up each function's callees (default with call graphs)", report_.children);
+    options.optional_value("-g,--call-graph", "STYLE,...",
+                           "graph, fractal, flat, folded or none; threshold[,limit]; caller or callee; "
+                           "function, address or srcline; percent, period or count",
+                           [&](const std::string& text) {
+                             graph_.parse(text);
+                             is_graph_given_ = true;
+                           });
+    options.flag("-G,--inverted", "start call graphs from the caller", [&] { graph_.caller_first = true; });
+    options.text("--ignore-callees", "REGEX",
+                 "count the callees of these functions as the functions themselves",
+                 report_.filters.ignore_callees);
+    options.text("-p,--parent", "REGEX", "group by the innermost caller that matches",
+                 report_.filters.parent);
+    options.flag("-x,--exclude-other", "show only samples that have such a parent",
+                 report_.filters.only_with_parent);
+    add_stack_options(options, plan_);
+  }
+
+  void add_summary_options(Options& options) {
+    options.section("About the recording");
+    options.flag("--header", "start with the recording's header", report_.show_header);
+    options.flag("--header-only", "show only the header", [&] { summary_ = Summary::header; });
+    options.flag("--stats", "count the records by type", [&] { summary_ = Summary::stats; });
+    options.flag("--tasks", "list the threads under their parents",
+                 [&] { summary_ = std::max(summary_, Summary::tasks); });
+    options.flag("--mmaps", "list the threads with their maps", [&] { summary_ = Summary::maps; });
+  }
+
+  ReportOptions report_options(bool quiet) const {
+    ReportOptions options = report_;
+    options.quiet = quiet;
+    options.call_graph = graph_;
+    options.is_call_graph_given = is_graph_given_;
+    // Programs get call graphs only as JSON, and only if they ask.
+    if (format_ == Format::csv && is_graph_given_ && graph_.style != CallGraphOptions::Style::none)
+      fail("CSV has no call graphs; use --format json");
+    if (format_ != Format::text && !is_graph_given_) options.call_graph.style = CallGraphOptions::Style::none;
+    if (format_ != Format::text && report_.hierarchy) fail("--hierarchy has only a text form");
+    return options;
+  }
+
+  static void write_headers(std::span<Input> inputs, Run& run) {
+    std::vector<InputInfo> infos;
+    for (Input& input : inputs) {
+      if (auto* recording = std::get_if<Recording>(&input.content())) {
+        infos.emplace_back(describe_input(*recording)).name = input.name();
+        for (const std::string& damage : infos.back().damage)
+          run.say(fmt::format("{} is damaged: {}", input.name(), damage));
+        if (!infos.back().damage.empty()) run.note(ExitStatus::partly_damaged);
+      } else {
+        std::ranges::move(analyze(input, {.samples = false}, run.session).inputs, std::back_inserter(infos));
+      }
+    }
+    run.out.write(header_text(infos));
+  }
+
+  InputList inputs_;
+  Format format_ = Format::text;
+  Summary summary_ = Summary::none;
+  std::string event_;
+  ReportOptions report_;
+  CallGraphOptions graph_;
+  bool is_graph_given_ = false;
+  Plan plan_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace perfmill

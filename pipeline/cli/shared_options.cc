@@ -1,0 +1,212 @@
+#include "pipeline/cli/shared_options.h"
+
+#include <cmath>
+#include <cstdlib>
+
+namespace perfmill {
+namespace {
+
+// A comma before a space is part of a C++ name.
+std::vector<std::string> split_names(const std::string& text) {
+  std::vector<std::string> names;
+  for (std::string& piece : parse_list(text)) {
+    if (piece.starts_with(' ') && !names.empty()) {
+      names.back() += ',' + piece;
+    } else {
+      names.push_back(std::move(piece));
+    }
+  }
+  return names;
+}
+
+// As in perf, "file://PATH" stands for that file's lines.
+Options::Take add_names_to(std::vector<std::string>& target) {
+  return [&target](const std::string& text) {
+    constexpr std::string_view prefix = "file://";
+    for (std::string& name : split_names(text)) {
+      if (!name.starts_with(prefix)) {
+        target.push_back(std::move(name));
+        continue;
+      }
+      const std::string lines = File::open(name.substr(prefix.size())).read_rest();
+      const size_t before = target.size();
+      for (const std::string_view line : split(lines, "\n"))
+        if (!trim(line).empty()) target.emplace_back(trim(line));
+      if (target.size() == before) fail("{} lists no name", name);
+    }
+  };
+}
+
+Options::Take add_ids_to(std::vector<int32_t>& target) {
+  return [&target](const std::string& text) {
+    for (const std::string& word : parse_list(text)) {
+      const std::optional<int32_t> id = parse_number<int32_t>(word);
+      if (!id) fail("'{}' is not a pid or a tid", word);
+      target.push_back(*id);
+    }
+  };
+}
+
+Options::Take set_readable_file(Path& target) {
+  return [&target](const std::string& path) {
+    if (!is_regular_file(Path(path)) && exists(Path(path))) fail("{} is not a regular file", path);
+    target = File::open(path).name();
+  };
+}
+
+Path existing_directory(const std::string& path) {
+  if (!is_directory(Path(path))) fail("{} is not a directory", path);
+  return path;
+}
+
+// A number, then one of `units` in any case.
+std::optional<uint64_t> parse_with_unit(std::string text,
+                                        std::initializer_list<std::pair<std::string_view, double>> units) {
+  std::ranges::transform(text, text.begin(),
+                         [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::optional<double> number = parse_number<double>(std::string_view(text).substr(0, digits));
+  for (const auto& [unit, factor] : units)
+    if (number && trim(std::string_view(text).substr(digits)) == unit && *number * factor >= 1 &&
+        *number * factor < 0x1p63)
+      return static_cast<uint64_t>(std::llround(*number * factor));
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_list(const std::string& text) {
+  std::vector<std::string> words;
+  for (const std::string_view word : split(text, ","))
+    if (!word.empty()) words.emplace_back(word);
+  return words;
+}
+
+uint64_t parse_size(const std::string& text) {
+  const auto size = parse_with_unit(text, {{"", 1},
+                                           {"k", 0x1p10},
+                                           {"m", 0x1p20},
+                                           {"g", 0x1p30},
+                                           {"t", 0x1p40},
+                                           {"kb", 0x1p10},
+                                           {"mb", 0x1p20},
+                                           {"gb", 0x1p30},
+                                           {"tb", 0x1p40}});
+  if (!size) fail("'{}' is not a size such as 512M or 8G", text);
+  return *size;
+}
+
+void InputList::add_option(Options& options) {
+  options.value("-i,--input", "FILE",
+                "a recording, its directory, a stored profile, or - for stdin; several are added up "
+                "(default: perf.data)",
+                [this](const std::string& path) { add(path); });
+}
+
+std::pair<std::string, std::string> parse_assignment(std::string_view option, const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos) fail("{} takes NAME=VALUE, not '{}'", option, text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+SymbolOptions with_default_cache(SymbolOptions symbols) {
+  const char* home = std::getenv("HOME");
+  if (symbols.build_id_cache.empty() && symbols.uses_own_root() && home)
+    symbols.build_id_cache = Path(home) / ".debug";
+  return symbols;
+}
+
+void add_symbol_options(Options& options, CommonOptions& common) {
+  SymbolOptions& symbols = common.symbols;
+  options.section("Symbols");
+  options.value("--symfs", "DIR",
+                "look for binaries under this directory; may be repeated, with / for the usual places",
+                [&](const std::string& path) { symbols.symfs.push_back(existing_directory(path)); });
+  options.value("--buildid-dir", "DIR", "the build-id cache (default: ~/.debug)",
+                [&](const std::string& path) { symbols.build_id_cache = existing_directory(path); });
+  options.value("--kallsyms", "FILE", "the kernel's symbols, as in /proc/kallsyms",
+                set_readable_file(symbols.kallsyms));
+  options.value("-k,--vmlinux", "FILE", "the kernel's image", set_readable_file(symbols.vmlinux));
+  options.flag("--ignore-vmlinux", "do not look for a vmlinux", symbols.ignore_vmlinux);
+  options.toggle("demangle", "show C++, Rust, OCaml and Java names demangled (default)", symbols.demangle);
+  options.text("--tasks-from", "FILE", "start from the tasks in this file from perfmill snapshot",
+               common.tasks_from);
+  options.flag("-f,--force", "accepted for perf's sake; any owner's file is read", [] {});
+  options.flag("-m,--modules", "accepted for perf's sake; modules are always loaded", [] {});
+}
+
+void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLetters letters) {
+  const auto names = [&](const char* in_report, const char* in_diff, const char* name) {
+    return std::string(letters == FilterLetters::none
+                           ? ""
+                           : (letters == FilterLetters::report ? in_report : in_diff)) +
+           name;
+  };
+  options.section("Filters");
+  options.value(names("-c,", "-C,", "--comms"), "LIST", "show only these commands; file://PATH reads a list",
+                add_names_to(filters.comms));
+  options.value(names("-d,", "-d,", "--dsos"), "LIST", "show only these binaries",
+                add_names_to(filters.dsos));
+  options.value(names("-S,", "-S,", "--symbols"), "LIST", "show only these symbols",
+                add_names_to(filters.symbols));
+  options.text("--symbol-filter", "TEXT", "show only symbols that contain this", filters.symbol_substring);
+  options.value("--cgroups", "LIST", "show only these cgroups and those below them",
+                add_names_to(filters.cgroups));
+  options.value("--pid", "LIST", "show only these processes", add_ids_to(filters.pids));
+  options.value("--tid", "LIST", "show only these threads", add_ids_to(filters.tids));
+  options.value("--socket-filter", "N", "show only this socket", [&](const std::string& text) {
+    filters.socket = parse_number<int32_t>(text);
+    if (!filters.socket) fail("'{}' is not a socket's number", text);
+  });
+  options.value(names("-C,", "", "--cpu"), "LIST", "count only these CPUs, as in 0,2-5",
+                [&](const std::string& text) {
+                  filters.cpus = parse_cpu_list(text).value_or(std::vector<int32_t>{});
+                  if (filters.cpus.empty()) fail("'{}' is not a list of CPUs such as 0,2-5", text);
+                });
+  options.flag(names("-U,", "", "--hide-unresolved"), "count only samples and frames that have a symbol",
+               filters.hide_unresolved);
+  options.value("--time", "RANGE", "count only START,STOP in seconds, or slices such as 10%/2 and 0%-10%",
+                [&](const std::string& text) { plan.time_filter = TimeFilter(text); });
+}
+
+void add_stack_options(Options& options, Plan& plan) {
+  options.number<uint32_t>("--max-stack", "keep this many innermost frames (default: 127)", plan.max_stack, 0,
+                           Row::max_frames);
+  options.flag("--inline", "show inlined functions in all stacks (default: only in unwound ones)",
+               [&] { plan.inlines = Inlines::all_stacks; });
+  options.flag("--no-inline", "", [&] { plan.inlines = Inlines::none; });
+}
+
+void add_time_options(Options& options, Plan& plan) {
+  options.value("--time-quantum", "TIME", "the step of the time key, in s, ms, us or ns (default: 100ms)",
+                [&](const std::string& text) {
+                  const auto quantum =
+                      parse_with_unit(text, {{"", 1}, {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}});
+                  if (!quantum) fail("'{}' is not a time such as 100ms", text);
+                  plan.time_quantum = *quantum;
+                });
+}
+
+void add_guest_options(Options& options, Filters& filters, SymbolOptions& symbols) {
+  const auto showing_guests = [&filters](const Options::Take& take) {
+    return [&filters, take](const std::string& path) {
+      take(path);
+      filters.shows_guests = true;
+    };
+  };
+  options.section("Guests");
+  options.toggle("guest", "show guests' samples (default: if one of the options below is given)",
+                 filters.shows_guests);
+  options.toggle("host", "show the host's samples (default)", filters.shows_host);
+  options.value("--guestkallsyms", "FILE", "a copy of the guest's /proc/kallsyms",
+                showing_guests(set_readable_file(symbols.guest_kallsyms)));
+  options.value("--guestmodules", "FILE", "a copy of the guest's /proc/modules",
+                showing_guests(set_readable_file(symbols.guest_modules)));
+  options.value("--guestvmlinux", "FILE", "the guest's kernel image",
+                showing_guests(set_readable_file(symbols.guest_vmlinux)));
+  options.value("--guestmount", "DIR", "has each guest's root in a directory named by its pid",
+                showing_guests(
+                    [&symbols](const std::string& path) { symbols.guest_mount = existing_directory(path); }));
+}
+
+}  // namespace perfmill

@@ -1,0 +1,215 @@
+#include "pipeline/flow.h"
+
+#include <oneapi/tbb/flow_graph.h>
+
+#include "pipeline/input.h"
+#include "pipeline/read_tokens.h"
+#include "stages/count_shard.h"
+#include "stages/decode.h"
+#include "stages/describe.h"
+#include "stages/merge.h"
+#include "stages/read.h"
+#include "stages/shard.h"
+
+namespace perfmill {
+namespace {
+
+namespace flow = tbb::flow;
+
+struct Batch {
+  ChunkPtr chunk;
+  size_t shard = 0;
+};
+
+struct Stages {
+  Stages(Recording& recording, const Plan& plan, Session& session, Machines& machines, uint32_t first_stream)
+      : context{recording.metadata, EventIndex(recording.metadata), plan, session.tuning, *session.dictionary,
+                session.dsos},
+        reader(recording, context, first_stream),
+        tracker(recording, context, machines, first_stream),
+        samples(context, machines) {
+    const bool has_counts = plan.counts && recording.metadata.has(Feature::stat);
+    for (size_t shard = 0; has_counts && shard < session.tuning.shards; ++shard)
+      counts.emplace_back(context, tracker.stat_setup());
+  }
+
+  StageContext context;
+  ChunkReader reader;
+  Tracker tracker;
+  SampleShards samples;
+  std::deque<CountShard> counts;
+};
+
+//   read -> decode -> track -> route -> shards
+//
+// Two limits bound the bytes in flight. A chunk holds a token of the first from read to track, but
+// not while it waits for a later round: that round could then never be read.
+class FlowGraph {
+ public:
+  FlowGraph(Stages& stages, Session& session)
+      : stages_(stages), session_(session), tokens_(chunks_in_flight()) {}
+
+  void run() {
+    flow::input_node<ChunkPtr> read(graph_, [&](tbb::flow_control& control) { return read_chunk(control); });
+    flow::function_node<ChunkPtr, ChunkPtr> decode(
+        graph_, flow::unlimited, [&](const ChunkPtr& chunk) { return decode_chunk(chunk); });
+    flow::sequencer_node<ChunkPtr> in_file_order(graph_,
+                                                 [](const ChunkPtr& chunk) { return chunk->ordinal; });
+    flow::function_node<ChunkPtr> track(
+        graph_, flow::serial, [&](const ChunkPtr& chunk) { track_chunk(chunk); }, flow::node_priority_t{2});
+    flow::function_node<ChunkPtr> route(graph_, flow::unlimited,
+                                        [&](const ChunkPtr& chunk) { route_chunk(chunk); });
+
+    flow::make_edge(read, reading_limit_);
+    flow::make_edge(reading_limit_, decode);
+    flow::make_edge(decode, in_file_order);
+    flow::make_edge(in_file_order, track);
+    flow::make_edge(released_, sharding_limit_);
+    flow::make_edge(sharding_limit_, route);
+    for (size_t shard = 0; shard < stages_.counts.size(); ++shard)
+      flow::make_edge(
+          counts_in_order_.emplace_back(graph_, [](const Batch& batch) { return batch.chunk->ordinal; }),
+          count_shards_.emplace_back(graph_, flow::serial, [&](const Batch& batch) { add_counts(batch); }));
+
+    read.activate();
+    graph_.wait_for_all();
+    // A graph that loses a message or a token goes quiet as if it were done.
+    if (!has_read_all_ || finished_chunks_ != stages_.reader.chunk_count())
+      throw std::logic_error("the flow graph stopped before every chunk was done");
+  }
+
+ private:
+  static size_t chunks_in_flight() { return 2 * worker_count() + 2; }
+
+  StageTimer step(Stage stage) const {
+    if (session_.before_step) session_.before_step(stage);
+    return {session_.timings, stage};
+  }
+
+  ChunkPtr read_chunk(tbb::flow_control& control) {
+    const StageTimer timer = step(Stage::read);
+    ChunkPtr chunk = stages_.reader.next();
+    const uint64_t bytes_read = stages_.reader.bytes_read();
+    if (session_.on_progress) session_.on_progress(bytes_read - std::exchange(bytes_reported_, bytes_read));
+    if (!chunk) control.stop();
+    has_read_all_ = !chunk;
+    return chunk;
+  }
+
+  ChunkPtr decode_chunk(const ChunkPtr& chunk) {
+    const StageTimer timer = step(Stage::decode);
+    decode_from_guess(*chunk, stages_.context);
+    return chunk;
+  }
+
+  void track_chunk(const ChunkPtr& chunk) {
+    const StageTimer timer = step(Stage::track);
+    const std::vector<ChunkPtr> ready = stages_.tracker.track(chunk);
+    if (Dso* kernel = stages_.tracker.take_new_kernel()) load_early_.try_put(kernel);
+    const bool returns_token = tokens_.chunk_tracked(ready.size());
+    for (const ChunkPtr& each : ready) released_.try_put(each);
+    if (returns_token) reading_limit_.decrementer().try_put({});
+  }
+
+  void route_chunk(const ChunkPtr& chunk) {
+    const StageTimer timer = step(Stage::decode);
+    prepare_for_shards(*chunk, stages_.context);
+    chunk->unfinished_batches = 1;
+    const auto send = [&](auto& node, size_t shard) {
+      ++chunk->unfinished_batches;
+      node.try_put({chunk, shard});
+    };
+    for (size_t shard = 0; chunk->has_samples && shard < session_.tuning.shards; ++shard)
+      if (!chunk->work->samples[shard].empty()) send(sample_shards_, shard);
+    for (size_t shard = 0; shard < counts_in_order_.size(); ++shard) send(counts_in_order_[shard], shard);
+    finish_batch(*chunk);
+  }
+
+  void add_samples(const Batch& batch) {
+    const StageTimer timer = step(Stage::shard);
+    stages_.samples.add_batch(*batch.chunk, batch.shard);
+    finish_batch(*batch.chunk);
+  }
+
+  void add_counts(const Batch& batch) {
+    const StageTimer timer = step(Stage::shard);
+    stages_.counts[batch.shard].add_batch(*batch.chunk, batch.shard);
+    finish_batch(*batch.chunk);
+  }
+
+  void finish_batch(Chunk& chunk) {
+    if (--chunk.unfinished_batches > 0) return;
+    chunk.finish();
+    ++finished_chunks_;
+    sharding_limit_.decrementer().try_put({});
+    for (size_t token = tokens_.chunk_finished(); token > 0; --token)
+      reading_limit_.decrementer().try_put({});
+  }
+
+  void load_symbols(Dso& dso) const {
+    const StageTimer timer = step(Stage::symbols);
+    const auto samples_kernel = [](const RecordedEvent& event) {
+      return !event.attr.has(AttrFlag::exclude_kernel);
+    };
+    if (stages_.context.plan.names_symbols() &&
+        std::ranges::any_of(stages_.context.metadata.events, samples_kernel))
+      dso.id();
+  }
+
+  Stages& stages_;
+  Session& session_;
+  ReadTokens tokens_;
+  uint64_t bytes_reported_ = 0;
+  bool has_read_all_ = false;
+  std::atomic<size_t> finished_chunks_{0};
+
+  flow::graph graph_;
+  flow::limiter_node<ChunkPtr> reading_limit_{graph_, chunks_in_flight()};
+  flow::queue_node<ChunkPtr> released_{graph_};
+  flow::limiter_node<ChunkPtr> sharding_limit_{graph_, chunks_in_flight()};
+  flow::function_node<Batch> sample_shards_{graph_, flow::unlimited,
+                                            [this](const Batch& batch) { add_samples(batch); }};
+  std::deque<flow::sequencer_node<Batch>> counts_in_order_;
+  std::deque<flow::function_node<Batch>> count_shards_;
+  flow::function_node<Dso*> load_early_{graph_, flow::unlimited, [this](Dso* dso) { load_symbols(*dso); },
+                                        flow::node_priority_t{1}};
+};
+
+// A snapshot is a recording too. Its tasks become history that is older than any sample.
+void start_from_snapshot(Session& session, Machines& machines) {
+  Input input(session.tasks_from);
+  auto* snapshot = std::get_if<Recording>(&input.content());
+  const Plan no_samples{.samples = false};
+  input.naming_errors([&] {
+    if (!snapshot || snapshot->streams.size() != 1 || EventIndex(snapshot->metadata).is_timed())
+      fail("it is not a file from perfmill snapshot");
+    Stages stages(*snapshot, no_samples, session, machines, 0);
+    FlowGraph(stages, session).run();
+    for (const auto& damage : {snapshot->metadata.damage, std::move(stages.tracker).finish().damage})
+      if (!damage.empty()) fail("{}", damage.front());
+  });
+}
+
+}  // namespace
+
+Profile read_recording(Recording& recording, const Plan& plan, Session& session) {
+  Machines machines(session.tuning.shards, session.dsos, session.dictionary->strings);
+  if (!session.tasks_from.empty()) start_from_snapshot(session, machines);
+  Stages stages(recording, plan, session, machines, 1);
+
+  FlowGraph(stages, session).run();
+
+  // History is complete now, and no shard writes any more.
+  const StageTimer timer(session.timings, Stage::merge);
+  Profile profile{session.dictionary, plan};
+  profile.store = merge_rows(stages.samples.take_rows());
+  const StatSetup stat_setup = stages.tracker.stat_setup();
+  describe_recording(recording, std::move(stages.tracker).finish(), stat_setup, machines.host, profile);
+  profile.inputs.front().unwind_ends = stages.samples.unwind_ends();
+  std::vector<Buffer<CountRow>> counts;
+  for (CountShard& shard : stages.counts) counts.push_back(std::move(shard).take_rows());
+  profile.inputs.front().shadow_stats.counts = merge_counts(std::move(counts));
+  return profile;
+}
+
+}  // namespace perfmill

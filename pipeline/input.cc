@@ -1,0 +1,129 @@
+#include "pipeline/input.h"
+
+#include <chrono>
+
+#include "core/format/archive.h"
+#include "core/format/header.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t magic_size = pipe_header_size;
+
+int64_t now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+uint64_t Input::size() const {
+  std::error_code error;
+  uint64_t total = 0;
+  const auto add = [&](const Path& path) {
+    if (const uint64_t size = file_size(path, error); !error) total += size;
+  };
+  add(path_);
+  if (is_directory(path_, error))
+    for (const auto& entry : std::filesystem::directory_iterator(path_, error)) add(entry);
+  return total;
+}
+
+void Input::naming_errors(absl::FunctionRef<void()> work) const {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with("cannot ")) throw;
+    fail("cannot use {}: {}", name(), error.what());
+  }
+}
+
+Input::Content& Input::content() {
+  if (content_) return *content_;
+  naming_errors([&] {
+    std::error_code error;
+    const bool is_folder = is_directory(path_, error);
+    if (is_folder && !exists(path_ / "data", error))
+      fail("it is a directory, and not one from perf record --threads");
+    is_unpacked_ = false;
+    content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
+    if (auto* recording = std::get_if<Recording>(&*content_);
+        recording && recording->metadata.has(Feature::directory))
+      add_directory_streams(*recording, is_folder ? path_ : absolute(path_).parent_path());
+  });
+  return content_.value();
+}
+
+Input::Content Input::open(File file) {
+  const struct stat status = file.status();
+  if (S_ISREG(status.st_mode)) return open_mapped(file, modification_time(status));
+  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+    fail("it is a terminal or a device, not a file or a pipe");
+
+  auto pipe = std::make_unique<ByteSource>(std::move(file));
+  if (is_pipe_recording(pipe->peek(magic_size))) return open_piped_recording(std::move(pipe), now());
+  if (is_archive(pipe->peek(magic_size))) return open_archive(*pipe, now());
+  // Other formats keep what is needed first at their end.
+  const File copy = File::temporary();
+  for (Bytes bytes; !(bytes = pipe->peek(1)).empty(); pipe->skip(bytes.size())) copy.write(bytes);
+  return open_mapped(copy, now());
+}
+
+Input::Content Input::open_mapped(const File& file, int64_t modified) {
+  const auto mapped = std::make_shared<const MappedFile>(file);
+  const Bytes bytes = mapped->bytes();
+  if (bytes.empty()) fail("it is empty");
+  if (is_recording(bytes)) return open_mapped_recording(mapped, modified);
+  if (StoredProfile::is_one(bytes)) return StoredProfile(mapped);
+  if (!is_archive(bytes) || is_unpacked_) return TextInput{mapped, modified};
+  ByteSource source(mapped, bytes);
+  return open_archive(source, modified);
+}
+
+Input::Content Input::open_archive(ByteSource& source, int64_t modified) {
+  const File unpacked = File::temporary();
+  const bool is_whole = unpack_archive(source, unpacked);
+  const std::string problem = fmt::format("its compression is cut off or broken at byte {}", source.offset());
+  if (!is_whole && unpacked.status().st_size == 0) fail("{}", problem);
+  is_unpacked_ = true;
+  Content content = open_mapped(unpacked, modified);
+  auto* recording = std::get_if<Recording>(&content);
+  if (!is_whole && !recording) fail("{}", problem);
+  if (!is_whole) recording->metadata.damage.push_back(problem);
+  return content;
+}
+
+InputTraits Input::traits() {
+  std::vector<Attr> attrs;
+  bool has_counts = true;
+  if (const auto* recording = std::get_if<Recording>(&content())) {
+    for (const RecordedEvent& event : recording->metadata.events) attrs.push_back(event.attr);
+    has_counts = recording->metadata.has(Feature::stat);
+  } else if (const auto* stored = std::get_if<StoredProfile>(&content())) {
+    for (const EventInfo& event : stored->events()) attrs.push_back(event.attr);
+    has_counts = stored->has_counts();
+  }
+  InputTraits traits = traits_of(attrs);
+  traits.has_counts = has_counts;
+  return traits;
+}
+
+std::vector<std::string> names_of(std::span<const Input> inputs) {
+  std::vector<std::string> names;
+  for (const Input& input : inputs) names.push_back(input.name());
+  return names;
+}
+
+InputTraits traits_of(std::span<Input> inputs) {
+  InputTraits all{.only_tracepoints = true};
+  for (Input& input : inputs) {
+    const InputTraits traits = input.traits();
+    all.has_stacks |= traits.has_stacks;
+    all.has_branches |= traits.has_branches;
+    all.has_memory_accesses |= traits.has_memory_accesses;
+    all.has_counts |= traits.has_counts;
+    all.only_tracepoints &= traits.only_tracepoints;
+  }
+  return all;
+}
+
+}  // namespace perfmill

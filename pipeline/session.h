@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+
+#include "stages/context.h"
+
+namespace perfmill {
+
+// What all the inputs of one run share, so that each binary is loaded once.
+struct Session {
+  explicit Session(SymbolOptions symbols) : dsos(std::move(symbols), dictionary->strings, dictionary->dsos) {}
+
+  std::shared_ptr<Dictionary> dictionary = std::make_shared<Dictionary>();
+  DsoStore dsos;
+  Tuning tuning;
+  uint64_t memory_budget = uint64_t{4} << 30;  // for inputs that are read side by side
+  Path tasks_from;
+
+  Timings* timings = nullptr;
+  // Told how many more bytes have been read. Called from any thread.
+  std::function<void(uint64_t)> on_progress;
+  // Called before every step of a stage, from any thread. Tests use it to upset the timing.
+  std::function<void(Stage)> before_step;
+};
+
+// The CPUs that this process may use, by its affinity and its cgroup's quota.
+size_t available_cpus();
+// The memory that this process may use, by the machine's size and its cgroup's limit.
+uint64_t available_memory();
+
+// Runs `work` with `jobs` threads.
+void with_jobs(size_t jobs, absl::FunctionRef<void()> work);
+
+}  // namespace perfmill

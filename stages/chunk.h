@@ -1,0 +1,197 @@
+// A piece of a record stream on its way through the graph, and what the stages attach to it.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <variant>
+
+#include "core/format/side_band.h"
+#include "stages/chunk_bytes.h"
+
+namespace perfmill {
+
+enum class MappedFileId : uint32_t {};
+
+// What an MMAP record says about the file, as opposed to where it was put.
+struct MappedFileKey {
+  uint64_t inode = 0;
+  StringId path = StringId::none;
+  StringId build_id = StringId::none;
+  Pid jit_process{};  // for executable anonymous memory
+  uint32_t is_anonymous : 1 = 0;
+  uint32_t is_jit : 1 = 0;
+  uint32_t is_low : 30 = 0;  // under 4 GB, which marks the vdso of a 32-bit process
+
+  bool operator==(const MappedFileKey&) const = default;
+};
+
+namespace side_band {
+
+struct Mapping {
+  Pid pid;
+  Tid tid;
+  Address start;
+  uint64_t length;
+  FileOffset offset;
+  MappedFileId file;
+  CpuMode mode;
+  uint8_t protection;
+};
+struct Rename {
+  Pid pid;
+  Tid tid;
+  StringId comm;
+  bool is_exec;
+};
+struct KernelSymbol {
+  Address start;
+  uint32_t length;
+  StringId name;
+  bool is_removal;
+};
+struct CgroupNamespace {
+  Pid pid;
+  Tid tid;
+  StringId name;
+};
+struct CgroupPath {
+  uint64_t id;
+  StringId path;
+};
+struct DeferredFrames {
+  Tid tid;
+  uint64_t cookie;
+  std::string frames;
+};
+// One of the rare records that perf itself writes.
+struct ToolRecord {
+  RecordType type;
+  uint16_t misc;
+  std::string body;
+};
+
+}  // namespace side_band
+
+struct SideBand {
+  Moment moment;
+  std::variant<side_band::Mapping, side_band::Rename, ForkRecord, side_band::KernelSymbol,
+               side_band::CgroupNamespace, side_band::CgroupPath, side_band::DeferredFrames,
+               side_band::ToolRecord>
+      change;
+};
+
+// The records of a chunk between two round markers.
+struct Segment {
+  std::vector<SideBand> side_band;     // by moment
+  std::vector<SideBand> tool_records;  // take effect at once
+  Timestamp latest{};
+  bool ends_round = false;
+  std::optional<uint64_t> ends_stat_round;  // at this many nanoseconds
+};
+
+// Consecutive SAMPLE records, or STAT records, of one shard. Offsets count from the chunk's start.
+struct RecordRun {
+  uint32_t begin = 0;
+  uint32_t end = 0;
+  uint32_t segment = 0;
+  uint32_t first_delta = 0;
+};
+
+// What each shard has to do for a chunk. It can be dropped, and made again by decoding.
+struct ShardWork {
+  std::vector<std::vector<RecordRun>> samples;  // by shard
+  std::vector<std::vector<RecordRun>> counts;
+  std::vector<uint64_t> counter_deltas;  // under leader sampling
+};
+
+struct RecordTally {
+  struct OfEvent {
+    uint64_t samples = 0;
+    uint64_t lost = 0;
+  };
+  std::map<RecordType, uint64_t> records;
+  std::vector<OfEvent> events;
+  uint64_t lost_records = 0;
+  uint64_t malformed = 0;
+  uint64_t unknown_ids = 0;
+
+  void add(const RecordTally& other);
+};
+
+struct ByteRange {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// Where a walk over the records stands.
+struct WalkState {
+  size_t offset = 0;
+  bool is_searching = false;  // for a boundary, after damage
+};
+
+using TaskKey = std::pair<Tid, uint64_t>;  // with a counter's id, or a deferred chain's cookie
+
+struct Decoded {
+  struct CounterSpan {
+    uint32_t first_delta;
+    uint64_t last_value;
+  };
+
+  WalkState end;
+  std::vector<ByteRange> lost;
+  RecordTally tally;
+  std::vector<Segment> segments;
+  std::optional<Timestamp> latest_sample;
+  absl::flat_hash_map<TaskKey, CounterSpan> counters;
+  std::vector<TaskKey> wanted_chains;
+};
+
+struct DeferredChain {
+  Moment moment = never;
+  std::string frames;
+};
+
+struct Chunk {
+  // From read.
+  size_t ordinal = 0;
+  uint32_t stream = 0;
+  bool is_last = false;    // an empty chunk ends the input
+  bool is_framed = false;  // holds whole records only, so nothing is guessed
+  ChunkBytes bytes;
+  uint64_t stream_offset = 0;  // of bytes.context()
+  std::vector<std::string> damage;
+
+  // From decode.
+  size_t first_record = 0;
+  std::unique_ptr<Decoded> decoded;
+  std::unique_ptr<ShardWork> work;
+
+  // From track.
+  struct SegmentStart {
+    Timestamp released;  // an earlier sample counts at this time
+    uint32_t stat_round;
+  };
+  bool has_samples = false;  // that the plan wants
+  std::vector<SegmentStart> segment_starts;
+  std::vector<std::pair<uint32_t, uint64_t>> counter_bases;  // what to subtract from which delta
+  absl::flat_hash_map<TaskKey, std::shared_ptr<DeferredChain>> deferred_chains;
+
+  std::atomic<size_t> unfinished_batches{0};
+  std::atomic<bool> is_finished{false};
+
+  // Graph nodes may keep the pointer for a while, so the memory is freed here.
+  void finish() {
+    bytes.discard();
+    work.reset();
+    deferred_chains.clear();
+    is_finished = true;
+  }
+
+  StreamPosition position_of(size_t offset) const {
+    return StreamPosition{uint64_t{stream} << 48 | (stream_offset + offset)};
+  }
+};
+
+using ChunkPtr = std::shared_ptr<Chunk>;
+
+}  // namespace perfmill

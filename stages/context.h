@@ -1,0 +1,31 @@
+// What the stages share while they read one recording.
+#pragma once
+
+#include "core/base/timings.h"
+#include "core/profile/plan.h"
+#include "core/symbols/dso.h"
+#include "stages/chunk.h"
+#include "stages/recording.h"
+
+namespace perfmill {
+
+// None of these changes a result.
+struct Tuning {
+  size_t shards = 1;
+  size_t chunk_size = size_t{512} << 10;
+  size_t waiting_budget = size_t{64} << 20;  // bytes of chunks that wait in memory for a later round
+};
+
+struct StageContext {
+  const Metadata& metadata;
+  const EventIndex events;
+  const Plan& plan;
+  const Tuning tuning;
+  Dictionary& dictionary;
+  DsoStore& dsos;
+  Interner<MappedFileKey, MappedFileId> mapped_files;
+  SpillFile spill;
+  std::atomic<size_t> waiting_bytes{0};
+};
+
+}  // namespace perfmill

@@ -1,0 +1,103 @@
+#include "stages/describe.h"
+
+#include <numeric>
+
+#include "core/base/text.h"
+#include "core/format/features.h"
+#include "core/stat/stat_cgroups.h"
+#include "stages/count_shard.h"
+
+namespace perfmill {
+namespace {
+
+std::vector<EventInfo> describe_events(const Metadata& metadata, const RecordTally& tally) {
+  std::vector<EventInfo> events;
+  for (const RecordedEvent& event : metadata.events) {
+    const RecordTally::OfEvent counted =
+        events.size() < tally.events.size() ? tally.events[events.size()] : RecordTally::OfEvent{};
+    events.push_back({.name = event.name,
+                      .attr = event.attr,
+                      .unit = event.unit,
+                      .scale = event.scale,
+                      .sample_records = counted.samples,
+                      .lost_samples = counted.lost});
+  }
+  for (const EventGroup& group : metadata.groups) {
+    if (group.size == 0) continue;
+    events[group.leader].group_name = group.name;
+    events[group.leader].group_size = group.size;
+  }
+  return events;
+}
+
+std::vector<TaskInfo> describe_tasks(const Machine& host, const Profile& profile) {
+  std::vector<TaskInfo> tasks;
+  for (const auto& [life, maps] : host.last_lives()) {
+    const std::string comm = life.last_comm == StringId::none ? fmt::format(":{}", raw(life.tid))
+                                                              : std::string(profile.text(life.last_comm));
+    TaskInfo& task = tasks.emplace_back(TaskInfo{life.pid, life.tid, life.parent, comm});
+    if (!maps || !profile.plan.maps) continue;
+    for (const Map& map : maps->visible_maps())
+      task.maps.push_back({{map.start, map.end, map.offset, nullptr, map.protection}, map.dso->spec().path});
+  }
+  return tasks;
+}
+
+void describe_stat_run(const Metadata& metadata, const StatSetup& setup, Profile& profile, InputInfo& input) {
+  ShadowStats& stats = input.shadow_stats;
+  stats.recorded = recorded_aggregation(setup.config, metadata);
+  stats.aggregation = profile.plan.aggregation.value_or(stats.recorded);
+  stats.has_intervals = setup.config.interval_milliseconds != 0;
+  stats.events.resize(metadata.events.size());
+  std::iota(stats.events.begin(), stats.events.end(), 0);
+  RecoveredCgroups cgroups = recover_cgroups(metadata);
+  for (size_t event = 0; event < cgroups.of_event.size(); ++event)
+    profile.events[event].cgroup = std::move(cgroups.of_event[event]);
+  if (!cgroups.warning.empty()) input.warnings.push_back(std::move(cgroups.warning));
+}
+
+}  // namespace
+
+void describe_recording(Recording& recording, TrackSummary summary, const StatSetup& stat_setup,
+                        const Machine& host, Profile& profile) {
+  Metadata& metadata = recording.metadata;
+  for (const std::string& update : summary.event_updates)
+    metadata.update_event(Cursor(update, metadata.order));
+  profile.events = describe_events(metadata, summary.tally);
+
+  InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
+  std::ranges::move(summary.damage, std::back_inserter(input.damage));
+  input.lost_records = summary.tally.lost_records;
+  input.record_counts = metadata.preamble_records;
+  uint64_t unknown = 0;
+  for (const auto& [type, count] : summary.tally.records) {
+    input.record_counts[type] += count;
+    if (record_name(type).empty()) unknown += count;
+  }
+  if (unknown > 0)
+    input.warnings.push_back(fmt::format("stepped over {} records of unknown types (see --stats)", unknown));
+  if (const auto aux = input.record_counts.find(RecordType::auxtrace); aux != input.record_counts.end())
+    input.warnings.push_back(
+        fmt::format("stepped over {} blocks of AUX trace data, which perfmill does not decode", aux->second));
+  if (profile.plan.tasks) input.tasks = describe_tasks(host, profile);
+  if (profile.plan.counts && metadata.has(Feature::stat)) {
+    input.shadow_stats.interval_ends = std::move(summary.stat_round_ends);
+    describe_stat_run(metadata, stat_setup, profile, input);
+  }
+  number_repeated_events(profile.events);
+}
+
+InputInfo describe_input(const Recording& recording) {
+  const Metadata& metadata = recording.metadata;
+  return {
+      .name = recording.name,
+      .hostname = metadata.hostname,
+      .cpu_model = metadata.cpu_description,
+      .date = metadata.date() / 1'000'000'000,
+      .duration = raw(metadata.last_sample) - std::min(raw(metadata.first_sample), raw(metadata.last_sample)),
+      .command = fmt::to_string(fmt::join(metadata.command_line, " ")),
+      .header = describe_header(metadata),
+      .damage = metadata.damage};
+}
+
+}  // namespace perfmill

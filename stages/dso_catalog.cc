@@ -1,0 +1,156 @@
+#include "stages/dso_catalog.h"
+
+#include <sys/utsname.h>
+
+#include "core/base/text.h"
+#include "stages/machines.h"
+
+namespace perfmill {
+namespace {
+
+constexpr std::string_view kernel_name = "[kernel.kallsyms]";
+
+utsname this_machine() {
+  utsname machine{};
+  uname(&machine);
+  return machine;
+}
+
+// A recorder that was killed left no host name, and such files are mostly read where they lie.
+bool is_from_this_host(const Metadata& metadata) {
+  return metadata.hostname.empty() ? !metadata.damage.empty() : metadata.hostname == this_machine().nodename;
+}
+
+// "/lib/modules/6.1/my-mod.ko.xz" is "[my_mod]". Empty for a path that is no module's.
+std::string module_name(std::string_view path) {
+  std::string_view name = base_name(path);
+  if (name.starts_with('['))
+    return name.starts_with("[kernel.") || name.starts_with("[guest.") ? "" : std::string(name);
+  for (const std::string_view suffix : {".gz", ".xz", ".zst"})
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  if (!name.ends_with(".ko")) return "";
+  std::string bracketed = fmt::format("[{}]", name.substr(0, name.size() - 3));
+  std::ranges::replace(bracketed, '-', '_');
+  return bracketed;
+}
+
+Address end_of(Address start, uint64_t length) {
+  return Address{raw(start) + std::min(length, UINT64_MAX - raw(start))};
+}
+
+}  // namespace
+
+DsoCatalog::DsoCatalog(StageContext& context)
+    : context_(context), is_from_this_host_(is_from_this_host(context.metadata)) {
+  for (const BuildIdRecord& entry : context.metadata.build_ids) add_build_id(entry);
+}
+
+void DsoCatalog::add_build_id(const BuildIdRecord& entry) {
+  if (entry.build_id.find_first_not_of('\0') == std::string::npos) return;
+  build_ids_[{is_guest(entry.mode) ? std::optional(entry.machine) : std::nullopt, entry.path}] =
+      entry.build_id;
+  if (entry.mode == CpuMode::kernel && module_name(entry.path).empty() && !entry.path.starts_with("bpf_")) {
+    kernel_build_id_ = entry.build_id;
+    if (entry.path.starts_with('/')) vmlinux_path_ = entry.path;
+  }
+  user_dsos_.clear();
+}
+
+std::string DsoCatalog::build_id_of(const MappedFileKey& file, const std::string& path,
+                                    std::optional<Pid> guest) const {
+  if (file.build_id != StringId::none) return std::string(context_.dictionary.strings[file.build_id]);
+  const auto found = build_ids_.find({guest, path});
+  return found == build_ids_.end() ? "" : found->second;
+}
+
+bool DsoCatalog::has_changed(const std::string& path, uint64_t inode) const {
+  struct stat now{};
+  if (!is_from_this_host_ || !context_.dsos.options().uses_own_root() || stat(path.c_str(), &now) != 0)
+    return false;
+  return (inode != 0 && inode != now.st_ino) || modification_time(now) > context_.metadata.modified;
+}
+
+DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const {
+  if (guest) return {.kind = kind, .guest = guest};
+  const std::string& release = context_.metadata.os_release;
+  return {.kind = kind,
+          .kernel_release = release.empty() && is_from_this_host_ ? this_machine().release : release,
+          .kernel_build_id = kernel_build_id_};
+}
+
+DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
+  std::string path(context_.dictionary.strings[file.path]);
+  if (file.is_jit != 0) {
+    return {.kind = DsoKind::jit,
+            .name = fmt::format("[JIT] tid {}", raw(file.jit_process)),
+            .path = fmt::format("/tmp/perf-{}.map", raw(file.jit_process))};
+  }
+  DsoSpec spec;
+  if (path == "[vdso]") {
+    spec = kernel_based_spec(DsoKind::vdso, std::nullopt);
+    if (file.is_low != 0 && build_ids_.contains({std::nullopt, "[vdso32]"})) path = "[vdso32]";
+  } else if (file.is_anonymous == 0 && !path.starts_with('[')) {
+    spec.kind = DsoKind::file;
+  }
+  spec.name = base_name(path);
+  spec.build_id = build_id_of(file, path, std::nullopt);
+  spec.has_changed = spec.kind == DsoKind::file && spec.build_id.empty() && has_changed(path, file.inode);
+  spec.path = std::move(path);
+  return spec;
+}
+
+Map DsoCatalog::user_map(const side_band::Mapping& mapping) {
+  if (raw(mapping.file) >= user_dsos_.size()) user_dsos_.resize(2 * size_t{raw(mapping.file)} + 1);
+  const MappedFileKey& file = context_.mapped_files[mapping.file];
+  Dso*& dso = user_dsos_[raw(mapping.file)];
+  if (!dso) dso = &context_.dsos.get(user_spec(file));
+  Map map{mapping.start, end_of(mapping.start, mapping.length), mapping.offset, dso, mapping.protection};
+  if (file.is_anonymous != 0) map.offset = FileOffset{raw(mapping.start)};
+  if (dso->spec().kind == DsoKind::vdso) map.offset = {};
+  return map;
+}
+
+std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std::optional<Pid> guest) {
+  const MappedFileKey& file = context_.mapped_files[mapping.file];
+  const std::string path(context_.dictionary.strings[file.path]);
+  Map map{.start = mapping.start, .end = end_of(mapping.start, mapping.length)};
+  DsoSpec spec;
+  if (path.starts_with("[kernel.kallsyms") || path.starts_with("[guest.kernel.kallsyms")) {
+    if (!guest && file.build_id != StringId::none) kernel_build_id_ = build_id_of(file, path, guest);
+    spec = kernel_based_spec(DsoKind::kernel, guest);
+    spec.name = guest ? guest_kernel_name(*guest)
+                      : std::string(vmlinux_path_.empty() ? kernel_name : "[kernel.vmlinux]");
+    spec.path = guest || vmlinux_path_.empty() ? spec.name : vmlinux_path_;
+    spec.build_id = spec.kernel_build_id = guest ? build_id_of(file, spec.name, guest) : kernel_build_id_;
+    spec.reference_symbol = path.substr(path.find(']') + 1);
+    spec.reference_address = Address{raw(mapping.offset)};
+    if (!guest)
+      std::tie(reference_symbol_, reference_address_) =
+          std::tie(spec.reference_symbol, spec.reference_address);
+    if (map.end == Address{}) map.end = Address{UINT64_MAX};
+    map.offset = FileOffset{raw(map.start)};
+  } else if (path.starts_with('/') || path.starts_with('[')) {
+    spec = kernel_based_spec(DsoKind::module, guest);
+    spec.name = module_name(path).empty() ? std::string(base_name(path)) : module_name(path);
+    spec.path = path;
+    spec.build_id = build_id_of(file, path, guest);
+    spec.start = mapping.start;
+    if (!guest)
+      std::tie(spec.reference_symbol, spec.reference_address) =
+          std::tie(reference_symbol_, reference_address_);
+  } else {
+    return std::nullopt;
+  }
+  map.dso = &context_.dsos.get(spec);
+  return map;
+}
+
+Map DsoCatalog::ksymbol_map(const side_band::KernelSymbol& symbol) {
+  const std::string name(context_.dictionary.strings[symbol.name]);
+  return {.start = symbol.start,
+          .end = end_of(symbol.start, symbol.length),
+          .dso = &context_.dsos.get(
+              {.kind = DsoKind::ksymbol, .name = name, .path = name, .size = symbol.length})};
+}
+
+}  // namespace perfmill

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/machine/address_space.h"
+#include "stages/context.h"
+
+namespace perfmill {
+
+// Decides which binary a recording's mapping means, by perf's naming rules and its build ids.
+class DsoCatalog {
+ public:
+  explicit DsoCatalog(StageContext& context);
+
+  // Applies to the mappings that are looked up afterwards.
+  void add_build_id(const BuildIdRecord& entry);
+
+  Map user_map(const side_band::Mapping& mapping);
+  // Nothing for a kernel mapping that perf ignores.
+  std::optional<Map> kernel_map(const side_band::Mapping& mapping, std::optional<Pid> guest);
+  Map ksymbol_map(const side_band::KernelSymbol& symbol);
+
+ private:
+  DsoSpec user_spec(const MappedFileKey& file) const;
+  DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
+  std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
+  bool has_changed(const std::string& path, uint64_t inode) const;
+
+  StageContext& context_;
+  bool is_from_this_host_;
+  std::map<std::pair<std::optional<Pid>, std::string>, std::string> build_ids_;  // by guest and path
+  std::string vmlinux_path_;
+  std::string kernel_build_id_;
+  std::string reference_symbol_;
+  Address reference_address_{};
+  std::vector<Dso*> user_dsos_;  // by MappedFileId
+};
+
+}  // namespace perfmill

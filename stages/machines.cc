@@ -1,0 +1,61 @@
+#include "stages/machines.h"
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+constexpr Pid default_guest{0};
+
+}  // namespace
+
+Machines::Machines(size_t partition_count, DsoStore& dsos, StringTable& strings)
+    : host(partition_count, versions_) {
+  host.rename(Pid{0}, Tid{0}, strings.intern("swapper"), false, {});
+  const SymbolOptions& options = dsos.options();
+  if (options.wants_guests()) add_guest(default_guest, options.guest_modules, partition_count, dsos, strings);
+  if (options.guest_mount.empty()) return;
+  for (const auto& entry : std::filesystem::directory_iterator(options.guest_mount))
+    if (const auto pid = parse_number<int32_t>(entry.path().filename().native()); pid && *pid > 0)
+      add_guest(Pid{*pid}, entry.path() / "proc/modules", partition_count, dsos, strings);
+}
+
+// A recording need not describe a guest's kernel, so it starts with what its own files say.
+void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, DsoStore& dsos,
+                         StringTable& strings) {
+  Machine& machine = guests_.try_emplace(pid, partition_count, versions_).first->second;
+  if (pid != default_guest)
+    machine.rename(pid, main_thread_of(pid), strings.intern(fmt::format("[guest/{}]", raw(pid))), false, {});
+  Dso& kernel = dsos.get({.kind = DsoKind::kernel,
+                          .name = guest_kernel_name(pid),
+                          .path = guest_kernel_name(pid),
+                          .guest = pid});
+  machine.add_kernel_map({.end = Address{UINT64_MAX}, .dso = &kernel}, {});
+
+  const std::optional<File> list = File::open_if_regular(modules);
+  const std::string text = list ? list->read_rest() : "";
+  for (const std::string_view line : split(text, "\n")) {
+    // name size users dependencies state address
+    const std::vector<std::string_view> words = split(trim(line), " ");
+    if (words.size() < 6 || !words[5].starts_with("0x")) continue;
+    const uint64_t start = parse_number<uint64_t>(words[5].substr(2), 16).value_or(0);
+    const uint64_t size = parse_number<uint32_t>(words[1]).value_or(0);
+    const std::string name = fmt::format("[{}]", words[0]);
+    Dso& module = dsos.get(
+        {.kind = DsoKind::module, .name = name, .path = name, .start = Address{start}, .guest = pid});
+    if (start != 0) machine.add_kernel_map({Address{start}, Address{start + size}, {}, &module}, {});
+  }
+}
+
+std::pair<const Pid, Machine>* Machines::guest(Pid pid) {
+  auto found = guests_.find(pid);
+  if (found == guests_.end()) found = guests_.find(default_guest);
+  return found == guests_.end() ? nullptr : &*found;
+}
+
+std::string guest_kernel_name(Pid guest) {
+  return guest == default_guest ? "[guest.kernel.kallsyms]"
+                                : fmt::format("[guest.kernel.kallsyms.{}]", raw(guest));
+}
+
+}  // namespace perfmill

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "core/machine/machine.h"
+#include "core/symbols/dso.h"
+
+namespace perfmill {
+
+// The host and its guests. Which guests there are is fixed before any record is read.
+class Machines {
+ public:
+  Machines(size_t partition_count, DsoStore& dsos, StringTable& strings);
+
+  Machine host;
+
+  // The guest that runs in process `pid`, or else the default one, with its id. Null if neither.
+  std::pair<const Pid, Machine>* guest(Pid pid);
+  const std::pair<const Pid, Machine>* guest(Pid pid) const {
+    return const_cast<Machines*>(this)->guest(pid);
+  }
+
+  absl::flat_hash_map<uint64_t, StringId> cgroup_paths;
+
+ private:
+  void add_guest(Pid pid, const Path& modules, size_t partition_count, DsoStore& dsos, StringTable& strings);
+
+  VersionCounter versions_;
+  std::map<Pid, Machine> guests_;
+};
+
+// "[guest.kernel.kallsyms]", with the pid for all but the default guest.
+std::string guest_kernel_name(Pid guest);
+
+}  // namespace perfmill

@@ -1,0 +1,29 @@
+// The last stage. The same code merges shards, recordings and stored profiles: the key space is
+// cut by hash, and each range is combined in a task of its own.
+#pragma once
+
+#include "core/profile/profile.h"
+
+namespace perfmill {
+
+// Moves no row: equal ones are added to the first, and the result owns all the memory.
+RowStore merge_rows(std::vector<RowStore> parts);
+
+Buffer<CountRow> merge_counts(std::vector<Buffer<CountRow>> parts);
+
+// Adds up profiles that share a dictionary and a plan. Events pair by name.
+class ProfileMerger {
+ public:
+  void add(Profile part);
+  Profile finish() &&;
+
+ private:
+  std::vector<uint32_t> pair_events(const std::vector<EventInfo>& events);
+  void merge_pending();
+
+  std::optional<Profile> total_;
+  std::vector<RowStore> pending_;
+  size_t pending_bytes_ = 0;
+};
+
+}  // namespace perfmill

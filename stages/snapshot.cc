@@ -1,0 +1,205 @@
+#include "stages/snapshot.h"
+
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "core/base/error.h"
+#include "core/base/parallel.h"
+#include "core/base/text.h"
+#include "core/format/header.h"
+#include "core/format/writer.h"
+
+namespace perfmill {
+namespace {
+
+std::vector<int32_t> numbered_entries(const Path& directory, std::error_code& error) {
+  std::vector<int32_t> numbers;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error))
+    if (const auto number = parse_number<int32_t>(base_name(entry->path().native())))
+      numbers.push_back(*number);
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+// A task may go at any time, even between opening its file and reading it.
+std::optional<std::string> read_task_file(const std::string& path) {
+  try {
+    const std::optional<File> file = File::open_if_regular(path);
+    return file ? std::optional(file->read_rest()) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string_view> status_field(std::string_view status, std::string_view name) {
+  while (!status.empty())
+    if (std::string_view line = take_until(status, '\n'); take_until(line, ':') == name)
+      return line.substr(line.starts_with('\t') ? 1 : 0);
+  return std::nullopt;
+}
+
+// The status file escapes newlines and backslashes.
+std::string unescaped(std::string_view name) {
+  std::string plain;
+  for (size_t index = 0; index < name.size(); ++index) {
+    const bool is_escape = name[index] == '\\' && index + 1 < name.size();
+    index += is_escape ? 1 : 0;
+    plain += is_escape && name[index] == 'n' ? '\n' : name[index];
+  }
+  return plain;
+}
+
+// start-end permissions offset major:minor inode path
+std::optional<MmapRecord> parse_map(std::string_view line, Pid pid) {
+  const auto start = parse_number<uint64_t>(take_until(line, '-'), 16);
+  const auto end = parse_number<uint64_t>(take_until(line, ' '), 16);
+  const std::string_view permissions = take_until(line, ' ');
+  const auto offset = parse_number<uint64_t>(take_until(line, ' '), 16);
+  const auto major = parse_number<uint32_t>(take_until(line, ':'), 16);
+  const auto minor = parse_number<uint32_t>(take_until(line, ' '), 16);
+  const auto inode = parse_number<uint64_t>(take_until(line, ' '));
+  if (!start || !end || *end < *start || permissions.size() != 4 || !offset || !major || !minor || !inode)
+    return std::nullopt;
+  const std::string_view path = trim(line).substr(0, PATH_MAX);
+  return MmapRecord{.pid = pid,
+                    .tid = main_thread_of(pid),
+                    .start = Address{*start},
+                    .length = *end - *start,
+                    .offset = FileOffset{*offset},
+                    .path = path.empty() || path.starts_with("[anon:") ? "//anon" : path,
+                    .major = *major,
+                    .minor = *minor,
+                    .inode = *inode,
+                    .protection = static_cast<uint32_t>((permissions[0] == 'r' ? PROT_READ : 0) |
+                                                        (permissions[1] == 'w' ? PROT_WRITE : 0) |
+                                                        (permissions[2] == 'x' ? PROT_EXEC : 0)),
+                    .flags = permissions[3] == 's' ? uint32_t{MAP_SHARED} : uint32_t{MAP_PRIVATE}};
+}
+
+Metadata snapshot_metadata() {
+  utsname machine{};
+  uname(&machine);
+  Metadata metadata{.events = {{.attr = {.type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .sample_period = 1,
+                                         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID},
+                                .name = "dummy"}},
+                    .hostname = machine.nodename,
+                    .os_release = machine.release,
+                    .perf_version = std::string(snapshot_writer),
+                    .arch = machine.machine};
+  for (const Feature feature :
+       {Feature::hostname, Feature::os_release, Feature::version, Feature::arch, Feature::event_description})
+    metadata.features.set(raw(feature));
+  return metadata;
+}
+
+struct ProcessRecords {
+  Pid pid{};
+  Pid parent{};
+  std::string records;
+  SnapshotCounts counts;
+};
+
+class ProcessReader {
+ public:
+  ProcessReader(const Path& proc, const Metadata& metadata, bool includes_data_maps)
+      : proc_(proc), metadata_(metadata), includes_data_maps_(includes_data_maps) {}
+
+  ProcessRecords read(Pid pid) const {
+    const std::string directory = proc_ / std::to_string(raw(pid));
+    const std::string status = read_task_file(directory + "/status").value_or("");
+    const std::optional<std::string_view> name = status_field(status, "Name");
+    const auto parent = parse_number<int32_t>(trim(status_field(status, "PPid").value_or("")));
+    const std::optional<std::string> maps =
+        name && parent ? read_task_file(directory + "/maps") : std::nullopt;
+    if (!name || !parent || !maps) return {.pid = pid, .counts = {.skipped = 1}};
+
+    RecordWriter writer(metadata_);
+    writer.fork({pid, main_thread_of(pid), Pid{*parent}, Tid{*parent}, true});
+    writer.comm({pid, main_thread_of(pid), unescaped(name->substr(0, longest_name))});
+    for (std::string_view lines = *maps; !lines.empty();)
+      if (const auto map = parse_map(take_until(lines, '\n'), pid);
+          map && (includes_data_maps_ || (map->protection & PROT_EXEC) != 0))
+        writer.mmap(*map);
+    ProcessRecords process{pid, Pid{*parent}, std::move(writer.bytes()), {.processes = 1, .threads = 1}};
+    add_threads(directory + "/task/", process);
+    return process;
+  }
+
+ private:
+  static constexpr size_t longest_name = 64;
+
+  // Every other thread's parent is the main thread, so the maps are written once.
+  void add_threads(const std::string& directory, ProcessRecords& process) const {
+    std::error_code vanished;
+    std::vector<int32_t> tids = numbered_entries(directory, vanished);
+    std::erase(tids, raw(process.pid));
+    std::vector<std::optional<std::string>> names(tids.size());
+    for_each_index(tids.size(), 64, [&](size_t index) {
+      names[index] = thread_name(directory + std::to_string(tids[index]));
+    });
+    RecordWriter writer(metadata_);
+    for (size_t index = 0; index < tids.size(); ++index) {
+      const std::optional<std::string>& name = names[index];
+      ++(name ? process.counts.threads : process.counts.skipped);
+      if (!name) continue;
+      writer.fork({process.pid, Tid{tids[index]}, process.pid, main_thread_of(process.pid), true});
+      writer.comm({process.pid, Tid{tids[index]}, std::string_view(*name).substr(0, longest_name)});
+    }
+    process.records += writer.bytes();
+  }
+
+  // The kernel makes comm several times faster than status, which a copy of /proc may have alone.
+  static std::optional<std::string> thread_name(const std::string& directory) {
+    if (const auto comm = read_task_file(directory + "/comm"); comm && comm->ends_with('\n'))
+      return comm->substr(0, comm->size() - 1);
+    const std::string status = read_task_file(directory + "/status").value_or("");
+    const std::optional<std::string_view> name = status_field(status, "Name");
+    return name ? std::optional(unescaped(*name)) : std::nullopt;
+  }
+
+  const Path& proc_;
+  const Metadata& metadata_;
+  bool includes_data_maps_;
+};
+
+}  // namespace
+
+SnapshotCounts write_snapshot(const Path& proc, bool includes_data_maps, Output& out) {
+  std::error_code error;
+  const std::vector<int32_t> pids = numbered_entries(proc, error);
+  if (error || pids.empty())
+    fail("cannot read {}: {}", proc.native(), error ? error.message() : "it lists no process");
+  const Metadata metadata = snapshot_metadata();
+  const ProcessReader reader(proc, metadata, includes_data_maps);
+  std::vector<ProcessRecords> processes(pids.size());
+  for_each_index(pids.size(), 1, [&](size_t index) { processes[index] = reader.read(Pid{pids[index]}); });
+
+  // Parents first: once pids have wrapped around, a parent's may be the higher.
+  std::string data;
+  SnapshotCounts counts;
+  std::vector<bool> is_placed(pids.size());
+  for (size_t first = 0; first < pids.size(); ++first) {
+    std::vector<size_t> line;
+    for (size_t index = first; index < pids.size() && !is_placed[index];) {
+      is_placed[line.emplace_back(index)] = true;
+      const auto parent = std::ranges::lower_bound(pids, raw(processes[index].parent));
+      index = parent != pids.end() && *parent == raw(processes[index].parent)
+                  ? static_cast<size_t>(parent - pids.begin())
+                  : pids.size();
+    }
+    for (auto index = line.rbegin(); index != line.rend(); ++index) {
+      const ProcessRecords& process = processes[*index];
+      data += process.records;
+      counts = {counts.processes + process.counts.processes, counts.threads + process.counts.threads,
+                counts.skipped + process.counts.skipped};
+    }
+  }
+  if (counts.processes == 0) fail("cannot read any process in {}", proc.native());
+  out.write(file_prologue(metadata, data.size()) + data + file_epilogue(metadata, data.size()));
+  return counts;
+}
+
+}  // namespace perfmill

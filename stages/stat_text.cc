@@ -1,0 +1,232 @@
+#include "stages/stat_text.h"
+
+#include <cmath>
+#include <set>
+
+#include "core/base/text.h"
+#include "core/stat/metrics.h"
+#include "core/stat/stat_line.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t longest_stat_line = 16384;
+
+struct NumberedLine {
+  size_t number;
+  std::string_view text;
+  bool starts_run;
+  std::optional<StatLine> parsed;
+};
+
+std::vector<NumberedLine> candidate_lines(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<NumberedLine> lines;
+  bool starts_run = true;
+  for (size_t number = 1; !text.empty(); ++number) {
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(
+        std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
+    starts_run |= line.starts_with("# started on");
+    if (!trim(line).empty() && !line.starts_with('#') && line.size() <= longest_stat_line)
+      lines.push_back({number, line, std::exchange(starts_run, false)});
+  }
+  return lines;
+}
+
+// The one under which the most lines make sense. Empty for JSON.
+std::string_view choose_separator(std::span<const NumberedLine> lines) {
+  constexpr size_t enough = 50;
+  constexpr size_t most_candidates = 16;
+  std::map<std::string_view, size_t> votes{{",", 0}, {";", 0}, {"\t", 0}, {"|", 0}};
+  for (const NumberedLine& line : lines) {
+    if (line.text.find("\"counter-value\"") != std::string_view::npos) return "";
+    if (const auto separator = separator_in(line.text); separator && votes.size() < most_candidates)
+      votes.emplace(*separator, 0);
+    for (auto& [separator, count] : votes) {
+      try {
+        count += parse_separated_stat_line(line.text, separator) ? 1 : 0;
+      } catch (const Error&) {
+        ++count;
+      }
+      if (count == enough) return separator;
+    }
+  }
+  return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
+}
+
+void parse_lines(std::vector<NumberedLine>& lines) {
+  const std::string_view separator = choose_separator(lines);
+  std::vector<std::string> problems(lines.size());
+  for_each_index(lines.size(), 1024, [&](size_t index) {
+    try {
+      lines[index].parsed = separator.empty() ? parse_json_stat_line(lines[index].text)
+                                              : parse_separated_stat_line(lines[index].text, separator);
+    } catch (const Error& error) {
+      problems[index] = error.what();
+    }
+  });
+  std::set<std::string_view> events;
+  for (const NumberedLine& line : lines)
+    if (line.parsed) events.insert(line.parsed->event);
+  const auto is_event = [&](std::string_view field) {
+    return events.contains(field) || attr_from_name(field).type != PERF_TYPE_RAW;
+  };
+  for (size_t index = 0; index < lines.size(); ++index) {
+    const NumberedLine& line = lines[index];
+    if (!problems[index].empty()) fail("line {}: {}", line.number, problems[index]);
+    if (line.parsed || separator.empty()) continue;
+    // Passing over a line of perf's would silently lose its count.
+    const std::vector<std::string_view> fields = split_fields(line.text, separator);
+    const auto event =
+        std::find_if(fields.begin() + std::min<ptrdiff_t>(2, std::ssize(fields)), fields.end(), is_event);
+    if (event != fields.end() && line.text.find_first_of("0123456789") != std::string_view::npos)
+      fail("line {}: it names the event {}, but is cut short or mixed with other output", line.number,
+           *event);
+  }
+  if (events.empty())
+    fail("it is not a recording, a stored profile, or the output of perf stat -x or perf stat -j");
+}
+
+auto identity_of(const StatLine& line) {
+  return std::tie(line.interval_end, line.aggregate, line.comm, line.event, line.cgroup);
+}
+
+// Runs that were appended with no comment between them show as the same lines over again.
+size_t run_length(std::span<const StatLine> lines) {
+  if (lines.front().interval_end)
+    return static_cast<size_t>(std::ranges::is_sorted_until(lines, {}, &StatLine::interval_end) -
+                               lines.begin());
+  for (size_t length = 1; 2 * length <= lines.size(); ++length)
+    if (std::ranges::equal(lines.first(length), lines.subspan(length, length), {}, identity_of,
+                           identity_of) &&
+        (lines.size() % length == 0 || length > 1))
+      return length;
+  return lines.size();
+}
+
+class RunReader {
+ public:
+  RunReader(Profile& profile, const Plan& plan) : profile_(profile), plan_(plan) {}
+
+  void add_runs(std::span<const StatLine> lines) {
+    for (size_t length = 0; !lines.empty(); lines = lines.subspan(length)) {
+      const bool repeats_last =
+          length > 0 && length <= lines.size() && !lines.front().interval_end &&
+          std::ranges::equal(lines.first(length), std::span(lines.data() - length, length), {}, identity_of,
+                             identity_of);
+      if (!repeats_last) length = run_length(lines);
+      add_run(lines.first(length));
+    }
+  }
+
+ private:
+  void add_run(std::span<const StatLine> lines) {
+    ShadowStats& stats = profile_.inputs.emplace_back().shadow_stats;
+    stats.aggregation = stats.recorded = lines.front().aggregation;
+    stats.has_intervals = lines.front().interval_end.has_value();
+    std::vector<CountRow> rows;
+    std::map<std::tuple<CpuPlace, int32_t, Tid, std::string_view, std::string_view>, uint32_t> repeats;
+    for (const StatLine& line : lines) {
+      if (line.aggregation != stats.recorded)
+        fail("it mixes counts {} and {}", aggregation_name(stats.recorded),
+             aggregation_name(line.aggregation));
+      if (stats.interval_ends.empty() || stats.interval_ends.back() != line.interval_end.value_or(0)) {
+        stats.interval_ends.push_back(line.interval_end.value_or(0));
+        repeats.clear();
+      }
+      const bool is_part_of_die = line.aggregation == Aggregation::die;
+      const uint32_t repeat =
+          repeats[{line.aggregate.place, line.aggregate.cpu, line.aggregate.tid, line.event, line.cgroup}]++;
+      const uint32_t event = event_for(line, is_part_of_die ? 0 : repeat);
+      if (is_listed_.size() <= event || is_listed_[event] != profile_.inputs.size())
+        stats.events.push_back(event);
+      is_listed_.resize(profile_.events.size());
+      is_listed_[event] = profile_.inputs.size();
+      Aggregate aggregate = line.aggregate;
+      aggregate.comm = profile_.dictionary->strings.intern(line.comm);
+      if (line.state != StatLine::State::not_supported)
+        rows.push_back({{static_cast<uint32_t>(stats.interval_ends.size() - 1), event, aggregate},
+                        count_of(line, profile_.events[event].scale)});
+    }
+    if (!stats.has_intervals) stats.interval_ends = {elapsed_time(lines)};
+    choose_aggregation(stats, plan_.aggregation);
+    CountTable table;
+    for (const auto& [key, count] : rows)
+      table.add({key.interval, key.event, key.aggregate.within(stats.aggregation)}, count);
+    stats.counts = std::move(table).take_rows();
+  }
+
+  uint32_t event_for(const StatLine& line, uint32_t repeat) {
+    // perf 6.12 adds the PMU to some names and 6.1 does not, and they are the same event.
+    std::string name = line.event;
+    if (constexpr std::string_view suffix = " [software]"; name.ends_with(suffix))
+      name.resize(name.size() - suffix.size());
+    const auto [entry, is_new] = events_.try_emplace({name, line.cgroup, repeat}, profile_.events.size());
+    if (is_new)
+      profile_.events.push_back({.name = name,
+                                 .cgroup = line.cgroup,
+                                 .repeat = repeat,
+                                 .attr = attr_from_name(name),
+                                 .unit = line.unit,
+                                 .scale = line.unit.empty() || line.unit == "ns" ? 1 : 1e-6});
+    if (profile_.events[entry->second].unit != line.unit)
+      fail("it gives {} in both '{}' and '{}'", name, profile_.events[entry->second].unit, line.unit);
+    return entry->second;
+  }
+
+  static uint64_t to_count(long double value) {
+    if (!(value < 0x1p64L - 1)) fail("a count does not fit in 64 bits");
+    return static_cast<uint64_t>(value + 0.5L);
+  }
+
+  static Count count_of(const StatLine& line, double scale) {
+    if (line.state == StatLine::State::not_counted)
+      return {.enabled = line.percent_running < 100 ? 1U : 0U, .members = line.members};
+    const uint64_t running = std::max<uint64_t>(line.running, 1);
+    return {to_count(scale == 1 ? line.value : line.value * 1e6L),
+            to_count(running * 100.0L / std::max(line.percent_running, 0.005)), running, line.members};
+  }
+
+  // The text has no elapsed time, but a clock's "CPUs utilized" was divided by it.
+  static uint64_t elapsed_time(std::span<const StatLine> lines) {
+    long double nanoseconds = 0;
+    double cpus = 0;
+    for (const StatLine& line : lines) {
+      if (line.event == "duration_time" && line.value > 0) return to_count(line.value);
+      if (!line.cpus_utilized) continue;
+      nanoseconds += line.value * (line.unit == "msec" ? 1e6L : 1);
+      cpus += *line.cpus_utilized;
+    }
+    return cpus > 0 ? to_count(nanoseconds / cpus) : 0;
+  }
+
+  Profile& profile_;
+  const Plan& plan_;
+  std::map<std::tuple<std::string, std::string, uint32_t>, uint32_t> events_;
+  std::vector<size_t> is_listed_;  // by event: the last run that has it, from 1
+};
+
+}  // namespace
+
+bool could_be_stat_text(Bytes bytes) { return bytes.substr(0, 4096).find('\0') == Bytes::npos; }
+
+Profile read_stat_text(std::string_view text, const Plan& plan,
+                       const std::shared_ptr<Dictionary>& dictionary) {
+  std::vector<NumberedLine> lines = candidate_lines(text);
+  parse_lines(lines);
+  Profile profile{dictionary, plan};
+  RunReader reader(profile, plan);
+  std::vector<StatLine> run;
+  for (NumberedLine& line : lines) {
+    if (line.starts_run) reader.add_runs(std::exchange(run, {}));
+    if (!line.parsed || line.parsed->is_summary) continue;
+    // With --summary, totals with no time follow the intervals.
+    if (run.empty() || line.parsed->interval_end || !run.front().interval_end)
+      run.push_back(std::move(*line.parsed));
+  }
+  reader.add_runs(run);
+  return profile;
+}
+
+}  // namespace perfmill

@@ -1,0 +1,177 @@
+#include "stages/stream_reader.h"
+
+#include <zstd.h>
+
+#include "core/base/text.h"
+#include "core/format/archive.h"
+#include "core/format/framing.h"
+
+namespace perfmill {
+namespace {
+
+// perf writes no checksum, and zstd may turn a zeroed disk block into records that never were.
+// Real compressed data has no such run of zeros.
+bool has_zeroed_block(Bytes payload) {
+  constexpr size_t stride = 128;
+  static constexpr std::array<char, stride> zeros{};
+  for (size_t offset = 0; offset + stride <= payload.size(); offset += stride)
+    if (payload[offset] == 0 && payload.substr(offset, stride) == Bytes(zeros.data(), stride)) return true;
+  return false;
+}
+
+}  // namespace
+
+StreamReader::StreamReader(RecordStream& stream, const StageContext& context)
+    : context_(context),
+      name_(stream.name),
+      source_(stream.pipe ? std::move(stream.pipe) : std::make_unique<ByteSource>(stream.file, stream.bytes)),
+      zstd_(nullptr, ZSTD_freeDCtx) {}
+
+ChunkPtr StreamReader::next() {
+  buffer_.reserve(context_.tuning.chunk_size + ZSTD_BLOCKSIZE_MAX + max_record_size);
+  while (framed_ < context_.tuning.chunk_size && !has_ended_) {
+    if (!payload_.empty() || has_more_output_) {
+      decompress();
+    } else {
+      read_record();
+    }
+  }
+  source_->release_consumed();
+
+  auto chunk = std::make_shared<Chunk>();
+  chunk->is_framed = true;
+  chunk->stream_offset = std::exchange(emitted_, emitted_ + framed_);
+  chunk->damage = std::exchange(damage_, {});
+  Buffer<char> rest(buffer_.begin() + static_cast<ptrdiff_t>(framed_), buffer_.end());
+  buffer_.resize(std::exchange(framed_, 0));
+  chunk->bytes = ChunkBytes(std::exchange(buffer_, std::move(rest)));
+  check_expansion(source_->offset(), emitted_);
+  return chunk;
+}
+
+void StreamReader::read_record() {
+  const Cursor window(source_->peek(Framing::lookahead), context_.metadata.order);
+  if (window.remaining() == 0) return finish();
+  const Record record = Record::at(window, 0);
+  if (record.is_compressed() && record.size > window.remaining()) {
+    // Cut off, but what is there still decompresses.
+    start_payload(
+        {record.type, record.misc, static_cast<uint16_t>(window.remaining()),
+         Cursor(window.rest().substr(std::min(record_header_size, window.remaining())), window.order())});
+    return lose(payload_record_.begin, payload_record_.end);
+  }
+  if (!Framing(context_.events, window).is_intact(record, 0)) return skip_damage();
+  if (record.is_compressed()) return start_payload(record);
+  copy_record(record, window.rest().substr(0, record.size));
+  source_->skip(record.size);
+  source_->skip(record.payload_size());
+}
+
+// It goes before a compressed record that is only partly here, as that one is not yet complete.
+void StreamReader::copy_record(const Record& record, Bytes bytes) {
+  const size_t partial = buffer_.size() - framed_;
+  buffer_.resize(buffer_.size() + bytes.size());
+  char* place = buffer_.data() + framed_;
+  if (partial > 0) std::memmove(place + bytes.size(), place, partial);
+  std::memcpy(place, bytes.data(), bytes.size());
+  framed_ += record.size;
+}
+
+void StreamReader::start_payload(const Record& record) {
+  Cursor body = record.body;
+  payload_ = record.type == RecordType::compressed2
+                 ? body.rest().substr(std::min<size_t>(8, body.remaining()), body.word(0))
+                 : body.rest();
+  payload_record_ = {source_->offset(), source_->offset() + record.size};
+  // A header with no body keeps the count of these records.
+  const std::string header =
+      ByteWriter(body.order()).put(record.type, record.misc, uint16_t{record_header_size}).bytes;
+  copy_record({.size = record_header_size}, header);
+  source_->skip(record.size);
+
+  if (!zstd_) zstd_.reset(ZSTD_createDCtx());
+  if (!zstd_) throw std::bad_alloc();
+  if (is_broken_ && Cursor(payload_, std::endian::little).peek<uint32_t>(0) == ZSTD_MAGICNUMBER) {
+    ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
+    is_broken_ = false;
+  }
+  if (is_broken_ || has_zeroed_block(payload_)) break_compressed_stream();
+}
+
+void StreamReader::decompress() {
+  const size_t filled = buffer_.size();
+  buffer_.resize(filled + ZSTD_BLOCKSIZE_MAX);
+  ZSTD_inBuffer input{payload_.data(), payload_.size(), 0};
+  ZSTD_outBuffer output{buffer_.data() + filled, ZSTD_BLOCKSIZE_MAX, 0};
+  const bool failed = ZSTD_isError(ZSTD_decompressStream(zstd_.get(), &output, &input)) != 0;
+  buffer_.resize(filled + output.pos);
+  payload_.remove_prefix(input.pos);
+  has_more_output_ = output.pos == output.size;
+  frame_new_records();
+  if (failed) break_compressed_stream();
+}
+
+void StreamReader::frame_new_records() {
+  const Cursor records({buffer_.data(), buffer_.size()}, context_.metadata.order);
+  while (records.remaining() - framed_ >= record_header_size) {
+    const Record record = Record::at(records, framed_);
+    if (record.size < record_header_size || raw(record.type) == 0 || raw(record.type) > UINT16_MAX)
+      return break_compressed_stream();
+    if (!record.is_whole()) return;
+    framed_ += record.size;
+  }
+}
+
+void StreamReader::break_compressed_stream() {
+  is_broken_ = true;
+  has_more_output_ = false;
+  payload_ = {};
+  buffer_.resize(framed_);
+  lose(payload_record_.begin, payload_record_.end);
+}
+
+void StreamReader::skip_damage() {
+  const uint64_t begin = source_->offset();
+  for (size_t from = 1;; from = 0) {
+    const Cursor window(source_->peek(2 * Framing::lookahead), context_.metadata.order);
+    const size_t limit = std::min(window.remaining(), Framing::lookahead);
+    const size_t found = Framing(context_.events, window).find_boundary(from, limit);
+    source_->skip(found);
+    if (found < limit || limit == 0) break;
+  }
+  lose(begin, source_->offset());
+  if (zstd_) {
+    is_broken_ = true;
+    buffer_.resize(framed_);
+  }
+}
+
+void StreamReader::lose(uint64_t begin, uint64_t end) { add_lost_range(lost_, {begin, end}); }
+
+void StreamReader::finish() {
+  has_ended_ = true;
+  if (!lost_.empty()) damage_.push_back(describe_lost_bytes(name_, lost_));
+  if (lost_.empty() && buffer_.size() > framed_)
+    damage_.emplace_back("its compressed data ends inside a record");
+}
+
+void add_lost_range(std::vector<ByteRange>& ranges, ByteRange range) {
+  if (ranges.empty() || ranges.back().end < range.begin) ranges.push_back(range);
+  ranges.back().end = std::max(ranges.back().end, range.end);
+}
+
+std::string describe_lost_bytes(std::string_view stream_name, std::span<const ByteRange> ranges) {
+  constexpr size_t most_listed = 5;
+  uint64_t total = 0;
+  std::vector<std::string> listed;
+  for (const auto [begin, end] : ranges) {
+    total += end - begin;
+    if (listed.size() < most_listed) listed.push_back(fmt::format("{}-{}", begin, end - 1));
+  }
+  if (ranges.size() > most_listed)
+    listed.push_back(fmt::format("and {} more ranges", ranges.size() - most_listed));
+  return fmt::format("{} bytes{}{} could not be read: {}", total, stream_name.empty() ? "" : " of ",
+                     stream_name, fmt::join(listed, ", "));
+}
+
+}  // namespace perfmill

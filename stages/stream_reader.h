@@ -1,0 +1,51 @@
+#pragma once
+
+#include "stages/context.h"
+
+struct ZSTD_DCtx_s;
+
+namespace perfmill {
+
+// Reads a stream that cannot be cut at will, because it is a pipe or holds compressed records.
+// Its chunks hold whole, uncompressed records, without the AUX data that follows some.
+class StreamReader {
+ public:
+  StreamReader(RecordStream& stream, const StageContext& context);
+
+  ChunkPtr next();
+  bool has_ended() const { return has_ended_; }
+  uint64_t bytes_read() const { return source_->offset(); }
+
+ private:
+  void read_record();
+  void copy_record(const Record& record, Bytes bytes);
+  void start_payload(const Record& record);
+  void decompress();
+  void frame_new_records();
+  void skip_damage();
+  void break_compressed_stream();
+  void lose(uint64_t begin, uint64_t end);
+  void finish();
+
+  const StageContext& context_;
+  std::string name_;
+  std::unique_ptr<ByteSource> source_;
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> zstd_;
+  Bytes payload_;  // compressed bytes that the source still holds
+  ByteRange payload_record_;
+  bool has_more_output_ = false;
+  bool is_broken_ = false;  // all payloads form one frame, so none after a bad one can be read
+
+  Buffer<char> buffer_;
+  size_t framed_ = 0;  // buffer_ holds whole records up to here, then the start of another
+  uint64_t emitted_ = 0;
+  std::vector<ByteRange> lost_;
+  std::vector<std::string> damage_;
+  bool has_ended_ = false;
+};
+
+// One line, however many ranges there are. `ranges` are in order.
+std::string describe_lost_bytes(std::string_view stream_name, std::span<const ByteRange> ranges);
+void add_lost_range(std::vector<ByteRange>& ranges, ByteRange range);
+
+}  // namespace perfmill

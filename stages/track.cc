@@ -1,0 +1,187 @@
+#include "stages/track.h"
+
+#include "stages/decode.h"
+#include "stages/stream_reader.h"
+
+namespace perfmill {
+
+Tracker::Tracker(const Recording& recording, StageContext& context, Machines& machines, uint32_t first_stream)
+    : context_(context),
+      machines_(machines),
+      catalog_(context),
+      has_rounds_(recording.has_rounds()),
+      first_stream_(first_stream) {
+  for (const RecordStream& stream : recording.streams) streams_.push_back({stream.name});
+}
+
+std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
+  if (!chunk->is_framed) check_guess(*chunk);
+  join_across_chunks(*chunk);
+  const std::unique_ptr<Decoded> decoded = std::move(chunk->decoded);
+  summary_.tally.add(decoded->tally);
+  std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
+
+  std::vector<ChunkPtr> ready;
+  if (decoded->latest_sample && context_.plan.samples && !context_.metadata.has(Feature::stat)) {
+    chunk->has_samples = true;
+    unfinished_.emplace_back(released_, chunk);
+    waiting_.push({*decoded->latest_sample, chunk});
+  } else {
+    ready.push_back(chunk);
+  }
+
+  bool has_passed_round = false;
+  for (Segment& segment : decoded->segments) {
+    chunk->segment_starts.push_back({released_, static_cast<uint32_t>(summary_.stat_round_ends.size())});
+    for (SideBand& record : segment.tool_records) apply(record);
+    queue_.add(std::move(segment.side_band), released_);
+    latest_ = std::max(latest_, segment.latest);
+    if (segment.ends_stat_round) summary_.stat_round_ends.push_back(*segment.ends_stat_round);
+    if (segment.ends_round && has_rounds_) {
+      release_history(std::exchange(latest_at_last_round_, latest_));
+      has_passed_round = true;
+    }
+  }
+  has_seen_counts_ |= decoded->tally.records.contains(RecordType::stat);
+
+  // A file with no timestamps, read in one stream, needs nothing that comes later.
+  const bool is_in_order = !context_.events.is_timed() && has_rounds_;
+  if (chunk->is_last || is_in_order || has_passed_round) {
+    release_history(chunk->is_last ? end_of_time : released_);
+    release_chunks(chunk->is_last, ready);
+    forget_old_threads();
+  }
+  return ready;
+}
+
+// The guess stands only if the walk through the chunk before ends exactly there.
+void Tracker::check_guess(Chunk& chunk) {
+  StreamState& stream = streams_[chunk.stream - first_stream_];
+  const WalkState before = stream.walk;
+  if (before.is_searching) {
+    // Then the guess is the same search, continued.
+    add_lost_range(stream.lost,
+                   {chunk.stream_offset + chunk.bytes.begin(), chunk.stream_offset + chunk.first_record});
+  } else if (std::min(before.offset, chunk.bytes.end()) != chunk.first_record) {
+    ++summary_.wrong_guesses;
+    decode_from(before.offset, chunk, context_);
+  }
+  if (before.is_searching || before.offset < chunk.bytes.end()) stream.walk = chunk.decoded->end;
+  for (const ByteRange& range : chunk.decoded->lost) add_lost_range(stream.lost, range);
+}
+
+void Tracker::join_across_chunks(Chunk& chunk) {
+  for (const auto& [counter, span] : chunk.decoded->counters)
+    chunk.counter_bases.emplace_back(span.first_delta,
+                                     std::exchange(counter_values_[counter], span.last_value));
+  for (const TaskKey& key : chunk.decoded->wanted_chains) {
+    std::shared_ptr<DeferredChain>& chain = wanted_chains_[key];
+    if (!chain) chain = std::make_shared<DeferredChain>();
+    chunk.deferred_chains[key] = chain;
+  }
+}
+
+void Tracker::release_history(Timestamp limit) {
+  queue_.release_until(limit, [&](SideBand& record) { apply(record); });
+  released_ = limit;
+}
+
+void Tracker::release_chunks(bool is_end, std::vector<ChunkPtr>& ready) {
+  for (; !waiting_.empty() && waiting_.top().latest <= released_; waiting_.pop())
+    wanting_chains_.push_back(waiting_.top().chunk);
+  std::erase_if(wanting_chains_, [&](const ChunkPtr& chunk) {
+    const auto has_come = [](const auto& chain) { return chain.second->moment != never; };
+    const bool is_ready = is_end || std::ranges::all_of(chunk->deferred_chains, has_come);
+    if (is_ready) ready.push_back(chunk);
+    return is_ready;
+  });
+}
+
+void Tracker::forget_old_threads() {
+  while (!unfinished_.empty() && unfinished_.front().second->is_finished) unfinished_.pop_front();
+  machines_.host.forget_before(unfinished_.empty() ? released_ : unfinished_.front().first);
+}
+
+void Tracker::apply(SideBand& record) {
+  std::visit([&](auto& change) { this->apply(change, record.moment); }, record.change);
+}
+
+void Tracker::apply(const side_band::Mapping& mapping, Moment moment) {
+  if (mapping.mode == CpuMode::kernel) {
+    const std::optional<Map> map = catalog_.kernel_map(mapping, std::nullopt);
+    if (!map) return;
+    machines_.host.add_kernel_map(*map, moment);
+    if (map->dso->spec().kind == DsoKind::kernel) add_kernel_tail(*map, moment);
+  } else if (mapping.mode == CpuMode::guest_kernel) {
+    auto* guest = machines_.guest(mapping.pid);
+    if (const auto map = guest ? catalog_.kernel_map(mapping, guest->first) : std::nullopt)
+      guest->second.add_kernel_map(*map, moment);
+  } else if (mapping.mode != CpuMode::guest_user) {
+    machines_.host.add_map(mapping.pid, mapping.tid, catalog_.user_map(mapping), moment);
+  }
+}
+
+// The kernel's recorded map ends with its text, but its start-up code and data lie just beyond.
+void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
+  constexpr uint64_t largest_image = uint64_t{256} << 20;
+  Address end{raw(kernel.end) + std::min(largest_image, UINT64_MAX - raw(kernel.end))};
+  for (const Map& other : machines_.host.kernel().newest()->visible_maps())
+    if (other.end > kernel.end && !other.only_where_named)
+      end = std::min(end, std::max(other.start, kernel.end));
+  machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
+  new_kernel_ = kernel.dso;
+}
+
+void Tracker::apply(const side_band::Rename& rename, Moment moment) {
+  machines_.host.rename(rename.pid, rename.tid, rename.comm, rename.is_exec, moment);
+}
+
+void Tracker::apply(const ForkRecord& fork, Moment moment) { machines_.host.fork(fork, moment); }
+
+void Tracker::apply(const side_band::KernelSymbol& symbol, Moment moment) {
+  const MapVersion* maps = machines_.host.kernel().newest();
+  const Map* existing = maps ? maps->find(symbol.start, MapVersion::Reach::since_exec) : nullptr;
+  if (!symbol.is_removal && (!existing || existing->only_where_named))
+    machines_.host.add_kernel_map(catalog_.ksymbol_map(symbol), moment);
+  if (symbol.is_removal && existing && existing->dso->spec().kind == DsoKind::ksymbol)
+    machines_.host.add_kernel_map({existing->start, existing->end}, moment);
+}
+
+void Tracker::apply(const side_band::CgroupNamespace& change, Moment moment) {
+  machines_.host.set_cgroup_namespace(change.pid, change.tid, change.name, moment);
+}
+
+void Tracker::apply(const side_band::CgroupPath& cgroup, Moment /*moment*/) {
+  machines_.cgroup_paths.emplace(cgroup.id, cgroup.path);
+}
+
+void Tracker::apply(side_band::DeferredFrames& deferred, Moment moment) {
+  if (const auto wanted = wanted_chains_.extract({deferred.tid, deferred.cookie}))
+    *wanted.mapped() = {moment, std::move(deferred.frames)};
+}
+
+void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {
+  Cursor in(tool.body, context_.metadata.order);
+  if (tool.type == RecordType::build_id)
+    catalog_.add_build_id(BuildIdRecord::parse({tool.type, tool.misc}, in));
+  if (tool.type == RecordType::event_update) summary_.event_updates.push_back(tool.body);
+  // Shards read the set-up without a lock, from the first count on.
+  if (tool.type == RecordType::thread_map && !has_seen_counts_) stat_setup_.threads = parse_thread_map(in);
+  if (tool.type == RecordType::stat_config && !has_seen_counts_) stat_setup_.config = StatConfig::parse(in);
+}
+
+TrackSummary Tracker::finish() && {
+  for (StreamState& stream : streams_) {
+    std::erase_if(stream.lost, [](const ByteRange& range) { return range.begin == range.end; });
+    if (!stream.lost.empty()) summary_.damage.push_back(describe_lost_bytes(stream.name, stream.lost));
+  }
+  std::ranges::sort(summary_.damage);
+  if (summary_.tally.malformed > 0)
+    summary_.damage.push_back(fmt::format("{} malformed records were skipped", summary_.tally.malformed));
+  if (summary_.tally.unknown_ids > 0)
+    summary_.damage.push_back(fmt::format("{} records of events that it does not describe were skipped",
+                                          summary_.tally.unknown_ids));
+  return std::move(summary_);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,84 @@
+// Zoom, search and the details line of a flame graph. Names are only ever read and set as text.
+(() => {
+  "use strict";
+  const svg = document.currentScript.closest("svg");
+  /** @type {(name: string) => SVGElement} */
+  const part = (name) => svg.querySelector("." + name);
+  const letterWidth = Number(part("frames").dataset.letterWidth);
+
+  /** @typedef {{node: Element, rect: Element, title: string, name: string, x: number, y: number, width: number}} Box */
+  /** @type {Map<Element, Box>} */
+  const boxes = new Map();
+  for (const node of part("frames").children) {
+    const rect = node.querySelector("rect");
+    const title = node.firstChild.textContent;
+    const [x, y, width] = ["x", "y", "width"].map((name) => Number(rect.getAttribute(name)));
+    boxes.set(node, { node, rect, title, name: title.slice(0, title.lastIndexOf(" (")), x, y, width });
+  }
+  const root = boxes.values().next().value;
+  const slack = 0.01;
+
+  /** @type {(box: Box, x: number, width: number) => void} */
+  function place(box, x, width) {
+    box.rect.setAttribute("x", x);
+    box.rect.setAttribute("width", width);
+    const room = Math.floor((width - 4) / letterWidth);
+    box.node.querySelector("text")?.remove();
+    if (room < 3 && box.name.length > room) return;
+    const label = box.node.appendChild(document.createElementNS(svg.namespaceURI, "text"));
+    label.setAttribute("x", x + 3);
+    label.setAttribute("y", box.y + 11);
+    label.textContent = box.name.length <= room ? box.name : box.name.slice(0, room - 2) + "..";
+  }
+
+  /** @type {(focus: Box) => void} */
+  function zoom(focus) {
+    const scale = root.width / focus.width;
+    for (const box of boxes.values()) {
+      const overlaps = box.x + slack < focus.x + focus.width && focus.x + slack < box.x + box.width;
+      const isAncestor = Math.abs(box.y - root.y) < Math.abs(focus.y - root.y);
+      box.node.classList.toggle("hidden", !overlaps);
+      box.node.classList.toggle("above", isAncestor);
+      if (overlaps && isAncestor) place(box, root.x, root.width);
+      else if (overlaps) place(box, root.x + (box.x - focus.x) * scale, box.width * scale);
+    }
+    part("reset").classList.toggle("hidden", focus === root);
+  }
+
+  /** A regular expression, or plain text if it is not a valid one. @type {(pattern: string) => void} */
+  function search(pattern) {
+    let test = (name) => name.includes(pattern);
+    try {
+      const expression = new RegExp(pattern);
+      test = (name) => name.includes(pattern) || expression.test(name);
+    } catch {}
+    // Boxes come parents first and left to right, so a match inside another is counted once.
+    let matched = 0;
+    let coveredTo = 0;
+    for (const box of boxes.values()) {
+      const isMatch = pattern !== "" && box !== root && test(box.name);
+      box.node.classList.toggle("match", isMatch);
+      if (!isMatch || box.x + slack < coveredTo) continue;
+      matched += box.width;
+      coveredTo = box.x + box.width;
+    }
+    part("matched").textContent = pattern === "" ? "" : `Matched: ${((100 * matched) / root.width).toFixed(1)}%`;
+  }
+
+  let lastPattern = "";
+  const ask = () => search((lastPattern = prompt("Search (text or a regular expression)", lastPattern) ?? lastPattern));
+  /** @type {(event: Event) => Box | undefined} */
+  const boxAt = (event) => boxes.get(event.target.parentNode);
+  part("frames").addEventListener("click", (event) => zoom(boxAt(event) ?? root));
+  part("frames").addEventListener("mouseover", (event) => (part("details").textContent = boxAt(event)?.title.slice(-150) ?? ""));
+  part("reset").addEventListener("click", () => zoom(root));
+  part("search").addEventListener("click", ask);
+  svg.addEventListener("flamesearch", (event) => search(event.detail));
+  if (svg !== document.documentElement) return;
+  addEventListener("keydown", (event) => {
+    if (event.key === "Escape") zoom(root);
+    if (event.key !== "/" && !(event.key === "f" && (event.ctrlKey || event.metaKey))) return;
+    event.preventDefault();
+    ask();
+  });
+})();

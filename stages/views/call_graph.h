@@ -1,0 +1,74 @@
+// The call graphs under a report's rows.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "stages/views/call_tree.h"
+#include "stages/views/grouping.h"
+
+namespace perfmill {
+
+// perf's -g.
+struct CallGraphOptions {
+  enum class Style : uint8_t { none, graph, fractal, flat, folded };
+  enum class Key : uint8_t { function, address, srcline };
+  enum class Value : uint8_t { percent, period, count };
+
+  Style style = Style::graph;
+  double threshold = 0.5;  // percent
+  size_t print_limit = 0;  // 0 for none
+  std::optional<bool> caller_first;
+  Key key = Key::function;
+  Value value = Value::percent;
+
+  // Applies "type,threshold[,print_limit],order,key,value", of which any may be left out.
+  void parse(std::string_view text);
+  FrameDetail detail() const;
+};
+
+class CallGraphs {
+ public:
+  // `totals` has each event's 100%.
+  CallGraphs(const Grouping& grouping, const CallGraphOptions& options, std::span<const Totals> totals,
+             KeyStyle style);
+
+  // Calls `use(begin, end)` for consecutive ranges of `entries`, in which tree(index) may be called
+  // from any thread. An entry may be null. The ranges keep memory in proportion to the profile.
+  void in_batches(std::span<const Entry* const> entries, absl::FunctionRef<void(size_t, size_t)> use);
+  bool has_tree(const Entry* entry) const;
+  // Its children are in the order of printing. Null if there is nothing to show.
+  const CallNode* tree(size_t index) const;
+
+  const CallGraphOptions& options() const { return options_; }
+  uint64_t least_period(uint32_t event) const;
+  uint64_t whole_period(const Entry& entry) const {
+    return grouping_.has_children() ? entry.children : entry.period;
+  }
+  void append_name(std::string& out, FrameId frame) const;
+
+ private:
+  // The part of a row's stack that goes into a tree.
+  struct Piece {
+    uint32_t row;
+    uint16_t begin;
+    uint16_t end;
+  };
+
+  void classify_frames();
+  std::vector<Buffer<Piece>> collect_pieces(std::span<const Entry* const> entries) const;
+  CallNode build(const Entry& entry, std::span<const Piece> pieces) const;
+  void sort_children(CallNode& node) const;
+
+  const Grouping& grouping_;
+  const Profile& profile_;
+  CallGraphOptions options_;
+  std::span<const Totals> totals_;
+  KeyStyle style_;
+  ptrdiff_t step_;
+  Buffer<uint32_t> classes_;
+  Buffer<Weight> weights_;
+  Buffer<const FrameId*> stacks_;
+  absl::flat_hash_map<size_t, CallNode> trees_;
+};
+
+}  // namespace perfmill

@@ -1,0 +1,181 @@
+#include "stages/views/call_graph_text.h"
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+using Style = CallGraphOptions::Style;
+
+constexpr std::string_view graph_margin = "            ";
+constexpr std::string_view open_level = "|          ";
+constexpr std::string_view closed_level = "           ";
+
+class GraphPrinter {
+ public:
+  GraphPrinter(std::string& out, const CallGraphs& graphs, const GraphPlace& place)
+      : out_(out), graphs_(graphs), options_(graphs.options()), place_(place) {}
+
+  void print_tree(const CallNode& root, uint64_t row_period) {
+    const size_t start = out_.size();
+    prefix_ = graph_margin;
+    const CallNode& first = root.children.front();
+    if (root.children.size() == 1 && first.total.period == row_period) {
+      print_trunk(first);
+      print_branches(first, onward(first));
+    } else {
+      print_branches(root, {row_period, root.total.samples});
+    }
+    if (out_.size() > start) out_ += '\n';
+  }
+
+  void print_chains(const CallNode& root, uint64_t least_period) {
+    list_chains(root, nullptr, least_period);
+    std::vector<const Chain*> order;
+    for (const Chain& chain : chains_)
+      if (chain.is_shown) order.push_back(&chain);
+    std::ranges::stable_sort(order, std::greater{},
+                             [](const Chain* chain) { return chain->node->own.period; });
+    if (options_.print_limit != 0 && order.size() > options_.print_limit) order.resize(options_.print_limit);
+    const bool is_flat = options_.style == Style::flat;
+    for (const Chain* chain : order) {
+      if (is_flat) out_ += closed_level;
+      print_value(chain->node->own, place_.event_period);
+      print_chain(*chain, is_flat ? "\n                " : " ", is_flat ? "\n                " : ";");
+      out_ += is_flat ? "\n\n" : "\n";
+    }
+  }
+
+ private:
+  struct Chain {
+    const CallNode* node;
+    const Chain* parent;
+    bool is_shown;
+  };
+
+  static Weight onward(const CallNode& node) {
+    return {node.total.period - node.own.period, node.total.samples - node.own.samples};
+  }
+
+  void print_value(const Weight& weight, uint64_t whole) {
+    if (options_.value == CallGraphOptions::Value::percent) return append_percent(out_, weight.period, whole);
+    append_number(out_, options_.value == CallGraphOptions::Value::period ? weight.period : weight.samples);
+  }
+
+  void print_name_line(FrameId frame) {
+    graphs_.append_name(out_, frame);
+    out_ += '\n';
+  }
+
+  void print_trunk(const CallNode& node) {
+    std::span<const FrameId> frames = node.frames;
+    if (place_.is_row_itself && place_.is_row_itself(frames.front())) frames = frames.subspan(1);
+    if (frames.empty()) return;
+    out_.append(prefix_).append("|\n").append(prefix_).append("---");
+    print_name_line(frames.front());
+    prefix_ += "   ";
+    for (const FrameId frame : frames.subspan(1)) {
+      out_ += prefix_;
+      print_name_line(frame);
+    }
+  }
+
+  void print_branches(const CallNode& node, Weight whole) {
+    const bool is_fractal = options_.style == Style::fractal;
+    Weight rest = whole;
+    const size_t count = options_.print_limit == 0 ? node.children.size()
+                                                   : std::min(node.children.size(), options_.print_limit);
+    for (size_t index = 0; index < count; ++index) {
+      const CallNode& child = node.children[index];
+      rest = {rest.period - child.total.period, rest.samples - child.total.samples};
+      const bool is_last = index + 1 == count && !(is_fractal && rest.period != 0);
+      out_.append(prefix_).append(open_level).append("\n");
+      print_label(is_last, child.total, is_fractal ? whole.period : place_.event_period);
+      print_name_line(child.frames.front());
+      prefix_ += is_last ? closed_level : open_level;
+      for (const FrameId frame : std::span(child.frames).subspan(1)) {
+        out_ += prefix_;
+        print_name_line(frame);
+      }
+      print_branches(child, onward(child));
+      prefix_.resize(prefix_.size() - open_level.size());
+    }
+    if (!is_fractal || count == 0 || rest.period == 0) return;
+    print_label(true, rest, whole.period);
+    out_ += "[...]\n";
+  }
+
+  void print_label(bool is_last, const Weight& weight, uint64_t whole) {
+    out_.append(prefix_).append(is_last ? " --" : "|--");
+    print_value(weight, whole);
+    out_ += "--";
+  }
+
+  void list_chains(const CallNode& node, const Chain* parent, uint64_t least_period) {
+    for (const CallNode& child : node.children) {
+      const bool is_shown = child.own.samples > 0 && child.own.period >= least_period;
+      list_chains(child, &chains_.emplace_back(Chain{&child, parent, is_shown}), least_period);
+    }
+  }
+
+  void print_chain(const Chain& chain, std::string_view before_first, std::string_view between) {
+    if (chain.parent) print_chain(*chain.parent, before_first, between);
+    std::string_view separator = chain.parent ? between : before_first;
+    for (const FrameId frame : chain.node->frames) {
+      const auto start = static_cast<ptrdiff_t>(out_.append(std::exchange(separator, between)).size());
+      graphs_.append_name(out_, frame);
+      if (options_.style == Style::folded) std::replace(out_.begin() + start, out_.end(), ';', ':');
+    }
+  }
+
+  std::string& out_;
+  const CallGraphs& graphs_;
+  const CallGraphOptions& options_;
+  const GraphPlace& place_;
+  std::string prefix_;
+  std::deque<Chain> chains_;
+};
+
+}  // namespace
+
+void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& entry, const CallNode& root,
+                       const GraphPlace& place) {
+  const Style style = graphs.options().style;
+  GraphPrinter printer(out, graphs, place);
+  if (style == Style::flat || style == Style::folded)
+    return printer.print_chains(root, graphs.least_period(entry.event));
+  printer.print_tree(root, graphs.whole_period(entry));
+}
+
+void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root) {
+  out += '[';
+  std::string name;
+  for (const CallNode& node : root.children) {
+    out += &node == root.children.data() ? R"({"frames":[)" : R"(,{"frames":[)";
+    for (const FrameId frame : node.frames) {
+      name.clear();
+      graphs.append_name(name, frame);
+      append_json(out, name);
+      out += ',';
+    }
+    out.pop_back();
+    append_format(out, R"(],"period":{},"samples":{},"children":)", node.total.period, node.total.samples);
+    append_call_graph_json(out, graphs, node);
+    out += '}';
+  }
+  out += ']';
+}
+
+void append_percent(std::string& out, uint64_t part, uint64_t whole) {
+  const double percent = whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+  // Most rows of a large report.
+  if (percent < 0.004) {
+    out += "0.00%";
+    return;
+  }
+  std::array<char, 32> digits{};
+  out.append(digits.data(),
+             std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed, 2).ptr) += '%';
+}
+
+}  // namespace perfmill

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "stages/views/call_graph.h"
+
+namespace perfmill {
+
+struct GraphPlace {
+  uint64_t event_period = 0;
+  // When the report's first column names this frame, the graph need not start with it again.
+  std::function<bool(FrameId)> is_row_itself;
+};
+
+// In the style that the options name, as perf draws it.
+void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& entry, const CallNode& root,
+                       const GraphPlace& place);
+
+// A JSON array of nodes: {"frames": [...], "period": N, "samples": N, "children": [...]}.
+void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root);
+
+// "12.34%", without padding.
+void append_percent(std::string& out, uint64_t part, uint64_t whole);
+
+}  // namespace perfmill

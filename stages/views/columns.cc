@@ -1,0 +1,171 @@
+#include "stages/views/columns.h"
+
+#include "core/base/text.h"
+#include "stages/views/call_graph_text.h"
+
+namespace perfmill {
+namespace {
+
+using Shown = Measure::Shown;
+
+template <CpuMode Mode>
+uint64_t period_in(const Entry& entry) {
+  return entry.rare ? entry.rare->period_by_mode[raw(Mode)] : 0;
+}
+
+// In tenths.
+template <size_t Slot>
+uint64_t average_weight(const Entry& entry) {
+  return entry.samples == 0
+             ? 0
+             : static_cast<uint64_t>((__uint128_t{entry.rare->weights[Slot]} * 10 + entry.samples / 2) /
+                                     entry.samples);
+}
+
+constexpr auto measures = std::to_array<Measure>({
+    {"overhead", "Overhead", 8, Shown::percent, [](const Entry& entry) { return entry.period; }},
+    {"overhead_children", "Children", 8, Shown::percent, [](const Entry& entry) { return entry.children; }},
+    {"overhead_sys", "sys", 8, Shown::percent, period_in<CpuMode::kernel>, true},
+    {"overhead_us", "usr", 8, Shown::percent, period_in<CpuMode::user>, true},
+    {"overhead_guest_sys", "guest sys", 9, Shown::percent, period_in<CpuMode::guest_kernel>, true},
+    {"overhead_guest_us", "guest usr", 9, Shown::percent, period_in<CpuMode::guest_user>, true},
+    {"sample", "Samples", 12, Shown::integer, [](const Entry& entry) { return entry.samples; }},
+    {"period", "Period", 12, Shown::integer, [](const Entry& entry) { return entry.period; }},
+    {"weight1", "Weight1", 8, Shown::average, average_weight<0>, true, {Field::weight}},
+    {"weight2", "Weight2", 8, Shown::average, average_weight<1>, true, {Field::instruction_latency}},
+    {"weight3", "Weight3", 8, Shown::average, average_weight<2>, true, {Field::pipeline_cycles}},
+});
+
+[[noreturn]] void refuse_column(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const SortKey& key : all_sort_keys()) names.push_back(key.name);
+  for (const Measure& measure : measures) names.push_back(measure.name);
+  fail("unknown or unsupported sort key '{}'; the valid keys are {}", name, fmt::join(names, ", "));
+}
+
+// Pads what was appended since `start` on the left.
+void align_right(std::string& out, size_t start, size_t width) {
+  if (const size_t length = out.size() - start; length < width) out.insert(start, width - length, ' ');
+}
+
+void append_printable_key(std::string& out, const SortKey& key, const KeyInput& input) {
+  const size_t start = out.size();
+  key.text(input, out);
+  if (!is_plain_text(std::string_view(out).substr(start)))
+    out.replace(start, std::string::npos, printable(std::string_view(out).substr(start)));
+}
+
+}  // namespace
+
+const Measure* find_measure(std::string_view name) {
+  const auto* measure = std::ranges::find(measures, name, &Measure::name);
+  return measure == measures.end() ? nullptr : measure;
+}
+
+std::vector<Column> parse_columns(std::string list) {
+  std::ranges::replace(list, ' ', ',');
+  std::vector<Column> columns;
+  for (const std::string_view name : split(list, ",")) {
+    if (name.empty()) continue;
+    const Column column{find_sort_key(name), find_measure(name)};
+    if (column == Column{}) refuse_column(name);
+    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+  }
+  return columns;
+}
+
+void ColumnLayout::add(Cell cell) {
+  if (cells_.size() < style_.widths.size() && style_.widths[cells_.size()] != 0) {
+    cell.width = style_.widths[cells_.size()];
+    cell.is_cut = true;
+  }
+  cells_.push_back(std::move(cell));
+}
+
+void ColumnLayout::add_number(std::string heading, size_t width, NumberText text) {
+  add({std::move(heading), width, nullptr, std::move(text)});
+}
+
+void ColumnLayout::add_measure(const Measure& measure, std::string heading, const Table& table,
+                               std::span<const Totals> totals) {
+  std::vector<uint64_t> wholes;
+  for (const uint32_t event : table.events()) wholes.push_back(totals[event].period);
+  const bool is_aligned = style_.separator.empty();
+  const size_t width = measure.width * wholes.size();
+  add_number(std::move(heading), width,
+             [&measure, wholes, is_aligned](const Table::Line& line, std::string& out) {
+               for (size_t member = 0; member < line.size(); ++member) {
+                 const size_t start = out.append(is_aligned && member == 0 ? 0 : 1, ' ').size();
+                 const uint64_t value = measure.value(line[member]);
+                 switch (measure.shown) {
+                   case Shown::percent: append_percent(out, value, wholes[member]); break;
+                   case Shown::integer: append_number(out, value); break;
+                   case Shown::average: append_format(out, "{}.{}", value / 10, value % 10); break;
+                 }
+                 if (is_aligned && member > 0) align_right(out, start, measure.width - 1);
+               }
+             });
+}
+
+void ColumnLayout::add_key(const SortKey& key, const Table& table) {
+  constexpr size_t block_size = 4096;
+  std::vector<size_t> widths(table.size() / block_size + 1, std::max(key.min_width, key.heading.size()));
+  if (!key.is_fixed_width)
+    for_each_block(table.size(), block_size, [&](size_t begin, size_t end) {
+      std::string text;
+      size_t width = widths[begin / block_size];
+      for (size_t line = begin; line < end; ++line) {
+        table.prefetch_after(line);
+        text.clear();
+        append_printable_key(text, key, table.grouping().input(table[line].any()));
+        width = std::max(width, text.size());
+      }
+      widths[begin / block_size] = width;
+    });
+  add({key.heading, std::ranges::max(widths), &key});
+}
+
+std::vector<std::string> ColumnLayout::headings() const {
+  std::vector<std::string> names;
+  std::vector<std::string> dots;
+  for (const Cell& cell : cells_) {
+    names.push_back(cell.key ? fmt::format("{:<{}.{}}", cell.heading, cell.width, cell.width)
+                             : fmt::format("{:>{}}", cell.heading, cell.width));
+    dots.emplace_back(cell.width, '.');
+  }
+  if (!style_.separator.empty()) return {fmt::to_string(fmt::join(names, gap()))};
+  return {fmt::to_string(fmt::join(names, gap())), fmt::to_string(fmt::join(dots, gap()))};
+}
+
+void ColumnLayout::append_line(std::string& out, const Table& table, const Table::Line& line) const {
+  const KeyInput input = table.grouping().input(line.any());
+  for (const Cell& cell : cells_) {
+    const bool is_last = &cell == &cells_.back();
+    if (&cell != cells_.data() || style_.separator.empty()) out += gap();
+    const size_t start = out.size();
+    if (cell.key) {
+      append_key(out, cell, input);
+    } else {
+      cell.number(line, out);
+    }
+    const bool pads_right = cell.key ? cell.key->align != SortKey::Align::right : !style_.separator.empty();
+    if (!pads_right) {
+      align_right(out, start, cell.width);
+    } else if (!is_last || (cell.key && cell.key->align == SortKey::Align::left)) {
+      out.resize(std::max(out.size(), start + cell.width), ' ');
+    }
+  }
+  out += '\n';
+}
+
+void ColumnLayout::append_key(std::string& out, const Cell& cell, const KeyInput& input) const {
+  const size_t start = out.size();
+  append_printable_key(out, *cell.key, input);
+  if (cell.is_cut && out.size() > start + cell.width)
+    out.resize(start + character_boundary(std::string_view(out).substr(start), cell.width));
+  if (!style_.separator.empty())
+    std::replace(out.begin() + static_cast<ptrdiff_t>(start), out.end(), style_.separator.front(),
+                 style_.separator.front() == '.' ? '_' : '.');
+}
+
+}  // namespace perfmill

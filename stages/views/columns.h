@@ -1,0 +1,76 @@
+// A report's columns: sort keys, and the numbers beside them.
+#pragma once
+
+#include "stages/views/table.h"
+
+namespace perfmill {
+
+// A number that every entry has.
+struct Measure {
+  enum class Shown : uint8_t { percent, integer, average };
+
+  std::string_view name;
+  std::string_view heading;
+  size_t width;
+  Shown shown;
+  uint64_t (*value)(const Entry&);
+  bool is_rare = false;
+  FieldSet fields;
+};
+
+const Measure* find_measure(std::string_view name);
+
+// One of the two is set.
+struct Column {
+  const SortKey* key = nullptr;
+  const Measure* measure = nullptr;
+
+  bool operator==(const Column&) const = default;
+};
+
+// Each column once. Refuses an unknown name, and lists the valid ones.
+std::vector<Column> parse_columns(std::string list);
+
+struct TextStyle {
+  std::string separator;       // perf's -t; empty for aligned columns
+  std::vector<size_t> widths;  // perf's -w
+};
+
+// Lays out lines as perf's --stdio does.
+class ColumnLayout {
+ public:
+  // The text of a cell that is no key. It is aligned to the right.
+  using NumberText = std::function<void(const Table::Line&, std::string&)>;
+
+  explicit ColumnLayout(TextStyle style) : style_(std::move(style)) {}
+
+  void add_number(std::string heading, size_t width, NumberText text);
+  void add_measure(const Measure& measure, std::string heading, const Table& table,
+                   std::span<const Totals> totals);
+  // As wide as its longest text in `table`.
+  void add_key(const SortKey& key, const Table& table);
+
+  // Two lines with -t off, and one with it on. Neither starts with perf's "# ".
+  std::vector<std::string> headings() const;
+  void append_line(std::string& out, const Table& table, const Table::Line& line) const;
+
+ private:
+  struct Cell {
+    std::string heading;
+    size_t width;
+    const SortKey* key;
+    NumberText number;
+    bool is_cut = false;
+  };
+
+  void add(Cell cell);
+  void append_key(std::string& out, const Cell& cell, const KeyInput& input) const;
+  std::string_view gap() const {
+    return style_.separator.empty() ? "  " : std::string_view(style_.separator);
+  }
+
+  TextStyle style_;
+  std::vector<Cell> cells_;
+};
+
+}  // namespace perfmill

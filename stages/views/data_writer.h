@@ -1,0 +1,80 @@
+// Rows for programs: JSON objects and CSV lines with the same named fields.
+#pragma once
+
+#include <cmath>
+
+#include "core/base/text.h"
+#include "core/profile/sort_key.h"
+
+namespace perfmill {
+
+enum class DataFormat : uint8_t { json, csv };
+
+// Appends the fields of one row. The caller adds the braces or the end of the line.
+class DataRow final : public DataSink {
+ public:
+  enum class Part : uint8_t { values, csv_heading };
+
+  DataRow(std::string& out, DataFormat format, Part part = Part::values)
+      : out_(out), format_(format), part_(part) {}
+
+  void text(std::string_view name, std::optional<std::string_view> value) override {
+    if (!value) return number(name, "");
+    if (start(name)) format_ == DataFormat::json ? append_json(out_, *value) : append_csv(out_, *value);
+  }
+
+  void number(std::string_view name, std::string_view digits) override {
+    if (start(name)) out_ += digits.empty() && format_ == DataFormat::json ? "null" : digits;
+  }
+
+  void integer(std::string_view name, std::integral auto value) {
+    if (start(name)) append_number(out_, value);
+  }
+
+  void real(std::string_view name, std::optional<double> value) {
+    number(name, value && std::isfinite(*value) ? fmt::to_string(*value) : "");
+  }
+
+ private:
+  // Says whether the value should follow.
+  bool start(std::string_view name) {
+    if (!std::exchange(is_first_, false)) out_ += ',';
+    if (part_ == Part::csv_heading) out_ += name;
+    if (format_ == DataFormat::json) out_.append(1, '"').append(name).append("\":");
+    return part_ == Part::values;
+  }
+
+  std::string& out_;
+  DataFormat format_;
+  Part part_;
+  bool is_first_ = true;
+};
+
+// A CSV line, or an element of a JSON array on a line of its own.
+// The first row of a CSV file brings the heading.
+template <class Fill>
+void append_data_row(std::string& out, DataFormat format, bool is_first, const Fill& fill) {
+  if (format == DataFormat::csv && is_first) {
+    DataRow heading(out, format, DataRow::Part::csv_heading);
+    fill(heading);
+    out += '\n';
+  }
+  if (format == DataFormat::json) out += is_first ? "\n{" : ",\n{";
+  DataRow row(out, format);
+  fill(row);
+  out += format == DataFormat::json ? '}' : '\n';
+}
+
+inline std::string json_array(std::span<const std::string> strings) {
+  std::string text = "[";
+  for (const std::string& each : strings) append_json(text += text.size() > 1 ? "," : "", each);
+  return text + ']';
+}
+
+// The keys' fields, each once even where two keys share them.
+inline void add_key_fields(DataSink& sink, std::span<const SortKey* const> keys, const KeyInput& input) {
+  for (const SortKey* key : keys)
+    if (key->name != "tid" || std::ranges::count(keys, "pid", &SortKey::name) == 0) key->data(input, sink);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,254 @@
+#include "stages/views/diff.h"
+
+namespace perfmill {
+namespace {
+
+using Method = DiffOptions::Method;
+
+// Between builds only a name means anything, so namesakes are one row, and so is all that is
+// unresolved in a binary.
+SortKey symbol_by_name() {
+  SortKey key = *find_sort_key("symbol");
+  key.value = [](const KeyInput& input) {
+    const Frame& frame = input.profile.frame(input.frame);
+    return KeyValue{frame.symbol, input.profile.dictionary->dsos[frame.dso].name};
+  };
+  return key;
+}
+
+std::vector<const SortKey*> diff_keys(const std::string& sort) {
+  static const SortKey by_name = symbol_by_name();
+  std::vector<const SortKey*> keys;
+  for (const Column& column : parse_columns(sort)) {
+    if (!column.key || column.key->unit != SampleUnit::sample)
+      fail("diff cannot sort by {}", column.key ? std::string_view(column.key->name) : column.measure->name);
+    keys.push_back(column.key->name == by_name.name ? &by_name : column.key);
+  }
+  if (keys.empty()) fail("--sort names no key");
+  return keys;
+}
+
+// A number that sorts as `value` does.
+uint64_t sortable(double value) {
+  const auto bits = std::bit_cast<uint64_t>(value + 0.0);
+  return value < 0 ? ~bits : bits | uint64_t{1} << 63;
+}
+
+class DiffTable {
+ public:
+  DiffTable(const Grouping& grouping, const std::vector<uint32_t>& events, const DiffOptions& options)
+      : table(grouping, events), options_(options) {
+    for (const uint32_t event : events)
+      totals_.push_back(
+          (options.relative_percentages ? grouping.rows().shown : grouping.rows().counted)[event].period);
+  }
+
+  void sort(std::span<const SortKey* const> keys) {
+    if (options_.baseline_only)
+      table.keep_if([](const Table::Line& line) {
+        for (size_t side = 1; side < line.size(); ++side)
+          if (line.has(0) && line.has(side)) return true;
+        return false;
+      });
+    std::vector<Table::Order> orders;
+    if (const size_t side = options_.order; side > 0) {
+      orders.push_back({.number = [=, this](const Table::Line& line) {
+        return result(line, side) ? 2 : (line.has(side) ? 1 : 0);
+      }});
+      orders.push_back({.number = [=, this](const Table::Line& line) {
+        const double value = result(line, side).value_or(0);
+        return sortable(options_.method == Method::delta_abs ? std::abs(value) : value);
+      }});
+    }
+    for (size_t side = 0; side < totals_.size(); ++side)
+      orders.push_back({.number = [side](const Table::Line& line) { return line[side].period; }});
+    for (const SortKey* key : keys) orders.push_back({key});
+    table.sort(orders);
+  }
+
+  ColumnLayout layout(std::span<const SortKey* const> keys) const {
+    static constexpr auto method_headings = std::to_array<std::pair<const char*, size_t>>(
+        {{"Delta Abs", 7}, {"Delta", 7}, {"Ratio", 14}, {"Weighted diff", 14}});
+    ColumnLayout layout(options_.text_style);
+    for (size_t side = 0; side < totals_.size(); ++side) {
+      const auto add = [&](std::string heading, size_t width,
+                           const std::function<std::string(const Table::Line&)>& text) {
+        if (totals_.size() > 2) heading += fmt::format("/{}", side);
+        width = std::max(width, heading.size());
+        layout.add_number(std::move(heading), width, [=](const Table::Line& line, std::string& out) {
+          out += line.has(side) ? text(line) : "";
+        });
+      };
+      if (side == 0)
+        add("Baseline", 8,
+            [this](const Table::Line& line) { return fmt::format("{:.2f}%", share(line, 0)); });
+      if (side > 0)
+        add(method_headings[raw(options_.method)].first, method_headings[raw(options_.method)].second,
+            [=, this](const Table::Line& line) { return result_text(line, side); });
+      if (side > 0 && options_.show_formula)
+        add("Formula", 70, [=, this](const Table::Line& line) { return formula(line, side); });
+      if (options_.show_periods)
+        add(side == 0 ? "Base period" : "Period", 14,
+            [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
+    }
+    for (const SortKey* key : keys) layout.add_key(*key, table);
+    return layout;
+  }
+
+  void fill(DataRow& row, const Table::Line& line) const {
+    for (size_t side = 0; side < totals_.size(); ++side) {
+      const auto name = [side](std::string_view field) { return fmt::format("{}_{}", field, side); };
+      row.integer(name("period"), line[side].period);
+      row.integer(name("samples"), line[side].samples);
+      row.integer(name("event_period"), totals_[side]);
+      if (side == 0) continue;
+      if (options_.method == Method::wdiff) {
+        row.number(name("wdiff"), fmt::to_string(weighted(line, side)));
+      } else if (options_.method == Method::ratio) {
+        row.real(name("ratio"), static_cast<double>(line[side].period) / static_cast<double>(line[0].period));
+      } else {
+        row.real(name("delta"), share(line, side) - share(line, 0));
+      }
+    }
+  }
+
+  Table table;
+
+ private:
+  double share(const Table::Line& line, size_t side) const {
+    return totals_[side] == 0
+               ? 0
+               : 100.0 * static_cast<double>(line[side].period) / static_cast<double>(totals_[side]);
+  }
+  __int128_t weighted(const Table::Line& line, size_t side) const {
+    return __int128_t{line[side].period} * options_.other_weight -
+           __int128_t{line[0].period} * options_.baseline_weight;
+  }
+
+  std::optional<double> result(const Table::Line& line, size_t side) const {
+    if (!line.has(side)) return std::nullopt;
+    if (options_.method == Method::delta || options_.method == Method::delta_abs)
+      return share(line, side) - share(line, 0);
+    if (line[0].period == 0) return std::nullopt;
+    return options_.method == Method::ratio
+               ? static_cast<double>(line[side].period) / static_cast<double>(line[0].period)
+               : static_cast<double>(weighted(line, side));
+  }
+
+  std::string result_text(const Table::Line& line, size_t side) const {
+    const std::optional<double> value = result(line, side);
+    if (!value) return "N/A";
+    if (options_.method == Method::wdiff) return fmt::to_string(weighted(line, side));
+    return options_.method == Method::ratio ? fmt::format("{:.6f}", *value) : fmt::format("{:+.2f}%", *value);
+  }
+
+  std::string formula(const Table::Line& line, size_t side) const {
+    const uint64_t now = line[side].period;
+    const uint64_t before = line[0].period;
+    if (!line.has(0)) return "";
+    if (options_.method == Method::ratio) return fmt::format("{} / {}", now, before);
+    if (options_.method == Method::wdiff)
+      return fmt::format("({} * {}) - ({} * {})", now, options_.other_weight, before,
+                         options_.baseline_weight);
+    return fmt::format("({} * 100 / {}) - ({} * 100 / {})", now, totals_[side], before, totals_[0]);
+  }
+
+  const DiffOptions& options_;
+  std::vector<uint64_t> totals_;
+};
+
+void write_in_pieces(size_t count, Output& out, absl::FunctionRef<void(size_t, std::string&)> append_line) {
+  constexpr size_t lines_per_piece = 1024;
+  produce_in_order((count + lines_per_piece - 1) / lines_per_piece,
+                   [&](size_t piece, std::string& text) {
+                     for (size_t line = piece * lines_per_piece;
+                          line < std::min(count, (piece + 1) * lines_per_piece); ++line)
+                       append_line(line, text);
+                   },
+                   [&](std::string_view text) { out.write(text); });
+}
+
+std::string diff_heading(const std::string& event, std::span<const std::string> names,
+                         const ColumnLayout& layout) {
+  std::string text = fmt::format("# Event '{}'\n#\n", printable(event));
+  if (names.size() > 2) {
+    text += "# Data files:\n";
+    for (size_t side = 0; side < names.size(); ++side)
+      append_format(text, "#  [{}] {} {}\n", side, printable(names[side]), side == 0 ? "(Baseline)" : "");
+    text += "#\n";
+  }
+  const std::vector<std::string> lines = layout.headings();
+  return fmt::format("{}# {}\n{}", text, fmt::join(lines, "\n# "), lines.size() > 1 ? "#\n" : "");
+}
+
+}  // namespace
+
+void DiffOptions::parse_method(std::string_view text) {
+  static constexpr auto names = std::to_array<std::string_view>({"delta-abs", "delta", "ratio", "wdiff"});
+  std::string_view weights = text;
+  const auto* name = std::ranges::find(names, take_until(weights, ':'));
+  method = static_cast<Method>(name - names.begin());
+  const bool has_weights = !weights.empty();
+  const auto first = parse_number<int32_t>(take_until(weights, ','));
+  const auto second = parse_number<int32_t>(weights);
+  if (name == names.end() || (method == Method::wdiff ? !first || !second : has_weights))
+    fail("--compute takes delta, delta-abs, ratio or wdiff:W1,W2, not '{}'", text);
+  baseline_weight = first.value_or(1);
+  other_weight = second.value_or(1);
+}
+
+void DiffOptions::add_needs(Plan& plan) const {
+  for (const SortKey* key : diff_keys(sort)) key->add_needs(plan);
+}
+
+std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count) {
+  std::vector<EventInfo>& events = profile.events;
+  std::vector<std::vector<uint32_t>> paired;
+  for (uint32_t base = 0; base < events.size() && events[base].side == 0; ++base) {
+    std::vector<uint32_t>& sides = paired.emplace_back(1, base);
+    for (uint32_t side = 1; side < side_count; ++side) {
+      // By name where it can, which tells cycles:u from cycles:k; else by type and config, as perf does.
+      auto other = std::ranges::find_if(events, [&](const EventInfo& event) {
+        return event.side == side && event.name == events[base].name && event.repeat == events[base].repeat;
+      });
+      if (other == events.end())
+        other = std::ranges::find_if(events, [&](const EventInfo& event) {
+          return event.side == side && event.attr.type == events[base].attr.type &&
+                 event.attr.config == events[base].attr.config && event.attr.type != PERF_TYPE_TRACEPOINT;
+        });
+      sides.push_back(static_cast<uint32_t>(other - events.begin()));
+      if (other == events.end()) events.push_back({.side = side});
+    }
+  }
+  return paired;
+}
+
+void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> paired_events,
+                std::span<const std::string> names, const DiffOptions& options,
+                std::optional<DataFormat> format, Output& out) {
+  const std::vector<const SortKey*> keys = diff_keys(options.sort);
+  const Grouping grouping(rows, keys, {});
+  if (format == DataFormat::json) out.write(fmt::format(R"({{"inputs":{},"rows":[)", json_array(names)));
+  bool is_first = true;
+  for (const std::vector<uint32_t>& events : paired_events) {
+    DiffTable diff(grouping, events, options);
+    const Table& table = diff.table;
+    const std::string& event = rows.profile().events[events.front()].name;
+    const std::optional<ColumnLayout> layout = format ? std::nullopt : std::optional(diff.layout(keys));
+    diff.sort(keys);
+    if (table.size() == 0) continue;
+    if (layout && !options.quiet) out.write((is_first ? "" : "\n") + diff_heading(event, names, *layout));
+    write_in_pieces(table.size(), out, [&](size_t line, std::string& text) {
+      if (layout) return layout->append_line(text, table, table[line]);
+      append_data_row(text, format.value_or(DataFormat::json), is_first && line == 0, [&](DataRow& row) {
+        row.text("event", event);
+        diff.fill(row, table[line]);
+        add_key_fields(row, keys, grouping.input(table[line].any()));
+      });
+    });
+    is_first = false;
+  }
+  if (format == DataFormat::json) out.write("]}\n");
+}
+
+}  // namespace perfmill

@@ -1,0 +1,39 @@
+// perf diff: the Self periods of several inputs, side by side.
+#pragma once
+
+#include "core/base/output.h"
+#include "stages/views/columns.h"
+#include "stages/views/data_writer.h"
+
+namespace perfmill {
+
+struct DiffOptions {
+  enum class Method : uint8_t { delta_abs, delta, ratio, wdiff };
+
+  Method method = Method::delta_abs;
+  int64_t baseline_weight = 1;
+  int64_t other_weight = 1;
+  std::string sort = "dso,symbol";
+  size_t order = 1;  // the input whose result sorts the rows
+  bool baseline_only = false;
+  bool show_periods = false;
+  bool show_formula = false;
+  bool relative_percentages = false;
+  bool quiet = false;
+  TextStyle text_style;
+
+  // "delta", "delta-abs", "ratio" or "wdiff:W1,W2".
+  void parse_method(std::string_view text);
+  void add_needs(Plan& plan) const;
+};
+
+// For each event of input 0 that has samples, its counterpart in every input. An input that has
+// none gets an empty one, which is added to the profile.
+std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count);
+
+// Text if `format` is nothing.
+void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> paired_events,
+                std::span<const std::string> names, const DiffOptions& options,
+                std::optional<DataFormat> format, Output& out);
+
+}  // namespace perfmill

@@ -1,0 +1,119 @@
+#include "stages/views/folded.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include "core/base/text.h"
+#include "core/profile/numbering.h"
+
+namespace perfmill {
+namespace {
+
+// Readers split a line at semicolons, and take numbers at its end for counts. One that starts with
+// '#' is a comment to some.
+std::string folded_name(std::string name) {
+  std::ranges::replace(name, ';', ':');
+  const size_t last_word = name.find_last_not_of("0123456789.");
+  if (last_word != std::string::npos && name[last_word] == ' ') name[last_word] = '_';
+  if (name.empty() || name.front() == '#' || name.front() == ' ') name.replace(0, 1, "_");
+  return name;
+}
+
+class FoldedLines {
+ public:
+  FoldedLines(const NamedStacks& stacks, bool reverse)
+      : stacks_(stacks), strings_(stacks.profile().dictionary->strings), reverse_(reverse) {
+    number_names();
+    lines_ = tabulate<Line>(stacks.size(), [&](size_t index) {
+      Line line{.row = &stacks[index], .comm = comm_numbers_[index]};
+      for (size_t place = 0; place < std::min(line.start.size(), length(line)); ++place)
+        line.start[place] = word(line, place) + 1;
+      return line;
+    });
+    sort_in_parallel(lines_, [&](const Line& left, const Line& right) { return compare(left, right) < 0; });
+  }
+
+  void write(StackWeight weight, Output& out) const {
+    constexpr size_t lines_per_piece = 128;
+    const auto repeats = [&](size_t index) {
+      return index > 0 && index < lines_.size() && compare(lines_[index - 1], lines_[index]) == 0;
+    };
+    produce_in_order((lines_.size() + lines_per_piece - 1) / lines_per_piece,
+                     [&](size_t piece, std::string& text) {
+                       for (size_t index = piece * lines_per_piece;
+                            index < std::min(lines_.size(), (piece + 1) * lines_per_piece); ++index) {
+                         if (index + 4 < lines_.size()) __builtin_prefetch(lines_[index + 4].row + 1);
+                         if (repeats(index)) continue;
+                         uint64_t sum = weight_of(*lines_[index].row, weight);
+                         for (size_t next = index + 1; repeats(next); ++next)
+                           add_checked(sum, weight_of(*lines_[next].row, weight));
+                         for (size_t place = 0; place < length(lines_[index]); ++place)
+                           text.append(texts_[word(lines_[index], place)]) += ';';
+                         text.back() = ' ';
+                         append_number(text, sum);
+                         text += '\n';
+                       }
+                     },
+                     [&](std::string_view text) { out.write(text); });
+  }
+
+ private:
+  struct Line {
+    const Row* row;
+    uint32_t comm;
+    std::array<uint32_t, 3> start{};  // its first words plus one, to spare comparisons a cache miss
+  };
+
+  void number_names() {
+    const auto fold = [&](StringId name) { return strings_.intern(folded_name(printable(strings_[name]))); };
+    const auto frames = tabulate<StringId>(stacks_.classes().size(), [&](size_t frame) {
+      return fold(stacks_.name(static_cast<FrameId>(frame)));
+    });
+    PerWorker<absl::flat_hash_map<StringId, StringId>> known;
+    const auto comms = tabulate<StringId>(stacks_.size(), [&](size_t index) {
+      const auto [entry, is_new] = known.local().try_emplace(stacks_.comm_of(stacks_[index]));
+      return is_new ? entry->second = fold(entry->first) : entry->second;
+    });
+    Numbering<StringId> numbers(strings_.size());
+    for (const auto* names : {&frames, &comms})
+      for_each_index(names->size(), 16384, [&](size_t index) { numbers.use((*names)[index]); });
+    numbers.sort_by([&](StringId id) { return strings_[id]; });
+    frame_numbers_ =
+        tabulate<uint32_t>(frames.size(), [&](size_t index) { return numbers.number(frames[index]); });
+    comm_numbers_ =
+        tabulate<uint32_t>(comms.size(), [&](size_t index) { return numbers.number(comms[index]); });
+    texts_ =
+        tabulate<std::string_view>(numbers.size(), [&](size_t number) { return strings_[numbers[number]]; });
+  }
+
+  static size_t length(const Line& line) { return NamedStacks::stack_of(*line.row).size() + 1; }
+
+  uint32_t word(const Line& line, size_t place) const {
+    const std::span<const FrameId> stack = NamedStacks::stack_of(*line.row);
+    const size_t depth = reverse_ ? place : stack.size() - place;
+    return depth == stack.size() ? line.comm : frame_numbers_[raw(stack[depth])];
+  }
+
+  std::strong_ordering compare(const Line& left, const Line& right) const {
+    if (left.start != right.start) return left.start <=> right.start;
+    const size_t common = std::min(length(left), length(right));
+    for (size_t place = left.start.size(); place < common; ++place)
+      if (const auto order = word(left, place) <=> word(right, place); order != 0) return order;
+    return length(left) <=> length(right);
+  }
+
+  const NamedStacks& stacks_;
+  StringTable& strings_;
+  bool reverse_;
+  Buffer<uint32_t> frame_numbers_;
+  Buffer<uint32_t> comm_numbers_;
+  Buffer<std::string_view> texts_;
+  Buffer<Line> lines_;
+};
+
+}  // namespace
+
+void write_folded(const NamedStacks& stacks, StackWeight weight, bool reverse, Output& out) {
+  FoldedLines(stacks, reverse).write(weight, out);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,65 @@
+// Did it get slower? docs/gate.md gives the rule and its reasons.
+#pragma once
+
+#include "stages/views/junit.h"
+#include "stages/views/named_stacks.h"
+
+namespace perfmill {
+
+struct GateOptions {
+  enum class Metric : uint8_t { period, share };
+
+  double fail_above = 5;  // percent
+  double confidence = 0.99;
+  uint64_t min_samples = 100;
+  std::vector<std::string> ignore;  // regular expressions
+  Metric metric = Metric::period;
+  std::string event;
+  bool includes_kernel = false;
+
+  void add_needs(Plan& plan) const;
+};
+
+// Changes are in percent of the old mean; a function that was not there before has none.
+struct FunctionVerdict {
+  enum class Outcome : uint8_t { regressed, too_noisy, passed };
+
+  std::string name;
+  Outcome outcome = Outcome::passed;
+  double old_mean = 0;
+  double new_mean = 0;
+  double margin = 0;                   // of new_mean - old_mean, at the gate's confidence
+  std::vector<std::string> call_path;  // that grew most, outermost first
+
+  std::optional<double> percent_of_old(double amount) const {
+    return old_mean > 0 ? std::optional(100 * amount / old_mean) : std::nullopt;
+  }
+};
+
+struct GateResult {
+  GateOptions options;
+  std::string event;
+  size_t old_runs = 0;
+  size_t new_runs = 0;
+  std::vector<FunctionVerdict> functions;  // regressions first, by their growth
+  std::optional<double> overall_change;    // the median function's, in percent
+  bool is_slower_overall = false;
+
+  bool passed() const {
+    return !is_slower_overall &&
+           std::ranges::count(functions, FunctionVerdict::Outcome::regressed, &FunctionVerdict::outcome) == 0;
+  }
+};
+
+// Each run is the events of one `side`, and the old runs come first. Runs that are empty,
+// unsymbolised or of different events are refused, so they never pass.
+GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
+                      const GateOptions& options);
+
+enum class GateFormat : uint8_t { text, json, markdown, junit };
+std::string gate_report(const GateResult& result, GateFormat format);
+std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& group);
+// "+15.2% (+12.0% to +18.4%)".
+std::string change_text(const FunctionVerdict& function);
+
+}  // namespace perfmill

@@ -1,0 +1,147 @@
+// A gate's result, for people and for programs.
+#include "stages/views/data_writer.h"
+#include "stages/views/gate.h"
+#include "stages/views/junit.h"
+
+namespace perfmill {
+namespace {
+
+using Outcome = FunctionVerdict::Outcome;
+
+std::string path_text(const FunctionVerdict& function) {
+  return fmt::to_string(fmt::join(function.call_path, " > "));
+}
+
+std::string noise_text(const FunctionVerdict& function) {
+  const std::optional<double> least = function.percent_of_old(function.margin);
+  return least && std::isfinite(*least) ? fmt::format("only {:+.1f}% or more would show", *least)
+                                        : "more runs are needed";
+}
+
+std::string overall_text(const GateResult& result) {
+  return fmt::format("the median function changed by {:+.1f}%; {}% is allowed",
+                     result.overall_change.value_or(0), result.options.fail_above);
+}
+
+std::string summary_text(const GateResult& result) {
+  return fmt::format(
+      "{} of {} functions regressed ({} of {}; {} old and {} new runs; {}% confidence)",
+      std::ranges::count(result.functions, Outcome::regressed, &FunctionVerdict::outcome),
+      result.functions.size(), result.options.metric == GateOptions::Metric::share ? "share" : "period",
+      printable(result.event), result.old_runs, result.new_runs, 100 * result.options.confidence);
+}
+
+std::string gate_text(const GateResult& result) {
+  std::string text = fmt::format("{}: {}\n", result.passed() ? "PASS" : "FAIL", summary_text(result));
+  if (result.overall_change)
+    append_format(text, "{}: {}\n", result.is_slower_overall ? "Slower overall" : "Overall",
+                  overall_text(result));
+  Outcome section = Outcome::passed;
+  for (const FunctionVerdict& function : result.functions) {
+    if (function.outcome == Outcome::passed) break;
+    if (std::exchange(section, function.outcome) != function.outcome)
+      text += section == Outcome::regressed
+                  ? "\nRegressed:\n"
+                  : fmt::format("\nToo noisy to show a change of {}%:\n", result.options.fail_above);
+    append_format(text, "  {}  {}", function.name, change_text(function));
+    text += section == Outcome::too_noisy
+                ? "; " + noise_text(function)
+                : (function.call_path.size() > 1 ? "\n      grew most in: " + path_text(function) : "");
+    text += '\n';
+  }
+  return text;
+}
+
+// In a code element with entities, nothing in a name can be taken for Markdown or HTML.
+std::string markdown_code(std::string_view text) {
+  std::string code = "<code>";
+  for (const char character : text) {
+    const bool is_markup = std::string_view("&<>|`*_[]\\~$@#!:").find(character) != std::string_view::npos;
+    code += is_markup ? fmt::format("&#{};", static_cast<int>(character)) : std::string(1, character);
+  }
+  return code + "</code>";
+}
+
+std::string gate_markdown(GateResult result) {
+  result.event = markdown_code(printable(result.event));
+  std::string text = fmt::format("**{}**: {}\n", result.passed() ? "PASS" : "FAIL", summary_text(result));
+  if (result.overall_change)
+    append_format(text, "\n{}: {}\n", result.is_slower_overall ? "**Slower overall**" : "Overall",
+                  overall_text(result));
+  if (result.functions.front().outcome != Outcome::passed)
+    text += "\n| Function | Verdict | Change | Notes |\n|---|---|---|---|\n";
+  for (const FunctionVerdict& function : result.functions) {
+    const bool has_regressed = function.outcome == Outcome::regressed;
+    if (function.outcome != Outcome::passed)
+      append_format(
+          text, "| {} | {} | {} | {} |\n", markdown_code(function.name),
+          has_regressed ? "**regressed**" : "too noisy", change_text(function),
+          has_regressed ? "grew most in " + markdown_code(path_text(function)) : noise_text(function));
+  }
+  return text;
+}
+
+std::string gate_json(const GateResult& result) {
+  std::string functions = "[";
+  for (const FunctionVerdict& function : result.functions)
+    append_data_row(functions, DataFormat::json, &function == result.functions.data(), [&](DataRow& row) {
+      const double growth = function.new_mean - function.old_mean;
+      row.text("name", function.name);
+      row.text("verdict", std::array{"regressed", "too noisy", "passed"}[raw(function.outcome)]);
+      row.real("old_mean", function.old_mean);
+      row.real("new_mean", function.new_mean);
+      row.real("change_percent", function.percent_of_old(growth));
+      row.real("low_percent", function.percent_of_old(growth - function.margin));
+      row.real("high_percent", function.percent_of_old(growth + function.margin));
+      row.number("call_path", json_array(function.call_path));
+    });
+  std::string text = "{";
+  DataRow row(text, DataFormat::json);
+  row.number("passed", result.passed() ? "true" : "false");
+  row.text("event", result.event);
+  row.text("metric", result.options.metric == GateOptions::Metric::share ? "share" : "period");
+  row.integer("old_runs", result.old_runs);
+  row.integer("new_runs", result.new_runs);
+  row.real("overall_change_percent", result.overall_change);
+  row.number("slower_overall", result.is_slower_overall ? "true" : "false");
+  row.number("functions", functions + ']');
+  return text + "}\n";
+}
+
+}  // namespace
+
+std::string change_text(const FunctionVerdict& function) {
+  const double growth = function.new_mean - function.old_mean;
+  const auto percent = [&](double amount) {
+    return fmt::format("{:+.1f}%", function.percent_of_old(amount).value_or(0));
+  };
+  if (function.old_mean == 0) return "new";
+  if (!std::isfinite(function.margin)) return percent(growth);
+  return fmt::format("{} ({} to {})", percent(growth), percent(growth - function.margin),
+                     percent(growth + function.margin));
+}
+
+std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& group) {
+  using Junit = JunitCase::Outcome;
+  std::vector<JunitCase> cases;
+  if (result.overall_change)
+    cases.push_back(
+        {group, "overall", result.is_slower_overall ? Junit::failure : Junit::passed, overall_text(result)});
+  for (const FunctionVerdict& function : result.functions) {
+    JunitCase& added =
+        cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function)});
+    if (function.outcome == Outcome::regressed)
+      added = {group, function.name, Junit::failure, added.message + "; grew most in " + path_text(function)};
+    if (function.outcome == Outcome::too_noisy)
+      added = {group, function.name, Junit::skipped, added.message + "; too noisy: " + noise_text(function)};
+  }
+  return cases;
+}
+
+std::string gate_report(const GateResult& result, GateFormat format) {
+  if (format == GateFormat::junit) return junit_xml("perfmill gate", gate_cases(result, result.event));
+  if (format == GateFormat::json) return gate_json(result);
+  return format == GateFormat::markdown ? gate_markdown(result) : gate_text(result);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,58 @@
+// Stacks as other tools want them: of one event, with one name for each frame.
+#pragma once
+
+#include "stages/views/selection.h"
+
+namespace perfmill {
+
+// Different events are never added together, but a hybrid CPU's cpu_core/cycles/ and
+// cpu_atom/cycles/ are one event.
+std::string without_core_type(std::string_view event_name);
+
+struct ChosenEvent {
+  std::string name;
+  std::vector<bool> includes;       // by event of the profile
+  std::vector<std::string> others;  // that have samples too
+};
+
+// The event called `name`, or else the first that has samples.
+ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Totals> totals,
+                         const std::string& name);
+
+enum class FrameKind : uint8_t { user, kernel, jit, inlined, unresolved, command };
+
+class NamedStacks {
+ public:
+  NamedStacks(const Selection& rows, const std::vector<bool>& events);
+  static void add_needs(Plan& plan);
+
+  const Profile& profile() const { return rows_.profile(); }
+  size_t size() const { return indices_.size(); }
+  const Row& operator[](size_t index) const { return rows_[indices_[index]]; }
+
+  // Innermost first. A sample with no stack has its own frame.
+  static std::span<const FrameId> stack_of(const Row& row) {
+    return row.frame_count > 1 ? row.stack() : row.frames();
+  }
+  StringId comm_of(const Row& row) const { return static_cast<StringId>(profile().field(row, Field::comm)); }
+
+  // Printable. An unresolved frame is named after its binary, in brackets.
+  StringId name(FrameId frame) const { return names_[raw(frame)]; }
+  FrameKind kind(FrameId frame) const;
+  // By frame: one frame for all that have its name and kind.
+  std::span<const uint32_t> classes() const { return classes_; }
+
+ private:
+  const Selection& rows_;
+  Buffer<uint32_t> indices_;
+  Buffer<StringId> names_;
+  Buffer<uint32_t> classes_;
+};
+
+enum class StackWeight : uint8_t { period, samples };
+
+inline uint64_t weight_of(const Row& row, StackWeight weight) {
+  return weight == StackWeight::period ? row.period : row.samples;
+}
+
+}  // namespace perfmill

@@ -1,0 +1,262 @@
+// Field numbers are those of profile.proto in github.com/google/pprof.
+#include "stages/views/pprof.h"
+
+#define ZLIB_CONST
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <zlib.h>
+
+#include <protozero/pbf_writer.hpp>
+
+#include "core/base/text.h"
+#include "core/profile/numbering.h"
+
+namespace perfmill {
+namespace {
+
+using Message = protozero::pbf_writer;
+
+namespace top {
+enum : uint8_t {
+  sample_type = 1,
+  sample,
+  mapping,
+  location,
+  function,
+  string_table,
+  time_nanos = 9,
+  default_sample_type = 14
+};
+}
+
+// Gzip members may follow one another, so each piece is compressed on its own thread.
+void append_gzip(std::string& out, Bytes bytes) {
+  z_stream stream{};
+  constexpr int gzip_wrapper = 16;
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + gzip_wrapper, 8, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
+    throw std::bad_alloc();
+  out.resize(deflateBound(&stream, bytes.size()));
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(out.data());
+  stream.avail_out = static_cast<uInt>(out.size());
+  deflate(&stream, Z_FINISH);
+  out.resize(stream.total_out);
+  deflateEnd(&stream);
+}
+
+int64_t checked_value(uint64_t value) {
+  if (value > INT64_MAX) fail("a period does not fit in pprof's 63 bits");
+  return static_cast<int64_t>(value);
+}
+
+class PprofWriter {
+ public:
+  PprofWriter(const NamedStacks& stacks, const std::string& event_name)
+      : profile_(stacks.profile()), numbers_(profile_), event_name_(event_name) {
+    rows_ = tabulate<const Row*>(stacks.size(), [&](size_t index) { return &stacks[index]; });
+    sort_in_parallel(rows_, [&](const Row* left, const Row* right) { return precedes(*left, *right); });
+    find_inline_runs();
+  }
+
+  void write(StackWeight weight, Output& out) {
+    add_pieces(1, [&](size_t, Message& message) { add_header(message, weight); });
+    add_pieces(numbers_.strings.size(), [&](size_t number, Message& message) {
+      message.add_string(top::string_table, printable(profile_.text(numbers_.strings[number])));
+    });
+    add_pieces(own_strings_.size(), [&](size_t index, Message& message) {
+      message.add_string(top::string_table, printable(own_strings_[index]));
+    });
+    const std::vector<uint32_t> mappings = mapping_order();
+    add_pieces(mappings.size(),
+               [&](size_t index, Message& message) { add_mapping(message, mappings[index]); });
+    add_pieces(numbers_.frames.size(), [&](size_t number, Message& message) {
+      add_function(message, number);
+      add_location(message, number + 1, std::array{static_cast<uint32_t>(number)});
+    });
+    add_pieces(inline_runs_.size(), [&](size_t index, Message& message) {
+      add_location(message, numbers_.frames.size() + 1 + index, inline_runs_[index]);
+    });
+    add_pieces(rows_.size(), [&](size_t index, Message& message) { add_sample(message, *rows_[index]); });
+    produce_in_order(
+        pieces_.size(), [&](size_t index, std::string& text) { pieces_[index](text); },
+        [&](Bytes piece) { out.write(piece); });
+  }
+
+ private:
+  using FrameRun = std::vector<uint32_t>;
+
+  void add_pieces(size_t count, const std::function<void(size_t, Message&)>& add) {
+    constexpr size_t items_per_piece = 8192;
+    for (size_t begin = 0; begin < count; begin += items_per_piece)
+      pieces_.emplace_back([=](std::string& out) {
+        std::string bytes;
+        Message message(bytes);
+        for (size_t index = begin; index < std::min(count, begin + items_per_piece); ++index)
+          add(index, message);
+        append_gzip(out, bytes);
+      });
+  }
+
+  uint64_t label_value(const Row& row, Field field) const {
+    const uint64_t value = profile_.field(row, field);
+    return info_of(field).kind == FieldKind::string ? numbers_.strings.number(static_cast<StringId>(value))
+                                                    : value;
+  }
+
+  bool precedes(const Row& left, const Row& right) const {
+    const std::span<const FrameId> first = NamedStacks::stack_of(left);
+    const std::span<const FrameId> second = NamedStacks::stack_of(right);
+    const auto [in_first, in_second] =
+        std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend());
+    if (in_first != first.rend() && in_second != second.rend())
+      return numbers_.frames.number(*in_first) < numbers_.frames.number(*in_second);
+    const auto rest = [&](const Row& row, size_t depth) {
+      return std::tuple(depth, label_value(row, Field::tid), label_value(row, Field::comm),
+                        label_value(row, Field::pid), label_value(row, Field::cgroup), row.period,
+                        row.samples);
+    };
+    return rest(left, first.size()) < rest(right, second.size());
+  }
+
+  // One location holds a function's frame with all that was inlined into it at that address.
+  template <class Use>
+  void for_each_location(const Row& row, const Use& use) const {
+    FrameRun run;
+    for (const FrameId& frame : NamedStacks::stack_of(row)) {
+      run.push_back(numbers_.frames.number(frame));
+      if (profile_.frame(frame).is_inlined && &frame != &row.frames().back()) continue;
+      use(run);
+      run.clear();
+    }
+  }
+
+  void find_inline_runs() {
+    PerWorker<absl::flat_hash_set<FrameRun>> found;
+    for_each_index(rows_.size(), 4096, [&](size_t index) {
+      for_each_location(*rows_[index], [&](const FrameRun& run) {
+        if (run.size() > 1) found.local().insert(run);
+      });
+    });
+    for (const auto* runs : found.all()) inline_runs_.insert(inline_runs_.end(), runs->begin(), runs->end());
+    std::ranges::sort(inline_runs_);
+    inline_runs_.erase(std::unique(inline_runs_.begin(), inline_runs_.end()), inline_runs_.end());
+    for (const FrameRun& run : inline_runs_)
+      inline_ids_.emplace(run, numbers_.frames.size() + 1 + inline_ids_.size());
+  }
+
+  uint64_t own_string(std::string_view text) const {
+    return numbers_.strings.size() +
+           static_cast<size_t>(std::ranges::find(own_strings_, text) - own_strings_.begin());
+  }
+
+  void add_header(Message& message, StackWeight weight) const {
+    const bool is_clock = event_name_.starts_with("cpu-clock") || event_name_.starts_with("task-clock");
+    for (const auto& [type, unit] : {std::pair<std::string_view, std::string_view>("samples", "count"),
+                                     {event_name_, is_clock ? "nanoseconds" : "count"}}) {
+      Message value_type(message, top::sample_type);
+      value_type.add_uint64(1, own_string(type));
+      value_type.add_uint64(2, own_string(unit));
+    }
+    message.add_uint64(
+        top::time_nanos,
+        static_cast<uint64_t>(profile_.inputs.empty() ? 0 : profile_.inputs.front().date) * 1'000'000'000);
+    message.add_uint64(
+        top::default_sample_type,
+        own_string(weight == StackWeight::samples ? "samples" : std::string_view(event_name_)));
+  }
+
+  // pprof takes the first mapping for the program itself.
+  std::vector<uint32_t> mapping_order() const {
+    std::vector<uint32_t> order;
+    for (uint32_t number = 1; number < numbers_.dsos.size(); ++number) order.push_back(number);
+    std::ranges::stable_partition(order, [&](uint32_t number) {
+      const DsoInfo& dso = profile_.dictionary->dsos[numbers_.dsos[number]];
+      return dso.kind == DsoKind::file && profile_.text(dso.name).find(".so") == std::string_view::npos;
+    });
+    return order;
+  }
+
+  // Processes map a binary in different places, so each mapping starts at 0 and an address is an offset.
+  void add_mapping(Message& message, uint32_t number) const {
+    const DsoInfo& dso = profile_.dictionary->dsos[numbers_.dsos[number]];
+    Message mapping(message, top::mapping);
+    mapping.add_uint64(1, number);
+    mapping.add_uint64(3, UINT64_MAX);
+    mapping.add_uint64(5, numbers_.strings.number(dso.path));
+    mapping.add_uint64(6, numbers_.strings.number(dso.build_id));
+    // has_functions, has_filenames, has_line_numbers and has_inline_frames: nothing is left to look up.
+    for (uint32_t flag = 7; flag <= 10; ++flag) mapping.add_bool(flag, dso.problem == StringId::none);
+  }
+
+  const Frame& frame_at(size_t number) const { return profile_.frame(numbers_.frames[number]); }
+
+  void add_function(Message& message, size_t number) const {
+    const Frame& frame = frame_at(number);
+    if (!frame.is_resolved()) return;
+    Message function(message, top::function);
+    function.add_uint64(1, number + 1);
+    function.add_uint64(2, numbers_.strings.number(frame.symbol));
+    function.add_uint64(4, numbers_.strings.number(frame.source_file));
+  }
+
+  void add_location(Message& message, uint64_t id, std::span<const uint32_t> run) const {
+    Message location(message, top::location);
+    location.add_uint64(1, id);
+    location.add_uint64(2, numbers_.dsos.number(frame_at(run.back()).dso));
+    location.add_uint64(3, raw(frame_at(run.back()).offset));
+    for (const uint32_t number : run) {
+      if (!frame_at(number).is_resolved()) continue;
+      Message line(location, 4);
+      line.add_uint64(1, number + 1);
+      line.add_uint64(2, frame_at(number).source_line);
+    }
+  }
+
+  void add_sample(Message& message, const Row& row) const {
+    Message sample(message, top::sample);
+    {
+      protozero::packed_field_uint64 locations(sample, 1);
+      for_each_location(row, [&](const FrameRun& run) {
+        locations.add_element(run.size() == 1 ? run.front() + 1 : inline_ids_.at(run));
+      });
+    }
+    const std::array values{checked_value(row.samples), checked_value(row.period)};
+    sample.add_packed_int64(2, values.begin(), values.end());
+    for (const Field field : {Field::comm, Field::pid, Field::tid, Field::cgroup}) {
+      const uint64_t value = label_value(row, field);
+      const bool is_text = info_of(field).kind == FieldKind::string;
+      if (value == 0) continue;
+      Message label(sample, 3);
+      label.add_uint64(1, own_string(info_of(field).keep_name));
+      label.add_int64(is_text ? 2 : 3, static_cast<int32_t>(value));
+    }
+  }
+
+  const Profile& profile_;
+  const ProfileNumbering numbers_;
+  const std::string event_name_;
+  const std::vector<std::string_view> own_strings_{"samples", "count", "nanoseconds", "comm",
+                                                   "pid",     "tid",   "cgroup",      event_name_};
+  Buffer<const Row*> rows_;
+  std::vector<FrameRun> inline_runs_;
+  absl::flat_hash_map<FrameRun, uint64_t> inline_ids_;
+  std::vector<std::function<void(std::string&)>> pieces_;
+};
+
+}  // namespace
+
+void add_pprof_needs(Plan& plan, bool with_lines) {
+  plan.fields.add({Field::pid, Field::tid, Field::cgroup});
+  for (FrameDetail* detail : {&plan.own_frame, &plan.stack_frames}) {
+    detail->add({FrameDetail::unresolved_offsets});
+    if (with_lines) detail->add({FrameDetail::offsets | FrameDetail::lines});
+  }
+}
+
+void write_pprof(const NamedStacks& stacks, const std::string& event_name, StackWeight weight, Output& out) {
+  PprofWriter(stacks, event_name).write(weight, out);
+}
+
+}  // namespace perfmill

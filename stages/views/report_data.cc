@@ -1,0 +1,86 @@
+// A report as JSON or CSV. docs/formats.md lists the fields.
+#include "stages/views/call_graph_text.h"
+#include "stages/views/input_facts.h"
+#include "stages/views/report.h"
+
+namespace perfmill {
+namespace {
+
+void fill_report_row(DataRow& row, const Report& report, DataFormat format, const Entry& entry,
+                     const KeyInput& input) {
+  const ReportQuery& query = report.query();
+  if (format == DataFormat::csv) {
+    const std::vector<EventInfo>& events = input.profile.events;
+    row.text("event", events.empty() ? "" : std::string_view(events[entry.event].name));
+    row.integer("event_period", events.empty() ? 0 : report.totals()[entry.event].period);
+  }
+  row.integer("period", entry.period);
+  row.integer("samples", entry.samples);
+  if (query.children) row.integer("children_period", entry.children);
+  for (const auto& [key, measure] : query.columns) {
+    if (!measure || !measure->is_rare) continue;
+    const uint64_t value = measure->value(entry);
+    if (measure->shown == Measure::Shown::average) {
+      row.number(measure->name, fmt::format("{}.{}", value / 10, value % 10));
+    } else {
+      row.integer(fmt::format("period{}", measure->name.substr(std::string_view("overhead").size())), value);
+    }
+  }
+  add_key_fields(row, query.keys, input);
+}
+
+// From a row of zeros, so that a report with no rows has a heading too.
+std::string csv_heading(const Report& report) {
+  const Profile& profile = report.rows().profile();
+  HistWriter scratch;
+  Row& blank = scratch.start(profile.plan.fields.size(), 0);
+  std::ranges::fill(blank.fields(), 0);
+  std::string text;
+  DataRow heading(text, DataFormat::csv, DataRow::Part::csv_heading);
+  fill_report_row(heading, report, DataFormat::csv, {}, {profile, blank, FrameId::none});
+  return text + '\n';
+}
+
+std::string json_event_opening(const Report& report, uint32_t event, bool is_first) {
+  const EventInfo& info = report.rows().profile().events[event];
+  std::string text;
+  append_data_row(text, DataFormat::json, is_first, [&](DataRow& row) {
+    row.text("name", info.name);
+    row.integer("period", report.totals()[event].period);
+    row.integer("samples", report.totals()[event].samples);
+    row.integer("lost_samples", info.lost_samples);
+    row.number("rows", "[");
+  });
+  text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+void write_report_data(const Report& report, DataFormat format, Output& out) {
+  const ReportQuery& query = report.query();
+  const Profile& profile = report.rows().profile();
+  const bool is_json = format == DataFormat::json;
+  CallGraphs graphs(report.grouping(), query.call_graph, report.totals(), query.options.key_style);
+  out.write(is_json ? fmt::format(R"({{"inputs":{},"events":[)", inputs_json(profile)) : csv_heading(report));
+  bool is_first_event = true;
+  for (uint32_t event = 0; event < profile.events.size(); ++event) {
+    if (report.totals()[event].samples == 0 && query.options.skip_empty) continue;
+    if (is_json) out.write(json_event_opening(report, event, std::exchange(is_first_event, false)));
+    Table table(report.grouping(), {event});
+    report.limit_and_sort(table, query.order);
+    const auto entries = tabulate<const Entry*>(table.size(), [&](size_t line) { return &table[line][0]; });
+    write_lines_with_graphs(entries, graphs, out, [&](size_t line, std::string& text) {
+      table.prefetch_after(line);
+      append_data_row(text, format, is_json && line == 0, [&](DataRow& row) {
+        fill_report_row(row, report, format, *entries[line], report.grouping().input(*entries[line]));
+        if (const CallNode* tree = graphs.tree(line))
+          append_call_graph_json(text += R"(,"call_graph":)", graphs, *tree);
+      });
+    });
+    if (is_json) out.write("]}");
+  }
+  if (is_json) out.write("]}\n");
+}
+
+}  // namespace perfmill

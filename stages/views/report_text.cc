@@ -1,0 +1,238 @@
+// A report as perf's --stdio prints it.
+#include "core/base/text.h"
+#include "stages/views/call_graph_text.h"
+#include "stages/views/input_facts.h"
+#include "stages/views/report.h"
+
+namespace perfmill {
+namespace {
+
+constexpr size_t hierarchy_indent = 3;
+
+// The events that share each table.
+std::vector<std::vector<uint32_t>> tables_of(const std::vector<EventInfo>& events,
+                                             std::optional<bool> group) {
+  const bool has_groups =
+      std::ranges::any_of(events, [](const EventInfo& event) { return event.group_size > 1; });
+  std::vector<std::vector<uint32_t>> tables;
+  for (uint32_t event = 0, group_end = 0; event < events.size(); ++event) {
+    if (event >= group_end) {
+      tables.emplace_back();
+      if (group.value_or(true))
+        group_end = group && !has_groups ? UINT32_MAX : event + events[event].group_size;
+    }
+    tables.back().push_back(event);
+  }
+  return tables;
+}
+
+std::string abbreviated(uint64_t count) {
+  size_t unit = 0;
+  for (; count > 1000 && unit < 3; count /= 1000) ++unit;
+  return fmt::format("{}{}", count, " KMG"[unit]);
+}
+
+// A filter that allows one value makes that column say nothing.
+bool is_elided(const SortKey& key, const Filters& filters) {
+  return (key.name == "comm" && filters.comms.size() == 1) ||
+         (key.name == "dso" && filters.dsos.size() == 1) ||
+         (key.name == "symbol" && filters.symbols.size() == 1);
+}
+
+class TextReport {
+ public:
+  TextReport(const Report& report, Output& out)
+      : report_(report),
+        query_(report.query()),
+        options_(query_.options),
+        profile_(report.rows().profile()),
+        graphs_(report.grouping(), query_.call_graph, report.totals(), options_.key_style),
+        out_(out) {
+    for (const SortKey* key : query_.keys)
+      if (is_elided(*key, options_.filters)) elided_.push_back(key);
+    if (elided_.size() == query_.keys.size() || options_.hierarchy) elided_.clear();
+  }
+
+  void write() {
+    if (options_.show_header) out_.write(header_text(profile_.inputs));
+    if (!options_.quiet) write_opening();
+    for (const std::vector<uint32_t>& events : tables_of(profile_.events, options_.group)) {
+      Totals sum;
+      for (const uint32_t event : events) sum.add(report_.totals()[event]);
+      if (sum.samples == 0 && options_.skip_empty) continue;
+      if (!options_.quiet) write_title(events, sum);
+      options_.hierarchy ? write_hierarchy(events) : write_table(events);
+      out_.write("\n\n");
+    }
+  }
+
+ private:
+  void write_opening() const {
+    std::string text =
+        options_.show_header
+            ? ""
+            : "# To display the perf.data header info, please use --header/--header-only options.\n#\n";
+    const Filters& filters = options_.filters;
+    for (const SortKey* key : elided_) {
+      const auto& values =
+          key->name == "comm" ? filters.comms : (key->name == "dso" ? filters.dsos : filters.symbols);
+      append_format(text, "# {}: {}\n", key->name, printable(values.front()));
+    }
+    append_format(text, "#\n# Total Lost Samples: {}\n#\n", lost_samples(profile_));
+    out_.write(text);
+  }
+
+  void write_title(const std::vector<uint32_t>& events, const Totals& sum) const {
+    std::vector<std::string_view> names;
+    for (const uint32_t event : events) names.emplace_back(profile_.events[event].name);
+    const EventInfo& leader = profile_.events[events.front()];
+    std::string title = fmt::to_string(fmt::join(names, ", "));
+    if (events.size() > 1 && leader.group_size > 1)
+      title = fmt::format("{} {{ {} }}",
+                          leader.group_name == "{anon_group}" ? "anon group" : leader.group_name, title);
+    std::string text = fmt::format("# Samples: {} of event{} '{}'\n", abbreviated(sum.samples),
+                                   events.size() > 1 || leader.group_size > 1 ? "s" : "", printable(title));
+    if (query_.unit == SampleUnit::memory_access) {
+      std::vector<std::string_view> keys;
+      for (const SortKey* key : query_.keys)
+        keys.emplace_back(key->name == "symbol" ? std::string_view("sym") : key->name);
+      append_format(text, "# Total weight : {}\n# Sort order   : {}\n#\n", sum.period, fmt::join(keys, ","));
+    } else {
+      append_format(text, "# Event count (approx.): {}\n#\n", sum.period);
+    }
+    out_.write(text);
+  }
+
+  void write_headings(const std::vector<std::string>& lines) const {
+    if (options_.quiet) return;
+    for (const std::string& line : lines) out_.write("# " + line + '\n');
+    if (options_.text_style.separator.empty()) out_.write("#\n");
+  }
+
+  ColumnLayout layout_of(const Table& table, bool with_measures, std::span<const SortKey* const> keys) const {
+    const bool names_self = query_.children && (options_.fields.empty() || options_.fields.starts_with('+'));
+    ColumnLayout layout(options_.text_style);
+    for (const auto& [key, measure] : query_.columns) {
+      if (measure && with_measures)
+        layout.add_measure(*measure,
+                           std::string(names_self && measure->name == "overhead" ? "Self" : measure->heading),
+                           table, report_.totals());
+      if (key && std::ranges::count(keys, key) > 0 && std::ranges::count(elided_, key) == 0)
+        layout.add_key(*key, table);
+    }
+    return layout;
+  }
+
+  void append_graph(std::string& text, size_t line, const Entry* entry) const {
+    const CallNode* tree = graphs_.tree(line);
+    if (!tree) return;
+    GraphPlace place{report_.totals()[entry->event].period};
+    if (options_.fields.empty() && options_.sort.starts_with("sym"))
+      place.is_row_itself = [&](FrameId frame) {
+        return report_.grouping().class_of(frame) == entry->frame_class;
+      };
+    append_call_graph(text, graphs_, *entry, *tree, place);
+  }
+
+  void write_table(const std::vector<uint32_t>& events) {
+    Table table(report_.grouping(), events);
+    const ColumnLayout layout = layout_of(table, true, query_.keys);
+    write_headings(layout.headings());
+    report_.limit_and_sort(table, query_.order);
+    const auto leaders = tabulate<const Entry*>(
+        table.size(), [&](size_t line) { return table[line].has(0) ? &table[line][0] : nullptr; });
+    write_lines_with_graphs(leaders, graphs_, out_, [&](size_t line, std::string& text) {
+      table.prefetch_after(line);
+      layout.append_line(text, table, table[line]);
+      append_graph(text, line, leaders[line]);
+    });
+  }
+
+  // The table of the first keys, with its lines listed under those of the level above.
+  struct Level {
+    Level(const Grouping& grouping, const std::vector<uint32_t>& events) : table(grouping, events) {}
+    Table table;
+    std::optional<ColumnLayout> numbers, key;
+    absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> lines_under;
+  };
+
+  void write_hierarchy(const std::vector<uint32_t>& events) {
+    const std::vector<const SortKey*>& keys = query_.keys;
+    std::deque<Level> levels;
+    for (size_t depth = 0; depth < keys.size(); ++depth) {
+      if (depth + 1 < keys.size() && outer_groupings_.size() == depth)
+        outer_groupings_.push_back(std::make_unique<Grouping>(
+            report_.group_by({keys.begin(), keys.begin() + static_cast<ptrdiff_t>(depth + 1)})));
+      Level& level = levels.emplace_back(
+          depth + 1 < keys.size() ? *outer_groupings_[depth] : report_.grouping(), events);
+      level.numbers = layout_of(level.table, true, {});
+      level.key = layout_of(level.table, false, {&keys[depth], 1});
+      report_.limit_and_sort(level.table, std::array{query_.order.front(), Column{keys[depth]}});
+      for (uint32_t line = 0; line < level.table.size(); ++line) {
+        const Entry& entry = level.table[line].any();
+        const Grouping* above = depth == 0 ? nullptr : outer_groupings_[depth - 1].get();
+        level
+            .lines_under[{above ? above->context_of(entry.row) : 0, above ? above->class_of(entry.frame) : 0}]
+            .push_back(line);
+      }
+    }
+    write_hierarchy_headings(levels);
+
+    std::vector<std::pair<uint32_t, uint32_t>> outline;
+    std::vector<const Entry*> leaves;
+    const std::function<void(uint32_t, std::pair<uint32_t, uint32_t>)> list = [&](uint32_t depth,
+                                                                                  auto parent) {
+      for (const uint32_t line : levels[depth].lines_under[parent]) {
+        const Table::Line cells = levels[depth].table[line];
+        outline.emplace_back(depth, line);
+        leaves.push_back(depth + 1 == levels.size() && cells.has(0) ? &cells[0] : nullptr);
+        if (depth + 1 < levels.size()) list(depth + 1, {cells.any().context, cells.any().frame_class});
+      }
+    };
+    list(0, {0, 0});
+    write_lines_with_graphs(leaves, graphs_, out_, [&](size_t index, std::string& text) {
+      const auto [depth, line] = outline[index];
+      const Level& level = levels[depth];
+      const bool is_aligned = options_.text_style.separator.empty();
+      text.append(is_aligned ? depth * hierarchy_indent : 0, ' ');
+      level.numbers->append_line(text, level.table, level.table[line]);
+      text.pop_back();
+      text += is_aligned ? std::string((levels.size() - 1) * hierarchy_indent, ' ')
+                         : options_.text_style.separator;
+      level.key->append_line(text, level.table, level.table[line]);
+      append_graph(text, index, leaves[index]);
+    });
+  }
+
+  void write_hierarchy_headings(const std::deque<Level>& levels) const {
+    std::vector<std::string> lines = levels.front().numbers->headings();
+    std::vector<std::string_view> names;
+    size_t width = 0;
+    for (size_t depth = 0; depth < levels.size(); ++depth) {
+      names.push_back(trim(query_.keys[depth]->heading));
+      width = std::max(width, depth * hierarchy_indent + levels[depth].key->headings().front().size());
+    }
+    const size_t indent = (levels.size() - 1) * hierarchy_indent;
+    const std::string title = fmt::to_string(fmt::join(names, " / "));
+    lines.front() = std::string(indent, ' ') + lines.front() + "  " + title;
+    if (lines.size() > 1)
+      lines.back() = std::string(indent + lines.back().size(), '.') + "  " +
+                     std::string(std::max(width, title.size()), '.');
+    write_headings(lines);
+  }
+
+  const Report& report_;
+  const ReportQuery& query_;
+  const ReportOptions& options_;
+  const Profile& profile_;
+  CallGraphs graphs_;
+  Output& out_;
+  std::vector<const SortKey*> elided_;
+  std::vector<std::unique_ptr<Grouping>> outer_groupings_;
+};
+
+}  // namespace
+
+void write_report_text(const Report& report, Output& out) { TextReport(report, out).write(); }
+
+}  // namespace perfmill

@@ -1,0 +1,196 @@
+#include "stages/views/selection.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "core/base/regex.h"
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+// A test on names, made once for every string. With nothing to test, it is false.
+class NameTest {
+ public:
+  template <class Test>
+  NameTest(const Profile& profile, bool is_set, const Test& test) {
+    const StringTable& strings = profile.dictionary->strings;
+    if (is_set)
+      results_ = tabulate<uint8_t>(
+          strings.size(), [&](size_t id) { return id != 0 && test(strings[static_cast<StringId>(id)]); });
+  }
+
+  bool is_set() const { return !results_.empty(); }
+  bool operator()(StringId name) const { return is_set() && results_[raw(name)] != 0; }
+
+ private:
+  Buffer<uint8_t> results_;
+};
+
+NameTest one_of(const Profile& profile, const std::vector<std::string>& names) {
+  const absl::flat_hash_set<std::string_view> set(names.begin(), names.end());
+  return {profile, !names.empty(), [&](std::string_view name) { return set.contains(name); }};
+}
+
+NameTest matching(const Profile& profile, const std::string& pattern) {
+  const Regex regex(pattern);
+  return {profile, !pattern.empty(), [&](std::string_view name) { return regex.found_in(name); }};
+}
+
+// A cgroup stands for those below it too, as it does for the kernel's counters.
+bool is_within(std::string_view path, std::string_view cgroup) {
+  if (path.starts_with('/')) path.remove_prefix(1);
+  if (cgroup.starts_with('/')) cgroup.remove_prefix(1);
+  if (cgroup.ends_with('/')) cgroup.remove_suffix(1);
+  return cgroup.empty() ||
+         (path.starts_with(cgroup) && (path.size() == cgroup.size() || path[cgroup.size()] == '/'));
+}
+
+class RowJudge {
+ public:
+  RowJudge(const Profile& profile, const Filters& filters)
+      : profile_(profile),
+        filters_(filters),
+        comms_(one_of(profile, filters.comms)),
+        dsos_(one_of(profile, filters.dsos)),
+        symbols_(one_of(profile, filters.symbols)),
+        substring_(profile, !filters.symbol_substring.empty(),
+                   [&](std::string_view name) {
+                     return name.find(filters.symbol_substring) != std::string_view::npos;
+                   }),
+        cgroups_(profile, !filters.cgroups.empty(),
+                 [&](std::string_view path) {
+                   return std::ranges::any_of(
+                       filters.cgroups, [&](const std::string& cgroup) { return is_within(path, cgroup); });
+                 }),
+        callee_cutters_(matching(profile, filters.ignore_callees)),
+        parents_(matching(profile, filters.parent)) {
+    for (const std::string_view symbol : filters.symbols)
+      if (const auto offset =
+              symbol.starts_with("0x") ? parse_number<uint64_t>(symbol.substr(2), 16) : std::nullopt)
+        offsets_.insert(FileOffset{*offset});
+    const auto& frames = profile.dictionary->frames;
+    frame_is_shown_ =
+        tabulate<uint8_t>(frames.size(), [&](size_t id) { return shows(frames[static_cast<FrameId>(id)]); });
+  }
+
+  bool counts(const Row& row) const {
+    return allows(filters_.cpus, row, Field::cpu) &&
+           (!filters_.hide_unresolved || profile_.frame(row.own_frame()).is_resolved());
+  }
+
+  bool shows(const Row& row) const {
+    return frame_is_shown_[raw(row.own_frame())] != 0 && allows(comms_, row, Field::comm) &&
+           allows(cgroups_, row, Field::cgroup) && allows(filters_.pids, row, Field::pid) &&
+           allows(filters_.tids, row, Field::tid) &&
+           (!filters_.socket ||
+            static_cast<int32_t>(profile_.field(row, Field::socket)) == filters_.socket) &&
+           (!filters_.only_with_parent || parent_of(row) != StringId::none);
+  }
+
+  StringId parent_of(const Row& row) const {
+    for (const FrameId frame : row.stack())
+      if (const StringId symbol = profile_.frame(frame).symbol; parents_(symbol)) return symbol;
+    return StringId::none;
+  }
+
+  bool rewrites_stacks() const {
+    return profile_.plan.stacks && (filters_.hide_unresolved || callee_cutters_.is_set());
+  }
+
+  // The outermost function whose callees are ignored takes the sample as its own.
+  void rewrite_stack(Row& row) const {
+    const std::span<FrameId> frames = row.frames();
+    size_t size = 1;
+    for (const FrameId id : row.stack()) {
+      const Frame& frame = profile_.frame(id);
+      if (callee_cutters_(frame.symbol)) {
+        frames[0] = id;
+        size = 1;
+      }
+      if (frame.is_resolved() || !filters_.hide_unresolved) frames[size++] = id;
+    }
+    row.frame_count = static_cast<uint16_t>(size);
+  }
+
+ private:
+  bool shows(const Frame& frame) const {
+    if (is_guest(frame.mode) ? !filters_.shows_guests : !filters_.shows_host) return false;
+    const DsoInfo& dso = profile_.dictionary->dsos[frame.dso];
+    return (!dsos_.is_set() || dsos_(dso.name) || dsos_(dso.path)) &&
+           (!substring_.is_set() || substring_(frame.symbol)) &&
+           (!symbols_.is_set() || symbols_(frame.symbol) ||
+            (!frame.is_resolved() && offsets_.contains(frame.offset)));
+  }
+
+  bool allows(const NameTest& test, const Row& row, Field field) const {
+    return !test.is_set() || test(static_cast<StringId>(profile_.field(row, field)));
+  }
+  bool allows(const std::vector<int32_t>& numbers, const Row& row, Field field) const {
+    return numbers.empty() ||
+           std::ranges::count(numbers, static_cast<int32_t>(profile_.field(row, field))) > 0;
+  }
+
+  const Profile& profile_;
+  const Filters& filters_;
+  NameTest comms_, dsos_, symbols_, substring_, cgroups_, callee_cutters_, parents_;
+  absl::flat_hash_set<FileOffset> offsets_;
+  Buffer<uint8_t> frame_is_shown_;
+};
+
+}  // namespace
+
+void Filters::add_needs(Plan& plan) const {
+  if (!comms.empty()) plan.fields.add({Field::comm});
+  if (!cgroups.empty()) plan.fields.add({Field::cgroup});
+  if (!pids.empty()) plan.fields.add({Field::pid});
+  if (!tids.empty()) plan.fields.add({Field::tid});
+  if (!cpus.empty()) plan.fields.add({Field::cpu});
+  if (socket) plan.fields.add({Field::socket});
+  if (!symbols.empty()) plan.own_frame.add({FrameDetail::unresolved_offsets});
+  if (!symbols.empty() || !symbol_substring.empty() || hide_unresolved)
+    plan.own_frame.add({FrameDetail::symbols});
+  if (!ignore_callees.empty() || !parent.empty()) plan.stacks = true;
+  if (!ignore_callees.empty() || !parent.empty() || hide_unresolved)
+    plan.stack_frames.add({FrameDetail::symbols});
+  if (!ignore_callees.empty()) plan.stack_frames.add(plan.own_frame);
+}
+
+Selection::Selection(const Profile& profile, const Filters& filters)
+    : counted(profile.events.size()), shown(profile.events.size()), profile_(profile) {
+  struct Local {
+    explicit Local(size_t events) : counted(events), shown(events) {}
+    std::vector<Totals> counted, shown;
+    RowStore rewritten;
+  };
+  const RowJudge judge(profile, filters);
+  const std::span<const Row* const> all = profile.rows();
+  PerWorker<Local> locals;
+  const auto kept = tabulate<const Row*>(all.size(), [&](size_t index) -> const Row* {
+    if (index + 16 < all.size()) __builtin_prefetch(&all[index + 16]->event);
+    const Row& row = *all[index];
+    if (!judge.counts(row)) return nullptr;
+    Local& local = locals.local(profile.events.size());
+    local.counted[row.event].add({row.period, row.samples});
+    if (!judge.shows(row)) return nullptr;
+    local.shown[row.event].add({row.period, row.samples});
+    if (!judge.rewrites_stacks()) return &row;
+    Row* copy = local.rewritten.copy(row);
+    judge.rewrite_stack(*copy);
+    return copy;
+  });
+  rows_ = gather<const Row*>(
+      kept.size(), [&](size_t index) { return kept[index] != nullptr; },
+      [&](size_t index) { return kept[index]; });
+  if (!filters.parent.empty())
+    parents_ = tabulate<StringId>(size(), [&](size_t index) { return judge.parent_of(*rows_[index]); });
+
+  for (Local* local : locals.all()) {
+    rewritten_.adopt_memory(local->rewritten);
+    for (size_t event = 0; event < counted.size(); ++event) {
+      counted[event].add(local->counted[event]);
+      shown[event].add(local->shown[event]);
+    }
+  }
+}
+
+}  // namespace perfmill

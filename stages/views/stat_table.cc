@@ -1,0 +1,222 @@
+#include "stages/views/stat_table.h"
+
+#include <numeric>
+
+namespace perfmill {
+namespace {
+
+// Welford's running mean and variance.
+class RunningMean {
+ public:
+  void add(long double value) {
+    const long double step = value - mean_;
+    mean_ += step / ++count_;
+    squares_ += step * (value - mean_);
+  }
+  long double mean() const { return mean_; }
+  std::optional<double> standard_error() const {
+    return count_ < 2 ? std::nullopt
+                      : std::optional(static_cast<double>(std::sqrt(squares_ / (count_ - 1) / count_)));
+  }
+
+ private:
+  long double count_ = 0;
+  long double mean_ = 0;
+  long double squares_ = 0;
+};
+
+std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const Profile& profile) {
+  const CpuPlace& place = aggregate.place;
+  const std::string die = place.die < 0 ? "" : fmt::format("-D{}", place.die);
+  switch (aggregation) {
+    case Aggregation::socket: return fmt::format("S{}", place.socket);
+    case Aggregation::die: return fmt::format("S{}{}", place.socket, die);
+    case Aggregation::core: return fmt::format("S{}{}-C{}", place.socket, die, place.core);
+    case Aggregation::node: return fmt::format("N{}", place.node);
+    case Aggregation::cpu: return fmt::format("CPU{}", aggregate.cpu);
+    case Aggregation::thread: return fmt::format("{}-{}", profile.text(aggregate.comm), raw(aggregate.tid));
+    default: return "";
+  }
+}
+
+class CountedTable final : public StatTable {
+ public:
+  explicit CountedTable(const Profile& profile) : profile_(profile) {
+    events = profile.events;
+    std::vector<bool> is_shown(events.size());
+    for (const InputInfo& input : profile.inputs) {
+      if (input.shadow_stats.events.empty()) continue;
+      add_run(input);
+      for (const uint32_t event : input.shadow_stats.events)
+        if (!is_shown[event]) {
+          is_shown[event] = true;
+          shown_events.push_back(event);
+        }
+    }
+    run_count = runs_.size();
+  }
+
+  StatInterval interval(size_t index) const override {
+    struct Sums {
+      RunningMean count, running, enabled;
+      StatCell::State state = StatCell::State::not_supported;
+    };
+    using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
+    std::map<Place, std::pair<StatGroup, std::vector<Sums>>> groups;
+    RunningMean elapsed;
+    RunningMean end;
+    for (const RunCounts& run : runs_) {
+      const std::vector<uint64_t>& ends = run.stats->interval_ends;
+      if (index < ends.size() && ends[index] != 0) {
+        end.add(ends[index]);
+        elapsed.add(ends[index] - (has_intervals && index > 0 ? std::min(ends[index - 1], ends[index]) : 0));
+      }
+      if (index >= run.by_interval.size()) continue;
+      for (const CountRow* row : run.by_interval[index]) {
+        const Aggregate& aggregate = row->key.aggregate;
+        auto& [group, sums] =
+            groups[{aggregate.place, aggregate.cpu, aggregate.tid, profile_.text(aggregate.comm)}];
+        if (sums.empty()) group.label = label_of(aggregate, aggregation, profile_);
+        sums.resize(events.size());
+        group.members = std::max(group.members, row->count.members);
+        Sums& sum = sums[row->key.event];
+        sum.state = std::max(
+            sum.state, row->count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
+        if (row->count.running != 0) sum.count.add(row->count.value);
+        sum.running.add(row->count.running);
+        sum.enabled.add(row->count.enabled);
+      }
+    }
+    if (groups.empty()) groups[{}].second.resize(events.size());
+
+    StatInterval result{static_cast<uint64_t>(end.mean()), static_cast<double>(elapsed.mean()),
+                        elapsed.standard_error()};
+    for (auto& [place, entry] : groups) {
+      StatGroup& group = result.groups.emplace_back(std::move(entry.first));
+      for (const Sums& sum : entry.second) {
+        const std::optional<double> error = sum.count.standard_error();
+        group.cells.push_back(
+            {sum.state, sum.count.mean(), static_cast<uint64_t>(sum.running.mean()),
+             static_cast<uint64_t>(sum.enabled.mean()),
+             error ? std::optional(*error == 0 ? 0 : 100 * *error / static_cast<double>(sum.count.mean()))
+                   : std::nullopt});
+      }
+    }
+    return result;
+  }
+
+ private:
+  struct RunCounts {
+    const ShadowStats* stats;
+    std::vector<std::vector<const CountRow*>> by_interval;
+  };
+
+  void add_run(const InputInfo& input) {
+    const ShadowStats& stats = input.shadow_stats;
+    if (runs_.empty()) {
+      title = input.command.empty() ? input.name : input.command;
+      aggregation = stats.aggregation;
+      has_intervals = stats.has_intervals;
+    }
+    if (stats.aggregation != aggregation)
+      fail("{} has counts {}, but an earlier input has counts {}; choose one with an option", input.name,
+           aggregation_name(stats.aggregation), aggregation_name(aggregation));
+    if (stats.has_intervals != has_intervals)
+      fail("{} and an earlier input are not runs of the same thing: only one has intervals", input.name);
+    is_elapsed_exact &= !input.command.empty();
+    RunCounts& run = runs_.emplace_back(RunCounts{&stats});
+    // Counts after the last round marker are a round that was cut off.
+    run.by_interval.resize(stats.interval_ends.size() + (stats.interval_ends.empty() ? 1 : 0));
+    for (const CountRow& row : stats.counts)
+      if (row.key.interval < run.by_interval.size()) run.by_interval[row.key.interval].push_back(&row);
+    interval_count = std::max(interval_count, run.by_interval.size());
+  }
+
+  const Profile& profile_;
+  std::vector<RunCounts> runs_;
+};
+
+class SampledTable final : public StatTable {
+ public:
+  SampledTable(const Selection& rows, const std::vector<const SortKey*>& keys, double percent_limit)
+      : keys_(keys), grouping_(rows, keys, {}), events_(rows.profile().events) {
+    const Profile& profile = rows.profile();
+    for (uint32_t event = 0; event < events_.size(); ++event) {
+      if (is_clock(events_[event].attr))
+        std::tie(events_[event].unit, events_[event].scale) = std::pair("msec", 1e-6);
+      const bool is_dummy =
+          events_[event].attr.type == PERF_TYPE_SOFTWARE && events_[event].attr.config == PERF_COUNT_SW_DUMMY;
+      if (!is_dummy) shown_events.push_back(event);
+    }
+    events = events_;
+    is_sampled = true;
+    title =
+        profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
+    for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
+    if (profile.plan.time_filter.is_set()) elapsed_ = 0;
+
+    Table& table = table_.emplace(grouping_, shown_events);
+    table.keep_if([&](const Table::Line& line) {
+      for (size_t member = 0; member < line.size(); ++member)
+        if (100 * static_cast<double>(line[member].period) >=
+                percent_limit * static_cast<double>(rows.counted[shown_events[member]].period) &&
+            line.has(member))
+          return true;
+      return false;
+    });
+    std::vector<Table::Order> orders;
+    for (size_t member = 0; member < shown_events.size(); ++member)
+      orders.push_back({.number = [member](const Table::Line& line) { return line[member].period; }});
+    for (const SortKey* key : keys) orders.push_back({key});
+    table.sort(orders);
+    // Not real intervals: pieces that can be formatted side by side.
+    interval_count = std::max<size_t>((table.size() + lines_per_piece - 1) / lines_per_piece, 1);
+  }
+
+  StatInterval interval(size_t index) const override {
+    const Table& table = table_.value();
+    StatInterval result{.elapsed = elapsed_};
+    for (size_t place = index * lines_per_piece;
+         place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
+      const Table::Line line = table[place];
+      const KeyInput input = grouping_.input(line.any());
+      StatGroup& group = result.groups.emplace_back();
+      for (const SortKey* key : keys_) {
+        std::string text;
+        key->text(input, text);
+        group.label.append(group.label.empty() ? "" : " ")
+            .append(key->name == "cpu" ? "CPU" : "")
+            .append(trim(text));
+      }
+      group.add_fields = [this, input](DataSink& sink) { add_key_fields(sink, keys_, input); };
+      group.cells.resize(events.size());
+      for (size_t member = 0; member < line.size(); ++member)
+        group.cells[shown_events[member]] = {.state = StatCell::State::counted,
+                                             .count = static_cast<long double>(line[member].period),
+                                             .samples = line[member].samples};
+    }
+    return result;
+  }
+
+ private:
+  static constexpr size_t lines_per_piece = 512;
+
+  std::vector<const SortKey*> keys_;
+  Grouping grouping_;
+  std::vector<EventInfo> events_;
+  std::optional<Table> table_;
+  double elapsed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<StatTable> counted_stat_table(const Profile& profile) {
+  return std::make_unique<CountedTable>(profile);
+}
+
+std::unique_ptr<StatTable> sampled_stat_table(const Selection& rows, const std::vector<const SortKey*>& keys,
+                                              double percent_limit) {
+  return std::make_unique<SampledTable>(rows, keys, percent_limit);
+}
+
+}  // namespace perfmill

@@ -1,0 +1,71 @@
+// Counts as perf stat shows them: a group of cells for each interval and aggregate.
+#pragma once
+
+#include "core/base/output.h"
+#include "core/stat/metrics.h"
+#include "stages/views/data_writer.h"
+#include "stages/views/table.h"
+
+namespace perfmill {
+
+struct StatCell {
+  enum class State : uint8_t { not_supported, not_counted, counted };
+
+  State state = State::not_supported;
+  long double count = 0;  // the mean of the runs, before the event's scale
+  uint64_t running = 0;
+  uint64_t enabled = 0;
+  std::optional<double> spread;     // the standard error of the mean, in percent
+  std::optional<uint64_t> samples;  // that the count rests on, if it was sampled
+};
+
+struct StatGroup {
+  std::string label;  // empty for the total
+  uint64_t members = 0;
+  std::function<void(DataSink&)> add_fields;
+  std::vector<StatCell> cells;  // by event
+};
+
+struct StatInterval {
+  uint64_t end = 0;
+  double elapsed = 0;  // nanoseconds; 0 if unknown
+  std::optional<double> elapsed_error;
+  std::vector<StatGroup> groups;
+};
+
+// A ratio of fewer samples than this has a sampling error above 10%.
+inline constexpr uint64_t enough_samples = 100;
+
+class StatTable {
+ public:
+  virtual ~StatTable() = default;
+  // Safe to call from several threads.
+  virtual StatInterval interval(size_t index) const = 0;
+
+  std::span<const EventInfo> events;
+  std::vector<uint32_t> shown_events;
+  std::string title;
+  size_t run_count = 1;
+  size_t interval_count = 1;
+  bool has_intervals = false;
+  bool is_elapsed_exact = true;
+  bool is_sampled = false;
+  Aggregation aggregation = Aggregation::global;
+};
+
+// From perf stat's own counts. Each input is a run.
+std::unique_ptr<StatTable> counted_stat_table(const Profile& profile);
+
+// From samples, with a group for each value of the keys. Groups under `percent_limit` of every
+// event are left out.
+std::unique_ptr<StatTable> sampled_stat_table(const Selection& rows, const std::vector<const SortKey*>& keys,
+                                              double percent_limit);
+
+struct StatFormat {
+  enum class Kind : uint8_t { text, json, csv, perf_json, perf_separated } kind = Kind::text;
+  std::string separator;
+};
+
+void write_stat_table(const StatTable& table, const StatFormat& format, Output& out);
+
+}  // namespace perfmill

@@ -1,0 +1,101 @@
+#include "stages/views/table.h"
+
+#include "core/base/group_equal.h"
+#include "core/profile/numbering.h"
+
+namespace perfmill {
+
+Table::Table(const Grouping& grouping, std::vector<uint32_t> events)
+    : grouping_(grouping), events_(std::move(events)) {
+  const size_t width = events_.size();
+  std::vector<size_t> member_of(grouping.rows().profile().events.size(), width);
+  for (size_t member = 0; member < width; ++member) member_of[events_[member]] = member;
+  const std::span<const Entry> all = grouping.entries();
+  Buffer<const Entry*> entries = gather<const Entry*>(
+      all.size(), [&](size_t index) { return member_of[all[index].event] < width; },
+      [&](size_t index) { return &all[index]; });
+  if (width == 1) {
+    order_ = tabulate<uint32_t>(entries.size(), std::identity{});
+    cells_ = std::move(entries);
+    return;
+  }
+
+  const auto key = [&](size_t index) {
+    return uint64_t{entries[index]->context} << 32 | entries[index]->frame_class;
+  };
+  const Buffer<uint32_t> firsts = classify(
+      entries.size(), [&](size_t index) { return hash_combine(0, key(index)); },
+      [&](size_t left, size_t right) { return key(left) == key(right); });
+  const Buffer<uint32_t> leaders =
+      gather<uint32_t>(entries.size(), [&](size_t index) { return firsts[index] == index; }, std::identity{});
+  order_ = tabulate<uint32_t>(leaders.size(), std::identity{});
+  cells_ = tabulate<const Entry*>(leaders.size() * width, [](size_t) { return nullptr; });
+  for_each_index(entries.size(), 4096, [&](size_t index) {
+    const auto line = static_cast<size_t>(std::ranges::lower_bound(leaders, firsts[index]) - leaders.begin());
+    cells_[line * width + member_of[entries[index]->event]] = entries[index];
+  });
+}
+
+void Table::prefetch_after(size_t line) const {
+  constexpr size_t step = 6;
+  if (line + 3 * step >= size()) return;
+  const auto cell = [&](size_t ahead) { return &cells_[order_[line + ahead] * events_.size()]; };
+  __builtin_prefetch(cell(3 * step));
+  if (const Entry* entry = *cell(2 * step)) {
+    __builtin_prefetch(entry);
+    __builtin_prefetch(&entry->rare);
+  }
+  if (const Entry* entry = *cell(step)) {
+    __builtin_prefetch(&grouping_.rows()[entry->row].event);
+    __builtin_prefetch(&grouping_.rows().profile().frame(entry->frame));
+  }
+}
+
+void Table::keep_if(absl::FunctionRef<bool(const Line&)> wanted) {
+  order_ = gather<uint32_t>(
+      size(), [&](size_t line) { return wanted((*this)[line]); }, [&](size_t line) { return order_[line]; });
+}
+
+// Every line gets a run of words that sorts as the line should, so comparing needs no lookups.
+void Table::sort(std::span<const Order> orders) {
+  size_t width = 0;
+  for (const Order& order : orders) width += order.key ? 2 : 1;
+  Buffer<uint64_t> words(size() * width);
+  const StringTable& strings = grouping_.rows().profile().dictionary->strings;
+  Numbering<StringId> texts(strings.size());
+  const auto use = [&](StringId id) {
+    texts.use(id);
+    return uint64_t{raw(id)};
+  };
+  for_each_index(size(), 4096, [&](size_t index) {
+    prefetch_after(index);
+    const Line line = (*this)[index];
+    uint64_t* word = &words[index * width];
+    for (const Order& order : orders) {
+      const KeyValue value =
+          order.key ? order.key->value(grouping_.input(line.any())) : KeyValue{.number = ~order.number(line)};
+      if (order.key) *word++ = use(value.text) << 32 | use(value.scope);
+      *word++ = value.number;
+    }
+  });
+  texts.sort_by([&](StringId id) { return strings[id]; });
+  // None has number 0, and so comes last.
+  const auto rank = [&](uint64_t id) { return uint64_t{texts.number(static_cast<StringId>(id)) - 1}; };
+  for_each_index(size(), 4096, [&](size_t index) {
+    uint64_t* word = &words[index * width];
+    for (const Order& order : orders) {
+      if (order.key) *word = rank(*word >> 32) << 32 | rank(*word);
+      word += order.key ? 2 : 1;
+    }
+  });
+
+  Buffer<uint32_t> sorted = tabulate<uint32_t>(size(), std::identity{});
+  sort_in_parallel(sorted, [&](uint32_t left, uint32_t right) {
+    const uint64_t* first = &words[left * width];
+    const uint64_t* second = &words[right * width];
+    return std::lexicographical_compare(first, first + width, second, second + width);
+  });
+  order_ = tabulate<uint32_t>(size(), [&](size_t line) { return order_[sorted[line]]; });
+}
+
+}  // namespace perfmill
