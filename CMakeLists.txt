@@ -16,7 +16,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
@@ -62,6 +63,8 @@ endforeach()
 target_include_directories(perfmill_stages PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 perfmill_library(pipeline perfmill_stages tomlplusplus::tomlplusplus)
+# Nothing in it runs for each sample or row.
+target_compile_options(perfmill_pipeline PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_definitions(perfmill_pipeline PRIVATE PERFMILL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(pipeline/cli/options.cc pipeline/cli/process_setup.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(NOT PERFMILL_SANITIZE)

@@ -120,7 +120,7 @@ class FlowGraph {
       node.try_put({chunk, shard});
     };
     for (size_t shard = 0; chunk->has_samples && shard < session_.tuning.shards; ++shard)
-      if (!chunk->work->samples[shard].empty()) send(sample_shards_, shard);
+      if (!chunk->work->samples[shard].runs.empty()) send(sample_shards_, shard);
     for (size_t shard = 0; shard < counts_in_order_.size(); ++shard) send(counts_in_order_[shard], shard);
     finish_batch(*chunk);
   }
@@ -193,7 +193,9 @@ void start_from_snapshot(Session& session, Machines& machines) {
 }  // namespace
 
 Profile read_recording(Recording& recording, const Plan& plan, Session& session) {
-  Machines machines(session.tuning.shards, session.dsos, session.dictionary->strings);
+  const auto owned_machines = std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
+  Machines& machines = *owned_machines;
+  if (session.reads_one_input) session.leftovers = owned_machines;
   if (!session.tasks_from.empty()) start_from_snapshot(session, machines);
   Stages stages(recording, plan, session, machines, 1);
 

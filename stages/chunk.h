@@ -97,9 +97,14 @@ struct RecordRun {
   uint32_t first_delta = 0;
 };
 
+struct SampleRuns {
+  std::vector<RecordRun> runs;
+  std::vector<uint32_t> offsets;  // of every sample, so that the shard can fetch them ahead
+};
+
 // What each shard has to do for a chunk. It can be dropped, and made again by decoding.
 struct ShardWork {
-  std::vector<std::vector<RecordRun>> samples;  // by shard
+  std::vector<SampleRuns> samples;  // by shard
   std::vector<std::vector<RecordRun>> counts;
   std::vector<uint64_t> counter_deltas;  // under leader sampling
 };

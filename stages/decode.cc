@@ -29,6 +29,7 @@ class ChunkDecoder {
   }
 
   void run(size_t first_record) {
+    prefetch_ahead(std::min(first_record, stream_.remaining()), 0);
     const size_t end = chunk_.bytes.end();
     WalkState walk{first_record, true};
     while (walk.offset < end) {
@@ -36,6 +37,7 @@ class ChunkDecoder {
       if (walk.offset >= end) break;
       const Record record = Record::at(stream_, walk.offset);
       if (is_intact(record, walk.offset)) {
+ prefetch_ahead(walk.offset, record.size);
         take_other(record, walk.offset);
         walk.offset +=
             record.size +
@@ -63,33 +65,38 @@ class ChunkDecoder {
   }
 
   // The hot loop. Returns the offset of the first record that is not an intact sample.
-  size_t take_samples(size_t offset) {
+  [[gnu::flatten]] size_t take_samples(size_t offset) {
     const EventIndex& events = context_.events;
+    const Cursor stream = stream_;
+    const size_t begin = chunk_.bytes.begin();
     const size_t end = chunk_.bytes.end();
-    const char* prefetched = stream_.rest().data() + offset;
+    const std::span<RecordTally::OfEvent> tally = decoded_->tally.events;
     Timestamp latest{};
     uint64_t count = 0;
-    uint32_t last_event = 0;
+    uint32_t last_event = EventIndex::unknown;
     while (offset < end) {
-      const Record record = Record::at(stream_, offset);
-      if (record.type != RecordType::sample || !is_intact(record, offset)) break;
-      prefetch_ahead(prefetched, offset, record.size);
+      const Record record = Record::at(stream, offset);
+      if (record.type != RecordType::sample) break;
+      prefetch_ahead(offset, record.size);
+      if (!is_intact(record, offset)) break;
       const size_t start = std::exchange(offset, offset + record.size);
       ++count;
       const uint32_t event = events.of_sample(record);
-      if (event >= decoded_->tally.events.size()) [[unlikely]] {
+      if (event >= tally.size()) [[unlikely]] {
         ++decoded_->tally.unknown_ids;
         continue;
       }
-      if (std::exchange(last_event, event) != event || count == 1) sample_ = {};
+      if (std::exchange(last_event, event) != event && events.size() > 1) sample_ = {};
       const SampleLayout& layout = events.layout(event);
       if (!layout.parse(record, sample_)) [[unlikely]] {
         ++decoded_->tally.malformed;
         continue;
       }
-      ++decoded_->tally.events[event].samples;
+      ++tally[event].samples;
       latest = std::max(latest, replay_time(sample_.time, events));
-      extend_run(work_->samples[shard_of(sample_.tid, shards_)], start, offset);
+      SampleRuns& shard = work_->samples[shard_of(sample_.tid, shards_)];
+      extend_run(shard.runs, start, offset);
+      shard.offsets.push_back(static_cast<uint32_t>(start - begin));
       if (layout.attr().samples(PERF_SAMPLE_READ)) [[unlikely]]
         take_counters(layout);
       if (layout.attr().has(AttrFlag::defer_callchain)) [[unlikely]]
@@ -104,17 +111,20 @@ class ChunkDecoder {
   }
 
   // Each header's place depends on the one before, so the CPU cannot run ahead on its own.
-  void prefetch_ahead(const char*& prefetched, size_t offset, size_t record_size) const {
+  void prefetch_ahead(size_t offset, size_t record_size) {
     constexpr size_t cache_line = 64;
-    constexpr size_t distance = 2048;
-    const Bytes rest = stream_.rest().substr(offset);
-    if (record_size > distance) {
-      // Stack dumps: the next records probably have the same size.
-      if (4 * record_size < rest.size()) __builtin_prefetch(rest.data() + 4 * record_size);
-      prefetched = rest.data() + record_size;
-    } else if (rest.size() > distance + cache_line) {
-      for (; prefetched < rest.data() + distance; prefetched += cache_line) __builtin_prefetch(prefetched);
+    constexpr size_t distance = 4096;
+    const Bytes bytes = stream_.rest();
+    if (record_size < distance / 2) [[likely]] {
+      const size_t limit = std::min(offset + distance, bytes.size());
+      size_t next = std::max(prefetched_, offset);
+      for (; next < limit; next += cache_line) __builtin_prefetch(bytes.data() + next);
+      prefetched_ = next;
+      return;
     }
+    // Stack dumps: only their two ends are read, and the next records have about the same size.
+    for (const size_t boundary : {offset + record_size, offset + 3 * record_size})
+      for (size_t next = boundary - cache_line; next < std::min(boundary + 7 * cache_line, bytes.size()); next += cache_line) __builtin_prefetch(bytes.data() + next);
   }
 
   void extend_run(std::vector<RecordRun>& runs, size_t begin, size_t end) {
@@ -127,7 +137,7 @@ class ChunkDecoder {
   }
 
   // A counter's first delta here is its whole value, until track says what came before.
-  void take_counters(const SampleLayout& layout) {
+  [[gnu::noinline]] void take_counters(const SampleLayout& layout) {
     std::vector<uint64_t>& deltas = work_->counter_deltas;
     const Tid tid = layout.attr().has(AttrFlag::inherit) ? sample_.tid : Tid{};
     for (size_t index = 0; index < layout.counter_count(sample_); ++index) {
@@ -140,7 +150,7 @@ class ChunkDecoder {
     }
   }
 
-  void want_deferred_chain() {
+  [[gnu::noinline]] void want_deferred_chain() {
     if (const std::optional<uint64_t> cookie = sample_.deferred_cookie(); cookie && context_.plan.stacks)
       decoded_->wanted_chains.emplace_back(sample_.tid, *cookie);
   }
@@ -182,6 +192,7 @@ class ChunkDecoder {
   std::unique_ptr<Decoded> decoded_ = std::make_unique<Decoded>();
   std::unique_ptr<ShardWork> work_ = std::make_unique<ShardWork>();
   std::array<uint64_t, 128> counts_{};
+  size_t prefetched_ = 0;
   Sample sample_;
 };
 

@@ -7,9 +7,6 @@
 namespace perfmill {
 namespace {
 
-// Cached by offset for a frame that differs from process to process.
-constexpr FrameId depends_on_address{UINT32_MAX};
-
 uint32_t clamp_to_32_bits(uint64_t value) {
   return static_cast<uint32_t>(std::min<uint64_t>(value, UINT32_MAX));
 }
@@ -32,40 +29,67 @@ void set_line(Frame& frame, const SourceLine& line, StringTable& strings) {
 
 }  // namespace
 
-FrameResolver::FrameResolver(StageContext& context) : context_(context) {}
-
-FrameDetail FrameResolver::detail_for(Use use) const {
-  const Plan& plan = context_.plan;
-  return use == Use::own_frame ? plan.own_frame : (use == Use::field ? plan.field_frames : plan.stack_frames);
-}
-
-const Map* FrameResolver::find_map(const AddressScope& scope, Address address) const {
-  if (!scope.maps) return nullptr;
-  const Map* map = scope.maps->find(address, scope.reach);
+const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
+  const Map* map = scope.maps ? scope.maps->find(address, scope.reach) : nullptr;
   return map && map->only_where_named && !map->dso->symbol_at(map->offset_of(address)) ? nullptr : map;
 }
 
-FrameId FrameResolver::resolve(const Lookup& lookup, Address address) {
-  const Map* map = find_map(lookup.scope, address);
-  Dso* dso = map ? map->dso : nullptr;
-  const Frame place{.offset = map ? map->offset_of(address) : FileOffset{raw(address)},
-                    .address = address,
-                    .mode = lookup.scope.mode};
-  if (lookup.use == Use::stack_frames_with_inlines) return resolve_with_inlines(dso, place);
+FrameId FrameResolver::frame(const Lookup& lookup, Address address) {
+  FrameId frame{};
+  request_familiar(lookup, address, frame);
+  settle();
+  return frame;
+}
 
-  const FrameDetail detail = detail_for(lookup.use);
+FrameResolver::Miss FrameResolver::locate(const Request& request) const {
+  const Plan& plan = context_.plan;
+  const auto& [scope, use, tag] = request.lookup;
+  const Map* map = find_map(scope, request.address);
+  Dso* dso = map ? map->dso : nullptr;
+  const FileOffset offset = map ? map->offset_of(request.address) : FileOffset{raw(request.address)};
+  const FrameDetail detail = use == Use::own_frame ? plan.own_frame : (use == Use::field ? plan.field_frames : plan.stack_frames);
+  const bool has_no_place = detail.bits == 0 || (!dso && detail.bits == FrameDetail::symbols);
+  return {&request, dso, detail, (dso ? dso->serial() + 1 : 1) << 5 | static_cast<uint32_t>(raw(use) << 3 | raw(scope.mode)), has_no_place ? 0 : raw(offset),
+          {.offset = offset, .address = request.address, .mode = scope.mode}};
+}
+
+void FrameResolver::answer(const Miss& miss, FrameId frame) {
+  const auto& [lookup, address, target] = *miss.request;
+  by_address_.slot(lookup.tag, raw(address)) = {raw(address), lookup.tag, *target = frame};
+}
+
+void FrameResolver::settle() {
   Interner<Frame, FrameId>& frames = context_.dictionary.frames;
-  const bool has_no_place =
-      !detail.has(FrameDetail::symbols) || (!dso && detail.bits == FrameDetail::symbols);
-  const uint32_t scope =
-      (dso ? dso->serial() + 1 : 1) << 5 | static_cast<uint32_t>(raw(lookup.use) << 3 | raw(place.mode));
-  std::optional<Frame> described;
-  const FrameId frame = by_offset_.get(scope, has_no_place ? 0 : raw(place.offset), [&] {
-    described = describe(dso, place, detail);
-    return dso && detail.keeps_address(*described) ? depends_on_address : frames.intern(*described);
+  misses_.clear();
+  for (const Request& request : requests_) {
+    const auto& slot = by_address_.slot(request.lookup.tag, raw(request.address));
+    *request.target = slot.value;
+    if (slot.holds(request.lookup.tag, raw(request.address))) continue;
+    const Miss& miss = misses_.emplace_back(locate(request));
+    __builtin_prefetch(&by_offset_.slot(miss.offset_scope, miss.offset_key));
+    if (miss.dso && miss.detail.has(FrameDetail::symbols)) miss.dso->symbols().ranges().prefetch_bucket(raw(miss.frame.offset));
+  }
+  std::erase_if(misses_, [&](const Miss& miss) {
+    const auto& slot = by_offset_.slot(miss.offset_scope, miss.offset_key);
+    const bool is_cached = slot.holds(miss.offset_scope, miss.offset_key);
+    if (is_cached) answer(miss, slot.value);
+    if (!is_cached && miss.dso && miss.detail.has(FrameDetail::symbols)) miss.dso->symbols().ranges().prefetch_range(raw(miss.frame.offset));
+    return is_cached;
   });
-  return frame != depends_on_address ? frame
-                                     : frames.intern(described ? *described : describe(dso, place, detail));
+  for (Miss& miss : misses_) miss.frame = describe(miss.dso, miss.frame, miss.detail);
+  for (Miss& miss : misses_) {
+    miss.hash = hash_object(miss.frame);
+    miss.frame.is_resolved() ? __builtin_prefetch(&by_content_.slot(1, miss.hash)) : frames.prefetch(miss.hash);
+  }
+  
+  for (const Miss& miss : misses_) {
+    const auto intern = [&] { return frames.intern(miss.frame, miss.hash); };
+    const FrameId frame = miss.frame.is_resolved() ? by_content_.get(1, miss.hash, intern) : intern();
+    answer(miss, frame);
+    // A frame that keeps its address differs from process to process.
+    if (!miss.dso || !miss.detail.keeps_address(miss.frame)) by_offset_.slot(miss.offset_scope, miss.offset_key) = {miss.offset_key, miss.offset_scope, frame};
+  }
+  requests_.clear();
 }
 
 Frame FrameResolver::describe(Dso* dso, Frame place, FrameDetail detail) const {
@@ -84,7 +108,11 @@ Frame FrameResolver::describe(Dso* dso, Frame place, FrameDetail detail) const {
 }
 
 // Returns where the run starts in inline_runs_.
-FrameId FrameResolver::resolve_with_inlines(Dso* dso, const Frame& place) {
+FrameId FrameResolver::resolve_with_inlines(const AddressScope& scope, Address where) {
+  const Request request{{scope, Use::stack_frames_with_inlines}, where, nullptr};
+  const Miss miss = locate(request);
+  Dso* dso = miss.dso;
+  const Frame& place = miss.frame;
   const FrameDetail detail = context_.plan.stack_frames;
   Frame outer = describe(dso, place, detail);
   const auto [known, is_new] = inline_starts_.try_emplace({dso, place.offset, outer.address, place.mode},
@@ -114,7 +142,7 @@ StringId FrameResolver::function_name(std::string_view mangled) {
   return name;
 }
 
-CodeInfo FrameResolver::find_code(const AddressScope& scope, Address address) const {
+CodeInfo FrameResolver::find_code(const AddressScope& scope, Address address) {
   const Map* map = find_map(scope, address);
   if (!map) return {};
   const DsoKind kind = map->dso->spec().kind;

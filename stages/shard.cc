@@ -35,11 +35,12 @@ class ShardWorker {
         frames_(context),
         stacks_(context, frames_) {}
 
-  void add_runs(const Chunk& chunk, std::span<const RecordRun> runs, Hist& hist) {
+  void add_batch(const Chunk& chunk, const SampleRuns& samples, Hist& hist) {
     hist_ = &hist;
     chunk_ = &chunk;
-    for (const RecordRun& run : runs) add_run(run);
-    rows_.flush(hist);
+    upcoming_ = samples.offsets;
+    for (const RecordRun& run : samples.runs) add_run(run);
+    flush();
     // More history may have come by the next batch.
     for (KnownThread* known : std::exchange(known_in_use_, {})) *known = {};
     kernel_validity_ = {never};
@@ -62,7 +63,7 @@ class ShardWorker {
     const size_t end = chunk_->bytes.begin() + run.end;
     for (size_t offset = chunk_->bytes.begin() + run.begin; offset < end;) {
       const Record record = Record::at(stream, offset);
-      prefetch_records(stream.rest().substr(offset, end - offset), record.size);
+      prefetch_upcoming(stream.rest().substr(chunk_->bytes.begin()));
       const uint32_t event = events.of_sample(record);
       if (event == EventIndex::unknown) fail("it changed while it was being read");
       if (std::exchange(last_event_, event) != event) sample_ = {};
@@ -76,8 +77,9 @@ class ShardWorker {
       deltas += counter_deltas.size();
       if (!is_in_time_ranges()) continue;
       find_thread();
-      stack_ = plan_.stacks ? stacks_.build(layout.attr(), sample_, scopes_, deferred_frames(layout.attr()))
-                            : std::span<FrameId>();
+      attr_ = &layout.attr();
+      has_one_row_ = !has_counters && plan_.unit != SampleUnit::branch && plan_.unit != SampleUnit::sample_and_branch;
+      if (plan_.stacks && !has_one_row_) build_shared_stack();
       if (!has_counters) add_sample(event, sample_.period);
       for (size_t index = 0; index < counter_deltas.size(); ++index) {
         const uint32_t member = events.of_id(layout.counter(sample_, index).id);
@@ -89,14 +91,27 @@ class ShardWorker {
   }
 
   // The chunk has left the cache since decode saw it.
-  void prefetch_records(Bytes rest, size_t record_size) const {
+  void prefetch_upcoming(Bytes chunk) {
     constexpr size_t cache_line = 64;
-    constexpr size_t distance = 1536;
-    const size_t wanted = std::min(plan_.stacks ? record_size : cache_line, distance);
-    const size_t ahead = std::max(distance, record_size);
-    if (ahead + wanted > rest.size()) return;
-    for (size_t offset = 0; offset < wanted; offset += cache_line)
-      __builtin_prefetch(rest.data() + ahead + offset);
+    constexpr size_t lookahead = 12;
+    if (upcoming_.size() > lookahead + 1) {
+      const Bytes record = chunk.substr(upcoming_[lookahead], std::min<size_t>(upcoming_[lookahead + 1] - upcoming_[lookahead], plan_.stacks ? 640 : cache_line));
+      for (size_t offset = 0; offset < record.size(); offset += cache_line) __builtin_prefetch(record.data() + offset);
+      __builtin_prefetch(&record.back());
+    }
+    upcoming_ = upcoming_.subspan(upcoming_.empty() ? 0 : 1);
+  }
+
+  void flush() {
+    frames_.settle();
+    rows_.flush(*hist_);
+  }
+
+  void build_shared_stack() {
+    shared_stack_.resize(StackBuilder::capacity);
+    const size_t size = stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), shared_stack_.data());
+    frames_.settle();
+    shared_stack_.resize(size);
   }
 
   bool is_in_time_ranges() const {
@@ -148,19 +163,23 @@ class ShardWorker {
   }
 
   void add_row(uint32_t event, uint64_t period) {
-    const FrameId own = frames_.frame(
-        FrameResolver::lookup(scopes_.of(sample_.mode), FrameResolver::Use::own_frame), sample_.ip);
-    Row& row = rows_.start(fields_.size(), 1 + stack_.size());
+    Row& row = rows_.start(fields_.size());
     row.period = period;
     row.samples = 1;
     row.first = moment_;
     row.event = event;
-    row.frame_count = static_cast<uint16_t>(1 + stack_.size());
-    for (size_t index = 0; index < fields_.size(); ++index)
-      row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
-    row.frames().front() = own;
-    std::ranges::copy(stack_, row.frames().begin() + 1);
-    rows_.add(row, *hist_);
+    for (size_t index = 0; index < fields_.size(); ++index) row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
+    FrameId* const frames = row.frames().data();
+    frames_.request({scopes_.of(sample_.mode), FrameResolver::Use::own_frame}, sample_.ip, frames[0]);
+    size_t depth = 0;
+    if (plan_.stacks && has_one_row_) {
+      depth = stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), frames + 1);
+    } else if (plan_.stacks) {
+      depth = shared_stack_.size();
+      std::ranges::copy(shared_stack_, frames + 1);
+    }
+    row.frame_count = static_cast<uint16_t>(1 + depth);
+    if (rows_.finish(row)) flush();
   }
 
   uint64_t comm() const {
@@ -172,7 +191,7 @@ class ShardWorker {
     return thread_->machine == &machines_.host ? unnamed_life | life.packed() : comm();
   }
 
-  uint64_t value_of(Field field, uint32_t event) {
+  [[gnu::noinline]] uint64_t value_of(Field field, uint32_t event) {
     const ThreadView& thread = thread_->view;
     const std::vector<CpuPlace>& cpus = context_.metadata.cpus;
     const auto cpu = static_cast<uint32_t>(sample_.cpu);
@@ -205,13 +224,13 @@ class ShardWorker {
   }
 
   FrameId field_frame(const AddressScope& scope, Address address) {
-    return frames_.frame(FrameResolver::lookup(scope, FrameResolver::Use::field), address);
+    return frames_.frame(FrameResolver::Lookup(scope, FrameResolver::Use::field), address);
   }
 
   // A branch record does not say whose address it holds.
   FrameId branch_frame(Address address) {
     for (const CpuMode mode : {CpuMode::user, CpuMode::kernel})
-      if (const AddressScope scope = scopes_.of(mode); frames_.find_map(scope, address))
+      if (const AddressScope scope = scopes_.of(mode); FrameResolver::find_map(scope, address))
         return field_frame(scope, address);
     return field_frame({}, address);
   }
@@ -238,6 +257,7 @@ class ShardWorker {
   // Of the batch.
   const Chunk* chunk_ = nullptr;
   Hist* hist_ = nullptr;
+  std::span<const uint32_t> upcoming_;
   std::array<KnownThread, 512> known_;
   std::vector<KnownThread*> known_in_use_;
   const Machine* kernel_machine_ = nullptr;
@@ -250,7 +270,9 @@ class ShardWorker {
   Moment moment_;
   const KnownThread* thread_ = nullptr;
   SampleScopes scopes_;
-  std::span<const FrameId> stack_;
+  const Attr* attr_ = nullptr;
+  bool has_one_row_ = true;
+  Buffer<FrameId> shared_stack_;
   std::optional<Branch> branch_;
 };
 
@@ -265,7 +287,7 @@ SampleShards::~SampleShards() = default;
 
 void SampleShards::add_batch(const Chunk& chunk, size_t shard) {
   const auto hist = hists_[shard].borrow([] { return std::make_unique<Hist>(); });
-  workers_.local(context_, machines_, time_ranges_).add_runs(chunk, chunk.work->samples[shard], *hist);
+  workers_.local(context_, machines_, time_ranges_).add_batch(chunk, chunk.work->samples[shard], *hist);
 }
 
 std::vector<RowStore> SampleShards::take_rows() {

@@ -23,17 +23,20 @@ struct SampleScopes {
 // Makes a sample's stack from its call chain, branch records or stack dump, for one worker.
 class StackBuilder {
  public:
+  static constexpr size_t capacity = Row::max_frames - 1;
+
   StackBuilder(StageContext& context, FrameResolver& frames);
 
-  // Innermost first. Valid until the next call. `deferred` holds user frames that came later.
-  std::span<const FrameId> build(const Attr& attr, const Sample& sample, const SampleScopes& scopes,
-                                 const Cursor& deferred);
+  // Writes the frames to `stack`, innermost first, by the resolver's next settle(), and returns how
+  // many there are. `deferred` holds user frames that came later.
+  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor& deferred, FrameId* stack);
 
   const std::array<uint64_t, unwind_end_count>& unwind_ends() const { return unwind_ends_; }
 
  private:
   // False if the chain has a marker that makes perf discard it.
   bool add_chain(const Cursor& chain, size_t count, const SampleScopes& scopes, bool stops_at_user);
+  size_t add_plain_frames(const Cursor& chain, size_t index, size_t count, FrameResolver::Lookup lookup);
   void add_lbr_frames(const Sample& sample, const SampleScopes& scopes);
   void add_unwound_frames(const Attr& attr, const Sample& sample, const SampleScopes& scopes);
   void add_frame(const FrameResolver::Lookup& lookup, Address address);
@@ -42,7 +45,7 @@ class StackBuilder {
   FrameResolver& frames_;
   const Architecture* architecture_;
   const FrameResolver::Use chain_use_;
-  Buffer<FrameId> stack_;
+  FrameId* stack_ = nullptr;
   size_t size_ = 0;
   size_t depth_ = 0;  // without inline frames
   std::vector<Address> unwound_;

@@ -13,19 +13,28 @@
 
 namespace perfmill {
 
-// Gives equal values one dense id, from any thread. Id 0 is the default value.
-// Ids depend on timing, so no output may depend on their order.
+// Gives equal values one id, from any thread. Id 0 is the default value, as are the few ids below
+// size() that were never given out. Ids depend on timing, so no output may depend on their order.
 template <class Value, class Id>
 class Interner {
  public:
   Interner() { intern(Value{}); }
 
-  Id intern(const Value& value) {
-    const uint64_t hash = hash_of(value);
+  Id intern(const Value& value) { return intern(value, hash_of(value)); }
+
+  Id intern(const Value& value, uint64_t hash) {
     Stripe& stripe = stripes_[hash >> (64 - stripe_bits)];
     const tbb::spin_mutex::scoped_lock lock(stripe.mutex);
-    return stripe.index.find_or_add(
-        hash, [&](Id id) { return (*this)[id] == value; }, [&] { return add(value, stripe); });
+    const Id id = stripe.index.find_or_add(
+        hash, [&](Id known) { return (*this)[known] == value; }, [&] { return add(value, stripe); });
+    std::atomic<uint64_t>& hint = hints_[hash >> (64 - stripe_bits)];
+    if (hint.load(std::memory_order_relaxed) != stripe.index.hint()) hint.store(stripe.index.hint(), std::memory_order_relaxed);
+    return id;
+  }
+
+  void prefetch(uint64_t hash) const {
+    __builtin_prefetch(&stripes_[hash >> (64 - stripe_bits)], 1);
+    HashIndex<Id>::prefetch(hints_[hash >> (64 - stripe_bits)].load(std::memory_order_relaxed), hash);
   }
 
   const Value& operator[](Id id) const { return values_[raw(id)]; }
@@ -39,6 +48,9 @@ class Interner {
   struct alignas(64) Stripe {
     tbb::spin_mutex mutex;
     HashIndex<Id> index;
+    size_t count = 0;
+    size_t next_id = 0;  // up to end_id, reserved so that threads seldom meet at the shared counter
+    size_t end_id = 0;
     std::pmr::monotonic_buffer_resource text;
   };
 
@@ -56,13 +68,20 @@ class Interner {
       copy[value.copy(copy, value.size())] = '\0';
       value = {copy, value.size()};
     }
-    const auto added = values_.push_back(value);
-    const auto id = static_cast<size_t>(added - values_.begin());
-    if (id >= max_values) fail("more than {} distinct names or frames", max_values);
-    return static_cast<Id>(id);
+    if (stripe.next_id == stripe.end_id) {
+      const size_t block = std::min<size_t>(stripe.count / 8 + 1, 32);
+      const auto added = values_.grow_by(block);
+      stripe.next_id = static_cast<size_t>(added - values_.begin());
+      stripe.end_id = stripe.next_id + block;
+      if (stripe.end_id > max_values) fail("more than {} distinct names or frames", max_values);
+    }
+    ++stripe.count;
+    values_[stripe.next_id] = value;
+    return static_cast<Id>(stripe.next_id++);
   }
 
   std::array<Stripe, size_t{1} << stripe_bits> stripes_;
+  std::array<std::atomic<uint64_t>, size_t{1} << stripe_bits> hints_{};
   tbb::concurrent_vector<Value, std::allocator<Value>> values_;
 };
 

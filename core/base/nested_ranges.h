@@ -1,50 +1,73 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
-#include <optional>
-#include <vector>
+
+#include "core/base/parallel.h"
 
 namespace perfmill {
 
-// Half-open ranges that may nest, for finding the innermost one around a point.
+// Half-open ranges that may nest, for finding the innermost one around a point. A table of
+// buckets leads to the range in two cache misses, where a binary search would take a dozen.
+template <class Value>
 class NestedRanges {
  public:
-  void reserve(size_t count) {
-    starts_.reserve(count);
-    rest_.reserve(count);
-  }
+  struct Range {
+    uint64_t start;
+    uint64_t end;
+    Value value;
+    uint32_t outer = UINT32_MAX;  // the nearest earlier range that ends later
+  };
+
+  NestedRanges() = default;
 
   // In order of start; among equal starts, outer ones first.
-  void add(uint64_t start, uint64_t end, uint32_t value) {
-    auto outer = static_cast<uint32_t>(rest_.size() - 1);
-    while (outer != nothing && rest_[outer].end <= end) outer = rest_[outer].outer;
-    starts_.push_back(start);
-    rest_.push_back({end, outer, value});
+  explicit NestedRanges(Buffer<Range> ranges) : ranges_(std::move(ranges)) {
+    if (ranges_.empty()) return;
+    // A few far-off ranges, such as a kernel's per-CPU symbols, must not widen the buckets.
+    const size_t outliers = ranges_.size() / 64;
+    base_ = ranges_[outliers].start;
+    const uint64_t spread = ranges_[ranges_.size() - 1 - outliers].start - base_;
+    shift_ = std::min<int>(std::bit_width(spread / ranges_.size()), 63);
+    firsts_.resize((spread >> shift_) + 2);
+    size_t filled = 0;
+    for (uint32_t index = 0; index < ranges_.size(); ++index) {
+      uint32_t outer = index - 1;
+      while (outer != UINT32_MAX && ranges_[outer].end <= ranges_[index].end) outer = ranges_[outer].outer;
+      ranges_[index].outer = outer;
+      for (const size_t bucket = bucket_of(ranges_[index].start); filled <= bucket;) firsts_[filled++] = index;
+    }
+    std::fill(firsts_.begin() + static_cast<ptrdiff_t>(filled), firsts_.end(), ranges_.size());
   }
 
-  std::optional<uint32_t> find(uint64_t point) const {
-    if (starts_.empty() || point < starts_.front()) return std::nullopt;
-    // Without branches, since the comparisons cannot be predicted.
-    const uint64_t* last_start = starts_.data();
-    for (size_t count = starts_.size(); count > 1; count -= count / 2)
-      last_start += last_start[count / 2] <= point ? count / 2 : 0;
-    auto index = static_cast<uint32_t>(last_start - starts_.data());
-    while (index != nothing && rest_[index].end <= point) index = rest_[index].outer;
-    return index == nothing ? std::nullopt : std::optional(rest_[index].value);
+  const Range* find(uint64_t point) const {
+    if (ranges_.empty()) return nullptr;
+    const size_t bucket = bucket_of(point);
+    const Range* after = std::ranges::upper_bound(ranges_.data() + firsts_[bucket], ranges_.data() + firsts_[bucket + 1], point, {}, &Range::start);
+    auto index = static_cast<uint32_t>(after - ranges_.data() - 1);
+    while (index != UINT32_MAX && ranges_[index].end <= point) index = ranges_[index].outer;
+    return index == UINT32_MAX ? nullptr : &ranges_[index];
+  }
+
+  // The two steps of a find(), for a caller that has many to make.
+  void prefetch_bucket(uint64_t point) const {
+    if (!ranges_.empty()) __builtin_prefetch(&firsts_[bucket_of(point)]);
+  }
+  void prefetch_range(uint64_t point) const {
+    if (ranges_.empty()) return;
+    const uint32_t first = firsts_[bucket_of(point)];
+    __builtin_prefetch(ranges_.data() + std::max(first, 1U) - 1);
+    __builtin_prefetch(ranges_.data() + std::min<size_t>(first + 1, ranges_.size()));
   }
 
  private:
-  static constexpr uint32_t nothing = UINT32_MAX;
+  size_t bucket_of(uint64_t point) const { return point < base_ ? 0 : std::min<uint64_t>((point - base_) >> shift_, firsts_.size() - 2); }
 
-  struct Rest {
-    uint64_t end;
-    uint32_t outer;  // the nearest earlier range that ends later
-    uint32_t value;
-  };
-
-  std::vector<uint64_t> starts_;
-  std::vector<Rest> rest_;
+  Buffer<Range> ranges_;
+  Buffer<uint32_t> firsts_;  // by bucket: the first range that starts in it or later
+  uint64_t base_ = 0;
+  int shift_ = 0;
 };
 
 }  // namespace perfmill

@@ -5,6 +5,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace perfmill {
@@ -55,7 +56,18 @@ std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
   return cpus;
 }
 
-bool is_plain_text(std::string_view text) { return !has_any(text, is_unusual); }
+// Eight bytes at a time: a byte under 0x20 borrows into its top bit, and 0x7f carries into it.
+bool is_plain_text(std::string_view text) {
+  constexpr uint64_t each_byte = 0x0101010101010101;
+  if (text.size() < sizeof(uint64_t)) return !has_any(text, is_unusual);
+  uint64_t tops = 0;
+  for (size_t offset = 0; offset < text.size(); offset += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, text.data() + std::min(offset, text.size() - sizeof word), sizeof word);
+    tops |= word | (word - each_byte * ' ') | (word + each_byte);
+  }
+  return (tops & each_byte * 0x80) == 0;
+}
 
 void append_printable(std::string& out, std::string_view text) {
   if (is_plain_text(text)) {

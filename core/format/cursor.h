@@ -27,7 +27,7 @@ class Cursor {
   template <class Value>
   Value peek(size_t offset) const {
     Value value{};
-    if (offset > rest_.size() || rest_.size() - offset < sizeof value) [[unlikely]]
+    if (rest_.size() < sizeof value || offset > rest_.size() - sizeof value) [[unlikely]]
       return value;
     std::memcpy(&value, rest_.data() + offset, sizeof value);
     if (order_ != std::endian::native) [[unlikely]]

@@ -39,13 +39,9 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   return true;
 }
 
-Thread* Partition::newest(Tid tid) const {
-  auto life = threads_.upper_bound({tid, never});
-  return life != threads_.begin() && (--life)->first.first == tid ? life->second.get() : nullptr;
-}
-
 Thread& Partition::add(std::shared_ptr<Thread> thread) {
   const std::pair key(thread->life.tid, thread->birth());
+  newest_[key.first] = thread.get();
   const Lock lock(mutex_, Access::write);
   return *(threads_[key] = std::move(thread));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 #include <oneapi/tbb/rw_mutex.h>
 
 #include "core/machine/thread.h"
@@ -14,7 +15,10 @@ class alignas(64) Partition {
   bool view(Tid tid, Moment moment, ThreadView& view) const;
 
   // The rest is for the writer, whose own reads need no lock.
-  Thread* newest(Tid tid) const;
+  Thread* newest(Tid tid) const {
+    const auto found = newest_.find(tid);
+    return found == newest_.end() ? nullptr : found->second;
+  }
   Thread& add(std::shared_ptr<Thread> thread);
   void change(Thread& thread, const ThreadState& state);
   void forget(Tid tid, Moment birth);
@@ -24,6 +28,7 @@ class alignas(64) Partition {
  private:
   mutable tbb::rw_mutex mutex_;
   absl::btree_map<std::pair<Tid, Moment>, std::shared_ptr<Thread>> threads_;
+  alignas(64) absl::flat_hash_map<Tid, Thread*> newest_;
 };
 
 }  // namespace perfmill

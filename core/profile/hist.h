@@ -56,36 +56,28 @@ class Hist {
 };
 
 // Builds rows and adds them to a hist a few at a time, so that their cache misses overlap.
+// Rows stay where they are, and may be filled in, until the flush.
 class HistWriter {
  public:
-  // Room for `field_count` fields and `max_frames` frames. The caller sets `frame_count`.
-  Row& start(size_t field_count, size_t max_frames) {
-    const size_t end = used_ + words_for(Row::size_for(field_count, max_frames));
-    if (end > scratch_.size()) [[unlikely]]
-      scratch_.resize(2 * end);
-    return *new (&scratch_[used_]) Row{.field_count = static_cast<uint16_t>(field_count)};
-  }
+  // With room for any number of frames. The caller sets `frame_count`.
+  Row& start(size_t field_count) { return *new (&scratch_[used_]) Row{.field_count = static_cast<uint16_t>(field_count)}; }
 
-  void add(const Row& row, Hist& hist) {
-    const uint64_t hash = row.hash();
-    hist.index().prefetch(hash);
-    waiting_[count_++] = {used_, hash};
-    used_ += words_for(row.size());
-    if (count_ == waiting_.size()) flush(hist);
+  // True if it is time to flush.
+  bool finish(const Row& row) {
+    waiting_[count_++] = &row;
+    used_ += (row.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    return count_ == waiting_.size() || used_ >= batch_words;
   }
 
   void flush(Hist& hist);
 
  private:
-  struct Waiting {
-    size_t place;
-    uint64_t hash;
-  };
-  static size_t words_for(size_t bytes) { return (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t); }
+  static constexpr size_t batch_words = 2048;
+  static constexpr size_t batch_rows = 64;
 
-  Buffer<uint64_t> scratch_;
+  Buffer<uint64_t> scratch_ = Buffer<uint64_t>(batch_words + Row::size_for(32, Row::max_frames + 1) / sizeof(uint64_t));
   size_t used_ = 0;
-  std::array<Waiting, 32> waiting_{};
+  std::array<const Row*, batch_rows> waiting_{};
   size_t count_ = 0;
 };
 

@@ -173,9 +173,9 @@ StringId dso_name_of(const KeyInput& input, const Frame& frame) {
 char marker_of(CpuMode mode) { return "Hk.Hgu"[raw(mode)]; }
 
 void append_hex_address(std::string& out, uint64_t address) {
-  std::array<char, 18> digits{};
-  out.append(digits.data(), address == 0 ? fmt::format_to(digits.data(), FMT_COMPILE("{:016}"), 0)
-                                         : fmt::format_to(digits.data(), FMT_COMPILE("{:#018x}"), address));
+  std::array<char, 18> digits{'0', 'x'};
+  for (size_t place = 0; place < 16; ++place) digits[17 - place] = "0123456789abcdef"[address >> 4 * place & 15];
+  out += std::string_view(digits.data(), digits.size()).substr(address == 0 ? 2 : 0);
 }
 
 SortKey dso_key(const FrameSource& frame_of, const std::string& name, std::string heading) {

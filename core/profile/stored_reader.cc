@@ -225,7 +225,7 @@ class ProfileLoader {
 
       number = static_cast<uint32_t>(in.next(context) + (added == 0 ? number : 0));
       const Context& shared_part = checked_at(contexts_, number);
-      Row& row = writer.start(fields_.size(), frames.size());
+      Row& row = writer.start(fields_.size());
       row.samples = in.next(samples);
       const bool is_weighted = plan_.unit == SampleUnit::memory_access;
       const uint64_t per_sample = in.next(period_per_sample);
@@ -240,7 +240,7 @@ class ProfileLoader {
       row.first = shared_part.first;
       std::copy_n(context_fields_.data() + number * fields_.size(), fields_.size(), row.fields().data());
       fill_frames(row, frames);
-      writer.add(row, hist);
+      if (writer.finish(row)) writer.flush(hist);
     }
     writer.flush(hist);
   }

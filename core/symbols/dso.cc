@@ -35,6 +35,8 @@ std::optional<Symbol> Dso::symbol_at(FileOffset offset) {
   return loaded().symbols.find(offset, store_.strings_);
 }
 
+const SymbolTable& Dso::symbols() { return loaded().symbols; }
+
 std::optional<ElfAddress> Dso::address_of(FileOffset offset) { return loaded().address_of(offset); }
 
 DwarfFile& Dso::dwarf() {

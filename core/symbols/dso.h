@@ -33,6 +33,7 @@ class Dso {
   DsoId id_without_symbols() const { return id_without_symbols_; }
   DsoId id();
 
+  const SymbolTable& symbols();
   std::optional<Symbol> symbol_at(FileOffset offset);
   std::optional<ElfAddress> address_of(FileOffset offset);
   // Null if the binary has no DWARF.

@@ -10,14 +10,10 @@ namespace {
 constexpr uint32_t no_call = UINT32_MAX;
 constexpr int max_die_depth = 1000;
 
-struct CodeRange {
-  uint64_t start;
-  uint64_t end;
-  uint32_t value;
-};
+using CodeRange = NestedRanges<uint32_t>::Range;
 
 // The linker points the ranges of code that it dropped at address 0.
-void add_ranges(Dwarf_Die& die, uint32_t value, std::vector<CodeRange>& ranges) {
+void add_ranges(Dwarf_Die& die, uint32_t value, Buffer<CodeRange>& ranges) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
@@ -26,13 +22,10 @@ void add_ranges(Dwarf_Die& die, uint32_t value, std::vector<CodeRange>& ranges) 
 }
 
 // Of equal ranges, the one that was added last wins.
-NestedRanges index_ranges(std::vector<CodeRange>& ranges) {
+NestedRanges<uint32_t> index_ranges(Buffer<CodeRange>& ranges) {
   std::ranges::stable_sort(ranges, {},
                            [](const CodeRange& range) { return std::pair(range.start, ~range.end); });
-  NestedRanges index;
-  index.reserve(ranges.size());
-  for (const CodeRange& range : ranges) index.add(range.start, range.end, range.value);
-  return index;
+  return NestedRanges<uint32_t>(std::move(ranges));
 }
 
 std::string_view or_empty(const char* text) { return text ? text : ""; }
@@ -89,14 +82,15 @@ class CallTable {
     uint8_t type = 0;
     dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
     Dwarf_Die& root = type == DW_UT_skeleton && split.addr ? split : *unit;
-    std::vector<CodeRange> ranges;
+    Buffer<CodeRange> ranges;
     walk(root, root, no_call, 0, ranges);
     ranges_ = index_ranges(ranges);
   }
 
   absl::InlinedVector<InlinedCall, 8> at(ElfAddress address) const {
     absl::InlinedVector<InlinedCall, 8> found;
-    for (uint32_t call = ranges_.find(raw(address)).value_or(no_call); call != no_call;
+    const CodeRange* range = ranges_.find(raw(address));
+    for (uint32_t call = range ? range->value : no_call; call != no_call;
          call = calls_[call].outer)
       found.push_back(calls_[call].call);
     return found;
@@ -108,7 +102,7 @@ class CallTable {
     uint32_t outer;
   };
 
-  void walk(Dwarf_Die& unit, Dwarf_Die& parent, uint32_t outer, int depth, std::vector<CodeRange>& ranges) {
+  void walk(Dwarf_Die& unit, Dwarf_Die& parent, uint32_t outer, int depth, Buffer<CodeRange>& ranges) {
     Dwarf_Die die;
     if (depth > max_die_depth || dwarf_child(&parent, &die) != 0) return;
     do {
@@ -133,7 +127,7 @@ class CallTable {
     } while (dwarf_siblingof(&die, &die) == 0);
   }
 
-  uint32_t add_call(Dwarf_Die& unit, Dwarf_Die& die, uint32_t outer, std::vector<CodeRange>& ranges) {
+  uint32_t add_call(Dwarf_Die& unit, Dwarf_Die& die, uint32_t outer, Buffer<CodeRange>& ranges) {
     if (!files_) dwarf_getsrcfiles(&unit, &files_, nullptr);
     const auto index = static_cast<uint32_t>(calls_.size());
     const SourceLine call_site{
@@ -146,7 +140,7 @@ class CallTable {
 
   Dwarf_Files* files_ = nullptr;
   std::vector<Call> calls_;
-  NestedRanges ranges_;
+  NestedRanges<uint32_t> ranges_;
 };
 
 namespace {
@@ -169,7 +163,7 @@ struct SourceLines::Unit {
 // From the units themselves: clang and rustc write no .debug_aranges, or only part of one.
 SourceLines::SourceLines(DwarfFile& file) : file_(file) {
   const auto handle = file.borrow();
-  std::vector<CodeRange> ranges;
+  Buffer<CodeRange> ranges;
   Dwarf_Die die;
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(handle->dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
@@ -185,16 +179,16 @@ SourceLines::SourceLines(DwarfFile& file) : file_(file) {
 SourceLines::~SourceLines() = default;
 
 SourceLine SourceLines::line_at(ElfAddress address) {
-  const std::optional<uint32_t> index = unit_ranges_.find(raw(address));
-  if (!index) return {};
-  Unit& unit = *units_[*index];
+  const CodeRange* range = unit_ranges_.find(raw(address));
+  if (!range) return {};
+  Unit& unit = *units_[range->value];
   return unit.lines.get([&] { return index_unit<LineTable>(file_, unit.offset); }).at(address);
 }
 
 absl::InlinedVector<InlinedCall, 8> SourceLines::inlined_calls_at(ElfAddress address) {
-  const std::optional<uint32_t> index = unit_ranges_.find(raw(address));
-  if (!index) return {};
-  Unit& unit = *units_[*index];
+  const CodeRange* range = unit_ranges_.find(raw(address));
+  if (!range) return {};
+  Unit& unit = *units_[range->value];
   return unit.calls.get([&] { return index_unit<CallTable>(file_, unit.offset); }).at(address);
 }
 

@@ -36,7 +36,7 @@ class SourceLines {
   struct Unit;
 
   DwarfFile& file_;
-  NestedRanges unit_ranges_;
+  NestedRanges<uint32_t> unit_ranges_;
   std::vector<std::unique_ptr<Unit>> units_;
 };
 

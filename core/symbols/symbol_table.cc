@@ -15,7 +15,7 @@ uint64_t end_of(const ListedSymbol& symbol) {
 }  // namespace
 
 SymbolTable::SymbolTable(Buffer<ListedSymbol> symbols, Names names)
-    : symbols_(std::move(symbols)), names_(names), chosen_(symbols_.size()) {
+    : symbols_(std::move(symbols)), names_(names){
   if (!std::ranges::is_sorted(symbols_, {}, &ListedSymbol::start)) {
     uint32_t order = 0;
     for (ListedSymbol& symbol : symbols_) symbol.order = order++;
@@ -35,7 +35,8 @@ size_t SymbolTable::aliases_end(size_t first) const {
 
 void SymbolTable::stretch_and_index() {
   constexpr uint64_t page = 4096;
-  ranges_.reserve(symbols_.size());
+  Buffer<NestedRanges<Aliases>::Range> ranges;
+  ranges.reserve(symbols_.size());
   for (size_t first = 0, next = 0; first < symbols_.size(); first = next) {
     next = aliases_end(first);
     const uint64_t start = raw(symbols_[first].start);
@@ -45,8 +46,9 @@ void SymbolTable::stretch_and_index() {
           start;
     uint64_t end = start;
     for (size_t alias = first; alias < next; ++alias) end = std::max(end, end_of(symbols_[alias]));
-    ranges_.add(start, end, static_cast<uint32_t>(first));
+    ranges.push_back({start, end, {static_cast<uint32_t>(first), StringId::none, 0}});
   }
+  ranges_ = NestedRanges<Aliases>(std::move(ranges));
 }
 
 // Symbols with one name and different addresses get consecutive numbers, from the name's hash.
@@ -67,7 +69,8 @@ void SymbolTable::number_namesakes() {
       });
 }
 
-uint64_t SymbolTable::choose_name(size_t first, StringTable& strings) const {
+void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) const {
+  const size_t first = aliases.first;
   const size_t end = aliases_end(first);
   const auto merit = [&](size_t index, const std::string& name) {
     const size_t underscores = std::min(name.find_first_not_of('_'), name.size());
@@ -83,16 +86,16 @@ uint64_t SymbolTable::choose_name(size_t first, StringTable& strings) const {
       best_name = std::move(name);
     }
   }
-  return uint64_t{best} << 32 | raw(strings.intern(best_name));
+  std::atomic_ref(aliases.overload).store(overloads_[best], std::memory_order_relaxed);
+  std::atomic_ref(aliases.name).store(strings.intern(best_name), std::memory_order_release);
 }
 
 std::optional<Symbol> SymbolTable::find(FileOffset offset, StringTable& strings) const {
-  const std::optional<uint32_t> first = ranges_.find(raw(offset));
-  if (!first) return std::nullopt;
-  uint64_t chosen = chosen_[*first].load(std::memory_order_acquire);
-  if (chosen == 0) chosen_[*first].store(chosen = choose_name(*first, strings), std::memory_order_release);
-  const ListedSymbol& symbol = symbols_[chosen >> 32];
-  return Symbol{static_cast<StringId>(chosen), overloads_[chosen >> 32], symbol.start, symbol.size};
+  const auto* range = ranges_.find(raw(offset));
+  if (!range) return std::nullopt;
+  const std::atomic_ref name(range->value.name);
+  if (name.load(std::memory_order_acquire) == StringId::none) choose_name(range->value, strings);
+  return Symbol{name.load(std::memory_order_acquire), std::atomic_ref(range->value.overload).load(std::memory_order_relaxed), FileOffset{range->start}, range->end - range->start};
 }
 
 }  // namespace perfmill

@@ -45,17 +45,24 @@ class SymbolTable {
   // The innermost symbol around `offset`. Aliases are judged and demangled on the first hit.
   std::optional<Symbol> find(FileOffset offset, StringTable& strings) const;
 
+ struct Aliases {
+    uint32_t first;
+    // Of the best one, once it is known. Threads that race to choose it write the same values.
+    mutable StringId name;
+    mutable uint32_t overload;
+  };
+  const NestedRanges<Aliases>& ranges() const { return ranges_; }
+
  private:
   size_t aliases_end(size_t first) const;
   void stretch_and_index();
   void number_namesakes();
-  uint64_t choose_name(size_t first, StringTable& strings) const;
+  void choose_name(const Aliases& aliases, StringTable& strings) const;
 
   Buffer<ListedSymbol> symbols_;
   Names names_ = Names::listed;
-  NestedRanges ranges_;                                // to the first of a set of aliases
-  Buffer<uint32_t> overloads_;                         // by symbol
-  mutable std::vector<std::atomic<uint64_t>> chosen_;  // the winner's index and its StringId
+  NestedRanges<Aliases> ranges_;
+  Buffer<uint32_t> overloads_;  // by symbol
 };
 
 }  // namespace perfmill

@@ -21,9 +21,10 @@ class StackDump {
  public:
   StackDump(Address top, Cursor bytes) : top_(top), bytes_(bytes) {}
 
+  // As in perf, the last word of a dump is not read, so that stacks end at the same frame.
   std::optional<uint64_t> read(Address address) const {
     const uint64_t offset = raw(address) - raw(top_);
-    if (offset >= bytes_.remaining() || bytes_.remaining() - offset < sizeof(uint64_t)) return std::nullopt;
+    if (offset >= bytes_.remaining() || bytes_.remaining() - offset <= sizeof(uint64_t)) return std::nullopt;
     return bytes_.peek<uint64_t>(offset);
   }
 
@@ -46,10 +47,10 @@ std::optional<uint64_t> evaluate(const DwarfExpression& expression, const Regist
                                  const StackDump& stack);
 
 struct UnwindRule {
-  // The common rule: the register is on the stack, at an offset from the canonical frame address.
+  // The common rule: the register is on the stack.
   struct Saved {
     uint8_t number;
-    int32_t offset;
+    int16_t words;  // from the canonical frame address
   };
   // Any other: signal frames and stacks that were realigned.
   struct Computed {
@@ -63,9 +64,10 @@ struct UnwindRule {
   bool is_signal_frame = false;
   bool is_outermost = false;
   int64_t cfa_offset = 0;
-  std::vector<Saved> saved;
   DwarfExpression cfa_expression;  // replaces the register and offset, as in a PLT
   std::vector<Computed> computed;
+  uint8_t saved_count = 0;
+  std::array<Saved, max_registers> saved{};
 };
 
 }  // namespace perfmill

@@ -40,8 +40,8 @@ class Walk {
     const uint64_t old_stack_pointer = stack_pointer();
     if (!rule.computed.empty() && !restore_computed(rule, *cfa)) return off_the_dump();
     if (stack_pointer() == old_stack_pointer) stack_pointer() = *cfa;
-    for (const auto [number, offset] : rule.saved)
-      if (!restore(number, Address{*cfa + static_cast<uint64_t>(offset)}, rule)) return off_the_dump();
+    for (const auto [number, words] : std::span(rule.saved).first(rule.saved_count))
+ if (!restore(number, Address{*cfa + 8 * static_cast<uint64_t>(words)}, rule)) return off_the_dump();
 
     const Address callee = program_counter_;
     const std::optional<UnwindEnd> end = return_to(registers_.values[rule.return_register]);

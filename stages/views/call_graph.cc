@@ -118,6 +118,9 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
   const uint64_t budget = least_period(entries[wanted[0]]->event) == 0
                               ? std::max<uint64_t>(all_pieces / 24, 1 << 19)
                               : std::max<uint64_t>(all_pieces / 4, 1 << 22);
+  // Only small trees are worth copying.
+  SubtreeMemo memo;
+  const bool has_small_trees = options_.threshold >= 0.05 && options_.style != CallGraphOptions::Style::fractal;
   for (size_t first = 0, last = 0; first < wanted.size(); first = last) {
     std::vector<const Entry*> batch;
     for (uint64_t pieces = 0; last < wanted.size() && pieces <= budget; pieces += batch.back()->row_count)
@@ -125,8 +128,11 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
     std::vector<Buffer<Piece>> pieces = collect_pieces(batch);
     trees_.clear();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];
-    for_each_index(batch.size(), 1, [&](size_t index) {
-      trees_.at(wanted[first + index]) = build(*batch[index], std::exchange(pieces[index], {}));
+    // In order, so that the heaviest trees fill the memo for the rest.
+    std::atomic<size_t> next{0};
+    for_each_index(batch.size(), 1, [&](size_t /*any*/) {
+      const size_t index = next++;
+      trees_.at(wanted[first + index]) = build(*batch[index], std::exchange(pieces[index], {}), has_small_trees ? &memo : nullptr);
     });
     use(first == 0 ? 0 : wanted[first], last == wanted.size() ? entries.size() : wanted[last]);
   }
@@ -140,18 +146,27 @@ std::vector<Buffer<CallGraphs::Piece>> CallGraphs::collect_pieces(
     explicit Local(size_t count) : last_rows(count, UINT32_MAX), pending(count) {}
     std::vector<uint32_t> last_rows;
     std::vector<Buffer<Piece>> pending;
+    Buffer<uint16_t> depths = Buffer<uint16_t>(Row::max_frames);
   };
+  // Most functions have a tree in one context at most, and those need no hashing.
+  constexpr uint32_t in_several = UINT32_MAX;
   absl::flat_hash_map<uint64_t, uint32_t> slots;
-  Buffer<uint8_t> is_wanted_class = tabulate<uint8_t>(grouping_.class_limit(), [](size_t) { return 0; });
+  Buffer<uint32_t> of_class = tabulate<uint32_t>(grouping_.class_limit(), [](size_t) { return 0; });
+  std::vector<uint32_t> contexts;
   std::vector<Buffer<Piece>> pieces(entries.size());
   for (uint32_t slot = 0; slot < entries.size(); ++slot) {
-    slots[uint64_t{entries[slot]->context} << 32 | entries[slot]->frame_class] = slot;
-    is_wanted_class[entries[slot]->frame_class] = 1;
-    pieces[slot].resize(entries[slot]->row_count);
+    const Entry& entry = *entries[slot];
+    slots[uint64_t{contexts.emplace_back(entry.context)} << 32 | entry.frame_class] = slot;
+    of_class[entry.frame_class] = of_class[entry.frame_class] == 0 ? slot + 1 : in_several;
+    pieces[slot].resize(entry.row_count);
   }
-  const auto is_wanted = tabulate<uint8_t>(grouping_.class_limit(), [&](size_t frame) {
-    return is_wanted_class[grouping_.class_of(static_cast<FrameId>(frame))];
-  });
+  const auto of_frame = tabulate<uint32_t>(grouping_.class_limit(), [&](size_t frame) { return of_class[grouping_.class_of(static_cast<FrameId>(frame))]; });
+  const auto is_wanted = tabulate<uint8_t>(of_frame.size(), [&](size_t frame) { return of_frame[frame] != 0; });
+  const auto slot_of = [&](uint32_t context, FrameId frame) -> std::optional<uint32_t> {
+    if (const uint32_t only = of_frame[raw(frame)]; only != in_several) return contexts[only - 1] == context ? std::optional(only - 1) : std::nullopt;
+    const auto found = slots.find(uint64_t{context} << 32 | grouping_.class_of(frame));
+    return found == slots.end() ? std::nullopt : std::optional(found->second);
+  };
 
   // Pieces go to their shared list a handful at a time, so that workers rarely meet.
   std::vector<std::atomic<uint32_t>> filled(entries.size());
@@ -169,21 +184,27 @@ std::vector<Buffer<CallGraphs::Piece>> CallGraphs::collect_pieces(
       rows.prefetch_after(index);
       const Row& row = rows[index];
       if (row.event != event) continue;
-      const uint64_t context = uint64_t{grouping_.context_of(index)} << 32;
       const auto visit = [&](FrameId frame, size_t from, size_t to) {
-        if (is_wanted[raw(frame)] == 0) return;
-        const auto slot = slots.find(context | grouping_.class_of(frame));
-        if (slot == slots.end() || std::exchange(local.last_rows[slot->second], index) == index) return;
-        Buffer<Piece>& pending = local.pending[slot->second];
+        const std::optional<uint32_t> slot = slot_of(grouping_.context_of(index), frame);
+        if (!slot || std::exchange(local.last_rows[*slot], index) == index) return;
+        Buffer<Piece>& pending = local.pending[*slot];
         pending.push_back({index, static_cast<uint16_t>(from), static_cast<uint16_t>(to)});
-        if (pending.size() == 64) flush(pending, slot->second);
+        if (pending.size() == 64) flush(pending, *slot);
       };
       const std::span<const FrameId> stack = row.stack();
-      visit(row.own_frame(), 0, stack.size());
+      if (is_wanted[raw(row.own_frame())] != 0) visit(row.own_frame(), 0, stack.size());
       if (!grouping_.has_children()) continue;
-      for (size_t depth = 0; depth < stack.size(); ++depth)
-        step_ > 0 ? visit(stack[depth], depth, stack.size())
-                  : visit(stack[stack.size() - 1 - depth], 0, stack.size() - depth);
+      // Without a branch, since which frames are wanted cannot be predicted.
+      uint16_t* const depths = local.depths.data();
+      size_t count = 0;
+      for (size_t depth = 0; depth < stack.size(); ++depth) {
+        depths[count] = static_cast<uint16_t>(depth);
+        count += is_wanted[raw(stack[depth])];
+      }
+      for (size_t hit = 0; hit < count; ++hit) {
+        const size_t depth = depths[step_ > 0 ? hit : count - 1 - hit];
+        visit(stack[depth], step_ > 0 ? depth : 0, step_ > 0 ? stack.size() : depth + 1);
+      }
     }
   });
   const std::vector<Local*> all = locals.all();
@@ -193,7 +214,7 @@ std::vector<Buffer<CallGraphs::Piece>> CallGraphs::collect_pieces(
   return pieces;
 }
 
-CallNode CallGraphs::build(const Entry& entry, std::span<const Piece> pieces) const {
+CallNode CallGraphs::build(const Entry& entry, std::span<const Piece> pieces, SubtreeMemo* memo) const {
   Buffer<CallPath> paths(pieces.size());
   for (size_t index = 0; index < pieces.size(); ++index) {
     const Piece& piece = pieces[index];
@@ -202,7 +223,7 @@ CallNode CallGraphs::build(const Entry& entry, std::span<const Piece> pieces) co
   }
   const bool is_fractal = options_.style == CallGraphOptions::Style::fractal;
   CallNode root = build_call_tree(paths, {weights_, classes_, step_, least_period(entry.event),
-                                          is_fractal ? options_.threshold / 100 : 0});
+                                          is_fractal ? options_.threshold / 100 : 0, memo});
   sort_children(root);
   return root;
 }

@@ -56,7 +56,7 @@ class CallGraphs {
 
   void classify_frames();
   std::vector<Buffer<Piece>> collect_pieces(std::span<const Entry* const> entries) const;
-  CallNode build(const Entry& entry, std::span<const Piece> pieces) const;
+  CallNode build(const Entry& entry, std::span<const Piece> pieces, SubtreeMemo* memo) const;
   void sort_children(CallNode& node) const;
 
   const Grouping& grouping_;

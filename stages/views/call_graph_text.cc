@@ -41,7 +41,7 @@ class GraphPrinter {
     for (const Chain* chain : order) {
       if (is_flat) out_ += closed_level;
       print_value(chain->node->own, place_.event_period);
-      print_chain(*chain, is_flat ? "\n                " : " ", is_flat ? "\n                " : ";");
+      print_chain(*chain, is_flat ? "\n                " : " ", is_flat ? "\n                " : place_.separator);
       out_ += is_flat ? "\n\n" : "\n";
     }
   }
@@ -124,7 +124,7 @@ class GraphPrinter {
     for (const FrameId frame : chain.node->frames) {
       const auto start = static_cast<ptrdiff_t>(out_.append(std::exchange(separator, between)).size());
       graphs_.append_name(out_, frame);
-      if (options_.style == Style::folded) std::replace(out_.begin() + start, out_.end(), ';', ':');
+      if (options_.style == Style::folded) std::replace(out_.begin() + start, out_.end(), place_.separator.front(), place_.separator.front() == ':' ? '.' : ':');
     }
   }
 

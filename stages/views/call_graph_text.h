@@ -6,6 +6,7 @@ namespace perfmill {
 
 struct GraphPlace {
   uint64_t event_period = 0;
+  std::string_view separator;  // of folded frames
   // When the report's first column names this frame, the graph need not start with it again.
   std::function<bool(FrameId)> is_row_itself;
 };

@@ -22,16 +22,21 @@ class TreeBuilder {
       node.total = node.own;
       for (const Group& group : groups) node.total.add(group.weight);
     }
-    const std::vector<std::span<CallPath>> parts = separate(paths, groups, node);
-
+    const std::vector<Part> parts = separate(paths, groups, node);
+    const auto build = [&](TreeBuilder& builder, const Part& part) {
+      builder.branch(part.paths, node.children[part.child]);
+      if (remembers(part.paths.size())) rules_.memo->keep(part.fingerprint, node.children[part.child]);
+    };
     constexpr size_t worth_sharing = 8192;
     if (paths.size() < worth_sharing) {
-      for (size_t child = 0; child < parts.size(); ++child) branch(parts[child], node.children[child]);
+      for (const Part& part : parts) build(*this, part);
     } else {
       group_of_ = Buffer<uint32_t>();
       moved_ = Buffer<CallPath>();
-      for_each_index(parts.size(), 1,
-                     [&](size_t child) { TreeBuilder(rules_).branch(parts[child], node.children[child]); });
+      for_each_index(parts.size(), 1, [&](size_t index) {
+        TreeBuilder builder(rules_);
+        build(builder, parts[index]);
+      });
     }
   }
 
@@ -40,8 +45,16 @@ class TreeBuilder {
     uint32_t frame;
     size_t size = 0;
     Weight weight;
+    uint64_t fingerprint = 0;
     size_t place = ended;
   };
+  struct Part {
+    std::span<CallPath> paths;
+    size_t child;
+    uint64_t fingerprint;
+  };
+
+  bool remembers(size_t path_count) const { return rules_.memo && path_count >= 256; }
 
   uint32_t class_at(const CallPath& path, size_t ahead) const {
     return rules_.classes[raw(path.next[static_cast<ptrdiff_t>(ahead) * rules_.step])];
@@ -52,9 +65,11 @@ class TreeBuilder {
     if (path.remaining > 0) path.next += count * rules_.step;
   }
 
-  static void prefetch_after(std::span<const CallPath> paths, size_t index) {
-    constexpr size_t lookahead = 16;
-    if (index + lookahead < paths.size()) __builtin_prefetch(paths[index + lookahead].next);
+  void prefetch_after(std::span<const CallPath> paths, size_t index) const {
+    constexpr size_t lookahead = 24;
+    if (index + lookahead >= paths.size()) return;
+    __builtin_prefetch(paths[index + lookahead].next);
+    __builtin_prefetch(&rules_.weights[paths[index + lookahead].weight]);
   }
 
   std::vector<Group> count_groups(std::span<const CallPath> paths, CallNode& node) {
@@ -80,6 +95,7 @@ class TreeBuilder {
           });
       Group& group = groups[group_of_[place]];
       ++group.size;
+      group.fingerprint += hash_combine(reinterpret_cast<uintptr_t>(path.next), uint64_t{path.remaining} << 48);
       group.weight.add(rules_.weights[path.weight]);
     }
     return groups;
@@ -98,17 +114,21 @@ class TreeBuilder {
     for (CallPath& path : paths) advance(path, common);
   }
 
-  std::vector<std::span<CallPath>> separate(std::span<CallPath> paths, std::vector<Group>& groups,
+  std::vector<Part> separate(std::span<CallPath> paths, std::vector<Group>& groups,
                                             CallNode& node) {
     const auto onward = static_cast<double>(node.total.period - node.own.period);
     const uint64_t least = std::max(
         rules_.least_period, static_cast<uint64_t>(std::min(std::ceil(onward * rules_.least_share), 0x1p63)));
-    std::vector<std::span<CallPath>> parts;
+    std::vector<Part> parts;
     size_t kept = 0;
     for (Group& group : groups) {
       if (group.weight.period < least) continue;
+      if (const CallNode* known = remembers(group.size) ? rules_.memo->find(group.fingerprint) : nullptr) {
+        node.children.push_back(*known);
+        continue;
+      }
+      parts.push_back({paths.subspan(kept, group.size), node.children.size(), group.fingerprint});
       node.children.push_back({.frames = {FrameId{group.frame}}, .total = group.weight});
-      parts.push_back(paths.subspan(kept, group.size));
       group.place = std::exchange(kept, kept + group.size);
     }
     if (kept == 0) return parts;
@@ -127,6 +147,18 @@ class TreeBuilder {
 };
 
 }  // namespace
+
+const CallNode* SubtreeMemo::find(uint64_t fingerprint) {
+  const std::lock_guard lock(mutex_);
+  const auto found = subtrees_.find(fingerprint);
+  return found == subtrees_.end() ? nullptr : &found->second;
+}
+
+void SubtreeMemo::keep(uint64_t fingerprint, const CallNode& node) {
+  CallNode copy = node;
+  const std::lock_guard lock(mutex_);
+  subtrees_.emplace(fingerprint, std::move(copy));
+}
 
 CallNode build_call_tree(std::span<CallPath> paths, const TreeRules& rules) {
   CallNode root;

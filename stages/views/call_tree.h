@@ -1,6 +1,9 @@
 // Trees of call paths, built only down to a threshold.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "core/base/parallel.h"
 #include "core/profile/frame.h"
 
@@ -32,12 +35,25 @@ struct CallNode {
   std::vector<CallNode> children;  // in no particular order
 };
 
+// Subtrees by the set of paths that gave them. The trees of a function and of its only caller are
+// made of the same sets, and most of the work would otherwise go to building those again.
+class SubtreeMemo {
+ public:
+  const CallNode* find(uint64_t fingerprint);
+  void keep(uint64_t fingerprint, const CallNode& node);
+
+ private:
+  std::mutex mutex_;
+  std::map<uint64_t, CallNode> subtrees_;
+};
+
 struct TreeRules {
   std::span<const Weight> weights;
   std::span<const uint32_t> classes;  // by frame: the frame that stands for it
   ptrdiff_t step = 1;                 // 1 from callee to caller, -1 the other way
   uint64_t least_period = 0;
   double least_share = 0;  // of what goes on from the parent
+  SubtreeMemo* memo = nullptr;  // for trees that are built by the same rules
 };
 
 // `stack` is innermost first.

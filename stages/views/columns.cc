@@ -107,22 +107,28 @@ void ColumnLayout::add_measure(const Measure& measure, std::string heading, cons
              });
 }
 
-void ColumnLayout::add_key(const SortKey& key, const Table& table) {
-  constexpr size_t block_size = 4096;
-  std::vector<size_t> widths(table.size() / block_size + 1, std::max(key.min_width, key.heading.size()));
-  if (!key.is_fixed_width)
-    for_each_block(table.size(), block_size, [&](size_t begin, size_t end) {
-      std::string text;
-      size_t width = widths[begin / block_size];
-      for (size_t line = begin; line < end; ++line) {
-        table.prefetch_after(line);
+void ColumnLayout::add_key(const SortKey& key) { add({key.heading, std::max(key.min_width, key.heading.size()), &key}); }
+
+void ColumnLayout::fit(const Table& table) {
+  PerWorker<std::vector<size_t>> widths;
+  for_each_block(table.size(), 4096, [&](size_t begin, size_t end) {
+    std::vector<size_t> longest = widths.local(cells_.size());
+    std::string text;
+    for (size_t line = begin; line < end; ++line) {
+      table.prefetch_after(line);
+      const KeyInput input = table.grouping().input(table[line].any());
+      for (size_t index = 0; index < cells_.size(); ++index) {
+        const Cell& cell = cells_[index];
+        if (!cell.key || cell.is_cut || cell.key->is_fixed_width) continue;
         text.clear();
-        append_printable_key(text, key, table.grouping().input(table[line].any()));
-        width = std::max(width, text.size());
+        append_printable_key(text, *cell.key, input);
+        longest[index] = std::max(longest[index], text.size());
       }
-      widths[begin / block_size] = width;
-    });
-  add({key.heading, std::ranges::max(widths), &key});
+    }
+    widths.local() = std::move(longest);
+  });
+  for (const std::vector<size_t>* longest : widths.all())
+    for (size_t index = 0; index < cells_.size(); ++index) cells_[index].width = std::max(cells_[index].width, (*longest)[index]);
 }
 
 std::vector<std::string> ColumnLayout::headings() const {

@@ -47,8 +47,9 @@ class ColumnLayout {
   void add_number(std::string heading, size_t width, NumberText text);
   void add_measure(const Measure& measure, std::string heading, const Table& table,
                    std::span<const Totals> totals);
-  // As wide as its longest text in `table`.
-  void add_key(const SortKey& key, const Table& table);
+  void add_key(const SortKey& key);
+  // Makes each key as wide as its longest text in `table`.
+  void fit(const Table& table);
 
   // Two lines with -t off, and one with it on. Neither starts with perf's "# ".
   std::vector<std::string> headings() const;

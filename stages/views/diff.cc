@@ -91,7 +91,8 @@ class DiffTable {
         add(side == 0 ? "Base period" : "Period", 14,
             [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
     }
-    for (const SortKey* key : keys) layout.add_key(*key, table);
+    for (const SortKey* key : keys) layout.add_key(*key);
+    layout.fit(table);
     return layout;
   }
 

@@ -14,7 +14,8 @@ std::string folded_name(std::string name) {
   std::ranges::replace(name, ';', ':');
   const size_t last_word = name.find_last_not_of("0123456789.");
   if (last_word != std::string::npos && name[last_word] == ' ') name[last_word] = '_';
-  if (name.empty() || name.front() == '#' || name.front() == ' ') name.replace(0, 1, "_");
+  if (name.empty()) return "_";
+  if (name.front() == '#' || name.front() == ' ') name.front() = '_';
   return name;
 }
 

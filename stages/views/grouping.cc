@@ -7,8 +7,14 @@
 namespace perfmill {
 namespace {
 
+uint64_t hash_of(uint64_t hash, const KeyValue& value) { return hash_combine(hash_combine(hash, uint64_t{raw(value.text)} << 32 | raw(value.scope)), value.number); }
+
 uint64_t hash_of(const Entry& entry) {
   return hash_combine(hash_combine(entry.event, entry.context), entry.frame_class);
+}
+
+void take_earliest(Entry& entry, const Entry& from) {
+  std::tie(entry.first_time, entry.source, entry.row, entry.frame) = std::tie(from.first_time, from.source, from.row, from.frame);
 }
 
 bool is_same_key(const Entry& left, const Entry& right) {
@@ -20,13 +26,16 @@ bool is_same_key(const Entry& left, const Entry& right) {
 // One worker's share of the entries.
 class Grouping::Accumulator {
  public:
-  explicit Accumulator(const Grouping& grouping) : grouping_(grouping) {}
+  explicit Accumulator(const Grouping& grouping) : grouping_(grouping) {
+    // Address space only, which spares copying as it grows.
+    entries.reserve(std::min(grouping.rows_.size(), grouping.frame_classes_.size()) / worker_count());
+  }
 
   void add_row(uint32_t index) {
     const Row& row = grouping_.rows_[index];
     Entry visit{.children = row.period,
                 .first_time = row.first.time,
-                .row = index,
+                .source = &row, .row = index,
                 .event = row.event,
                 .context = grouping_.contexts_[index]};
     Entry& own = entries[add_visit(visit, row.own_frame())];
@@ -35,6 +44,16 @@ class Grouping::Accumulator {
     if (grouping_.options_.rare_sums) add_rare_sums(row, *own.rare);
     if (grouping_.options_.children)
       for (const FrameId frame : row.stack()) add_visit(visit, frame);
+  }
+
+  // With many frames, each new one is a chain of cache misses. They are started two rows apart.
+  void prefetch_after(size_t index) const {
+    const Selection& rows = grouping_.rows_;
+    if (index + 4 >= rows.size()) return;
+    const auto visited = [&](size_t ahead) { return rows[index + ahead].frames().first(grouping_.options_.children ? rows[index + ahead].frame_count : 1); };
+    for (const FrameId frame : visited(4)) __builtin_prefetch(&grouping_.frame_classes_[raw(frame)]);
+    for (const FrameId frame : visited(2))
+      index_.prefetch(hash_of({.event = rows[index + 2].event, .context = grouping_.contexts_[index + 2], .frame_class = grouping_.class_of(frame)}));
   }
 
   Buffer<Entry> entries;
@@ -53,7 +72,7 @@ class Grouping::Accumulator {
     entry.children += visit.children;
     ++entry.row_count;
     if (visit.first_time <= entry.first_time && grouping_.is_earlier(visit, entry))
-      std::tie(entry.first_time, entry.row, entry.frame) = std::tie(visit.first_time, visit.row, visit.frame);
+      take_earliest(entry, visit);
     return index;
   }
 
@@ -107,13 +126,14 @@ void Grouping::classify_frames(std::span<const SortKey* const> keys) {
       count,
       [&](size_t frame) {
         uint64_t hash = 0;
-        for (const SortKey* key : keys) hash = hash_combine(hash, hash_object(value(key, frame)));
+        for (const SortKey* key : keys) hash = hash_of(hash, value(key, frame));
         return hash;
       },
       [&](size_t left, size_t right) {
         return std::ranges::all_of(keys,
                                    [&](const SortKey* key) { return value(key, left) == value(key, right); });
-      });
+      },
+      [&](size_t frame) { __builtin_prefetch(&rows_.profile().frame(static_cast<FrameId>(frame)).dso); });
 }
 
 void Grouping::classify_rows(std::span<const SortKey* const> keys) {
@@ -144,11 +164,13 @@ void Grouping::classify_rows(std::span<const SortKey* const> keys) {
 }
 
 void Grouping::accumulate() {
+  constexpr size_t many_frames = 100'000;
   PerWorker<Accumulator> accumulators;
   for_each_block(rows_.size(), 2048, [&](size_t begin, size_t end) {
     Accumulator& accumulator = accumulators.local(*this);
     for (size_t index = begin; index < end; ++index) {
       rows_.prefetch_after(index);
+      if (frame_classes_.size() > many_frames) accumulator.prefetch_after(index);
       accumulator.add_row(static_cast<uint32_t>(index));
     }
   });
@@ -167,7 +189,7 @@ bool Grouping::is_earlier(const Entry& left, const Entry& right) const {
   if (left.first_time != right.first_time) return left.first_time < right.first_time;
   const Profile& profile = rows_.profile();
   const auto rank = [&](const Entry& entry) {
-    const Row& row = rows_[entry.row];
+    const Row& row = *entry.source;
     const auto name = [&](Field field) {
       return profile.plan.fields.has(field) ? profile.text(static_cast<StringId>(profile.field(row, field)))
                                             : "";
@@ -185,7 +207,7 @@ void Grouping::absorb(Entry& sum, const Entry& part) const {
   sum.children += part.children;
   sum.row_count += part.row_count;
   if (is_earlier(part, sum))
-    std::tie(sum.first_time, sum.row, sum.frame) = std::tie(part.first_time, part.row, part.frame);
+    take_earliest(sum, part);
   if (!sum.rare) return;
   for (size_t mode = 0; mode < sum.rare->period_by_mode.size(); ++mode)
     sum.rare->period_by_mode[mode] += part.rare->period_by_mode[mode];

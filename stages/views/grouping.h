@@ -22,7 +22,8 @@ struct Entry {
 
   // Its earliest sample, which supplies whatever is shown but is no part of a key.
   Timestamp first_time = end_of_time;
-  uint32_t row = 0;
+  const Row* source = nullptr;
+  uint32_t row = 0;  // the index of `source`
   FrameId frame = FrameId::none;
 
   uint32_t event = 0;
@@ -52,7 +53,7 @@ class Grouping {
   size_t class_limit() const { return frame_classes_.size(); }
 
   KeyInput input(const Entry& entry) const {
-    return {rows_.profile(),         rows_[entry.row], entry.frame,
+    return {rows_.profile(),         *entry.source, entry.frame,
             rows_.parent(entry.row), entry.samples,    options_.style};
   }
 

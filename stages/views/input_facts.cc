@@ -19,9 +19,14 @@ std::string share_text(uint64_t part, uint64_t whole) {
 std::vector<uint64_t> samples_by_dso(const Profile& profile) {
   const size_t count = profile.dictionary->dsos.size();
   PerWorker<std::vector<uint64_t>> locals;
-  for_each_index(profile.rows().size(), 16384, [&](size_t index) {
-    const Row& row = *profile.rows()[index];
-    add_checked(locals.local(count)[raw(profile.frame(row.own_frame()).dso)], row.samples);
+  const std::span<const Row* const> rows = profile.rows();
+  for_each_block(rows.size(), 16384, [&](size_t begin, size_t end) {
+    std::vector<uint64_t>& samples = locals.local(count);
+    for (size_t index = begin; index < end; ++index) {
+      if (index + 16 < end) __builtin_prefetch(&rows[index + 16]->event);
+      if (index + 8 < end) __builtin_prefetch(&profile.frame(rows[index + 8]->own_frame()).dso);
+      add_checked(samples[raw(profile.frame(rows[index]->own_frame()).dso)], rows[index]->samples);
+    }
   });
   std::vector<uint64_t> samples(count);
   for (const std::vector<uint64_t>* local : locals.all())
@@ -31,17 +36,14 @@ std::vector<uint64_t> samples_by_dso(const Profile& profile) {
 
 void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
   const DsoTable& dsos = profile.dictionary->dsos;
-  bool has_problem = false;
-  for (size_t dso = 0; dso < dsos.size(); ++dso)
-    has_problem |= dsos[static_cast<DsoId>(dso)].problem != StringId::none;
-  if (!has_problem || !profile.plan.names_symbols()) return;
-
+  if (!profile.plan.names_symbols()) return;
   const std::vector<uint64_t> samples = samples_by_dso(profile);
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
   for (size_t dso = 0; dso < samples.size(); ++dso) {
+    if (samples[dso] == 0) continue;
     const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
-    if (info.problem == StringId::none || samples[dso] == 0) continue;
+    if (info.problem == StringId::none) continue;
     by_reason[fmt::format("{}: {}", profile.text(info.path), profile.text(info.problem))] += samples[dso];
     missing += samples[dso];
   }

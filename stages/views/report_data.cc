@@ -33,7 +33,7 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
 std::string csv_heading(const Report& report) {
   const Profile& profile = report.rows().profile();
   HistWriter scratch;
-  Row& blank = scratch.start(profile.plan.fields.size(), 0);
+  Row& blank = scratch.start(profile.plan.fields.size());
   std::ranges::fill(blank.fields(), 0);
   std::string text;
   DataRow heading(text, DataFormat::csv, DataRow::Part::csv_heading);

@@ -118,15 +118,17 @@ class TextReport {
                            std::string(names_self && measure->name == "overhead" ? "Self" : measure->heading),
                            table, report_.totals());
       if (key && std::ranges::count(keys, key) > 0 && std::ranges::count(elided_, key) == 0)
-        layout.add_key(*key, table);
+        layout.add_key(*key);
     }
+    layout.fit(table);
     return layout;
   }
 
   void append_graph(std::string& text, size_t line, const Entry* entry) const {
     const CallNode* tree = graphs_.tree(line);
     if (!tree) return;
-    GraphPlace place{report_.totals()[entry->event].period};
+    const std::string_view separator = options_.text_style.separator;
+    GraphPlace place{report_.totals()[entry->event].period, separator.empty() ? ";" : separator};
     if (options_.fields.empty() && options_.sort.starts_with("sym"))
       place.is_row_itself = [&](FrameId frame) {
         return report_.grouping().class_of(frame) == entry->frame_class;

@@ -46,8 +46,10 @@ void Table::prefetch_after(size_t line) const {
     __builtin_prefetch(&entry->rare);
   }
   if (const Entry* entry = *cell(step)) {
-    __builtin_prefetch(&grouping_.rows()[entry->row].event);
-    __builtin_prefetch(&grouping_.rows().profile().frame(entry->frame));
+    __builtin_prefetch(entry->source + 1);
+    const Frame& frame = grouping_.rows().profile().frame(entry->frame);
+    __builtin_prefetch(&frame);
+    __builtin_prefetch(&frame.mode);
   }
 }
 
