@@ -12,11 +12,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Most compile time goes to the libraries' headers, so sources are compiled in batches.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "Sources in one batch")
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -73,3 +75,31 @@ endif()
 
 add_executable(perfmill pipeline/cli/main.cc)
 target_link_libraries(perfmill perfmill_pipeline)
+
+
+option(PERFMILL_DEVELOPMENT "Build the tests and benchmarks too" OFF)
+if(PERFMILL_DEVELOPMENT)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+include(GNUInstallDirs)
+add_custom_command(TARGET perfmill POST_BUILD
+  COMMAND perfmill --man >perfmill.1
+  COMMAND perfmill --completion >perfmill.bash
+  BYPRODUCTS perfmill.1 perfmill.bash)
+install(TARGETS perfmill)
+install(FILES ${PROJECT_BINARY_DIR}/perfmill.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${PROJECT_BINARY_DIR}/perfmill.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME perfmill)
+install(DIRECTORY configs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/perfmill)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "perfmill maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "linux-perf, slurm-client")
+include(CPack)

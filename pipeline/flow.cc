@@ -193,7 +193,8 @@ void start_from_snapshot(Session& session, Machines& machines) {
 }  // namespace
 
 Profile read_recording(Recording& recording, const Plan& plan, Session& session) {
-  const auto owned_machines = std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
+  const auto owned_machines =
+      std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
   if (session.reads_one_input) session.leftovers = owned_machines;
   if (!session.tasks_from.empty()) start_from_snapshot(session, machines);

@@ -37,7 +37,7 @@ class ChunkDecoder {
       if (walk.offset >= end) break;
       const Record record = Record::at(stream_, walk.offset);
       if (is_intact(record, walk.offset)) {
- prefetch_ahead(walk.offset, record.size);
+        prefetch_ahead(walk.offset, record.size);
         take_other(record, walk.offset);
         walk.offset +=
             record.size +
@@ -118,13 +118,15 @@ class ChunkDecoder {
     if (record_size < distance / 2) [[likely]] {
       const size_t limit = std::min(offset + distance, bytes.size());
       size_t next = std::max(prefetched_, offset);
-      for (; next < limit; next += cache_line) __builtin_prefetch(bytes.data() + next);
+      for (; next < limit; next += cache_line) prefetch_line(bytes.data() + next);
       prefetched_ = next;
       return;
     }
     // Stack dumps: only their two ends are read, and the next records have about the same size.
     for (const size_t boundary : {offset + record_size, offset + 3 * record_size})
-      for (size_t next = boundary - cache_line; next < std::min(boundary + 7 * cache_line, bytes.size()); next += cache_line) __builtin_prefetch(bytes.data() + next);
+      for (size_t next = boundary - cache_line; next < std::min(boundary + 7 * cache_line, bytes.size());
+           next += cache_line)
+        prefetch_line(bytes.data() + next);
   }
 
   void extend_run(std::vector<RecordRun>& runs, size_t begin, size_t end) {

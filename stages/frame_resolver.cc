@@ -47,9 +47,14 @@ FrameResolver::Miss FrameResolver::locate(const Request& request) const {
   const Map* map = find_map(scope, request.address);
   Dso* dso = map ? map->dso : nullptr;
   const FileOffset offset = map ? map->offset_of(request.address) : FileOffset{raw(request.address)};
-  const FrameDetail detail = use == Use::own_frame ? plan.own_frame : (use == Use::field ? plan.field_frames : plan.stack_frames);
+  const FrameDetail detail =
+      use == Use::own_frame ? plan.own_frame : (use == Use::field ? plan.field_frames : plan.stack_frames);
   const bool has_no_place = detail.bits == 0 || (!dso && detail.bits == FrameDetail::symbols);
-  return {&request, dso, detail, (dso ? dso->serial() + 1 : 1) << 5 | static_cast<uint32_t>(raw(use) << 3 | raw(scope.mode)), has_no_place ? 0 : raw(offset),
+  return {&request,
+          dso,
+          detail,
+          (dso ? dso->serial() + 1 : 1) << 5 | static_cast<uint32_t>(raw(use) << 3 | raw(scope.mode)),
+          has_no_place ? 0 : raw(offset),
           {.offset = offset, .address = request.address, .mode = scope.mode}};
 }
 
@@ -66,28 +71,31 @@ void FrameResolver::settle() {
     *request.target = slot.value;
     if (slot.holds(request.lookup.tag, raw(request.address))) continue;
     const Miss& miss = misses_.emplace_back(locate(request));
-    __builtin_prefetch(&by_offset_.slot(miss.offset_scope, miss.offset_key));
-    if (miss.dso && miss.detail.has(FrameDetail::symbols)) miss.dso->symbols().ranges().prefetch_bucket(raw(miss.frame.offset));
+    prefetch_line(&by_offset_.slot(miss.offset_scope, miss.offset_key));
+    if (miss.dso && miss.detail.has(FrameDetail::symbols))
+      miss.dso->symbols().ranges().prefetch_bucket(raw(miss.frame.offset));
   }
   std::erase_if(misses_, [&](const Miss& miss) {
     const auto& slot = by_offset_.slot(miss.offset_scope, miss.offset_key);
     const bool is_cached = slot.holds(miss.offset_scope, miss.offset_key);
     if (is_cached) answer(miss, slot.value);
-    if (!is_cached && miss.dso && miss.detail.has(FrameDetail::symbols)) miss.dso->symbols().ranges().prefetch_range(raw(miss.frame.offset));
+    if (!is_cached && miss.dso && miss.detail.has(FrameDetail::symbols))
+      miss.dso->symbols().ranges().prefetch_range(raw(miss.frame.offset));
     return is_cached;
   });
   for (Miss& miss : misses_) miss.frame = describe(miss.dso, miss.frame, miss.detail);
   for (Miss& miss : misses_) {
     miss.hash = hash_object(miss.frame);
-    miss.frame.is_resolved() ? __builtin_prefetch(&by_content_.slot(1, miss.hash)) : frames.prefetch(miss.hash);
+    miss.frame.is_resolved() ? prefetch_line(&by_content_.slot(1, miss.hash)) : frames.prefetch(miss.hash);
   }
-  
+
   for (const Miss& miss : misses_) {
     const auto intern = [&] { return frames.intern(miss.frame, miss.hash); };
     const FrameId frame = miss.frame.is_resolved() ? by_content_.get(1, miss.hash, intern) : intern();
     answer(miss, frame);
     // A frame that keeps its address differs from process to process.
-    if (!miss.dso || !miss.detail.keeps_address(miss.frame)) by_offset_.slot(miss.offset_scope, miss.offset_key) = {miss.offset_key, miss.offset_scope, frame};
+    if (!miss.dso || !miss.detail.keeps_address(miss.frame))
+      by_offset_.slot(miss.offset_scope, miss.offset_key) = {miss.offset_key, miss.offset_scope, frame};
   }
   requests_.clear();
 }

@@ -31,7 +31,8 @@ class FrameResolver {
         : scope(where),
           use(purpose),
           // Without maps, the mode stands in for the version. Serials start above the modes.
-          tag((scope.maps ? scope.maps->serial() + 8 : raw(scope.mode) + 1U) << 3 | static_cast<uint32_t>(raw(use) << 1 | raw(scope.reach))) {}
+          tag((scope.maps ? scope.maps->serial() + 8 : raw(scope.mode) + 1U) << 3 |
+              static_cast<uint32_t>(raw(use) << 1 | raw(scope.reach))) {}
 
     AddressScope scope;
     Use use;
@@ -40,14 +41,14 @@ class FrameResolver {
 
   // Both write `target` by the end of the next settle(). The first is for an address that is
   // probably in the CPU's cache, as callers are, and the second for one that is not.
-  void request_familiar(const Lookup& lookup, Address address, FrameId& target) {
+  [[gnu::always_inline]] void request_familiar(const Lookup& lookup, Address address, FrameId& target) {
     const auto& slot = by_address_.slot(lookup.tag, raw(address));
     target = slot.value;
     if (!slot.holds(lookup.tag, raw(address))) [[unlikely]]
-      requests_.push_back({lookup, address, &target});
+      defer(lookup, address, target);
   }
   void request(const Lookup& lookup, Address address, FrameId& target) {
-    __builtin_prefetch(&by_address_.slot(lookup.tag, raw(address)));
+    prefetch_line(&by_address_.slot(lookup.tag, raw(address)));
     requests_.push_back({lookup, address, &target});
   }
   void settle();
@@ -55,7 +56,8 @@ class FrameResolver {
   FrameId frame(const Lookup& lookup, Address address);
   // Innermost first.
   std::span<const FrameId> frames_with_inlines(const Lookup& lookup, Address address) {
-    const size_t start = raw(by_address_.get(lookup.tag, raw(address), [&] { return resolve_with_inlines(lookup.scope, address); }));
+    const size_t start = raw(by_address_.get(lookup.tag, raw(address),
+                                             [&] { return resolve_with_inlines(lookup.scope, address); }));
     return std::span(inline_runs_).subspan(start + 1, raw(inline_runs_[start]));
   }
 
@@ -81,6 +83,9 @@ class FrameResolver {
     uint64_t hash;
   };
 
+  [[gnu::noinline]] void defer(const Lookup& lookup, Address address, FrameId& target) {
+    requests_.push_back({lookup, address, &target});
+  }
   Miss locate(const Request& request) const;
   void answer(const Miss& miss, FrameId frame);
   FrameId resolve_with_inlines(const AddressScope& scope, Address address);

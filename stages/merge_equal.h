@@ -23,8 +23,8 @@ Buffer<Item> merge_equal(std::vector<Buffer<Item>> parts, const Hash& hash, cons
   const auto prefetch = [&](size_t index) {
     const void* start = &items[index];
     if constexpr (std::is_pointer_v<Item>) start = items[index];
-    __builtin_prefetch(start);
-    __builtin_prefetch(static_cast<const char*>(start) + 48);
+    prefetch_line(start);
+    prefetch_line(static_cast<const char*>(start) + 48);
   };
   constexpr size_t lookahead = 16;
   Buffer<uint8_t> is_first(items.size());

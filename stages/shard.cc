@@ -78,7 +78,8 @@ class ShardWorker {
       if (!is_in_time_ranges()) continue;
       find_thread();
       attr_ = &layout.attr();
-      has_one_row_ = !has_counters && plan_.unit != SampleUnit::branch && plan_.unit != SampleUnit::sample_and_branch;
+      has_one_row_ =
+          !has_counters && plan_.unit != SampleUnit::branch && plan_.unit != SampleUnit::sample_and_branch;
       if (plan_.stacks && !has_one_row_) build_shared_stack();
       if (!has_counters) add_sample(event, sample_.period);
       for (size_t index = 0; index < counter_deltas.size(); ++index) {
@@ -95,9 +96,12 @@ class ShardWorker {
     constexpr size_t cache_line = 64;
     constexpr size_t lookahead = 12;
     if (upcoming_.size() > lookahead + 1) {
-      const Bytes record = chunk.substr(upcoming_[lookahead], std::min<size_t>(upcoming_[lookahead + 1] - upcoming_[lookahead], plan_.stacks ? 640 : cache_line));
-      for (size_t offset = 0; offset < record.size(); offset += cache_line) __builtin_prefetch(record.data() + offset);
-      __builtin_prefetch(&record.back());
+      const Bytes record = chunk.substr(
+          upcoming_[lookahead],
+          std::min<size_t>(upcoming_[lookahead + 1] - upcoming_[lookahead], plan_.stacks ? 640 : cache_line));
+      for (size_t offset = 0; offset < record.size(); offset += cache_line)
+        prefetch_line(record.data() + offset);
+      prefetch_line(&record.back());
     }
     upcoming_ = upcoming_.subspan(upcoming_.empty() ? 0 : 1);
   }
@@ -109,7 +113,8 @@ class ShardWorker {
 
   void build_shared_stack() {
     shared_stack_.resize(StackBuilder::capacity);
-    const size_t size = stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), shared_stack_.data());
+    const size_t size =
+        stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), shared_stack_.data());
     frames_.settle();
     shared_stack_.resize(size);
   }
@@ -122,7 +127,7 @@ class ShardWorker {
   }
 
   // Takes the partition's lock once per thread and batch, unless the thread changed meanwhile.
-  void find_thread() {
+  [[gnu::always_inline]] void find_thread() {
     const auto* guest = is_guest(sample_.mode) ? machines_.guest(sample_.pid) : nullptr;
     const Machine& machine = guest ? guest->second : machines_.host;
     KnownThread& known = known_[static_cast<uint32_t>(sample_.tid) % known_.size()];
@@ -168,7 +173,8 @@ class ShardWorker {
     row.samples = 1;
     row.first = moment_;
     row.event = event;
-    for (size_t index = 0; index < fields_.size(); ++index) row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
+    for (size_t index = 0; index < fields_.size(); ++index)
+      row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
     FrameId* const frames = row.frames().data();
     frames_.request({scopes_.of(sample_.mode), FrameResolver::Use::own_frame}, sample_.ip, frames[0]);
     size_t depth = 0;

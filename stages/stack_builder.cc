@@ -32,20 +32,20 @@ StackBuilder::StackBuilder(StageContext& context, FrameResolver& frames)
     : plan_(context.plan),
       frames_(frames),
       architecture_(architecture_of(context.metadata)),
-      chain_use_(use_for(plan_, Inlines::all_stacks)){}
+      chain_use_(use_for(plan_, Inlines::all_stacks)) {}
 
-size_t StackBuilder::build(const Attr& attr, const Sample& sample,
-                                             const SampleScopes& scopes, const Cursor& deferred, FrameId* stack) {
+size_t StackBuilder::build(const Attr& attr, const Sample& sample, const SampleScopes& scopes,
+                           const Cursor& deferred, FrameId* stack) {
   stack_ = stack;
   size_ = depth_ = 0;
   const bool is_deferred = attr.has(AttrFlag::defer_callchain) && sample.deferred_cookie();
   const bool has_lbr = attr.has_lbr_call_stack() && sample.branch_count() > 0;
   if (!add_chain(sample.callchain, sample.callchain.word_count() - (is_deferred ? 2 : 0), scopes, has_lbr) ||
       (is_deferred && !add_chain(deferred, deferred.word_count(), scopes, false))) {
-// Its room is about to be reused.
-frames_.settle();
-return 0;
-}
+    // Its room is about to be reused.
+    frames_.settle();
+    return 0;
+  }
   if (has_lbr) add_lbr_frames(sample, scopes);
   if (attr.has_user_stack() && !is_guest(sample.mode)) add_unwound_frames(attr, sample, scopes);
   return size_;
@@ -76,10 +76,12 @@ bool StackBuilder::add_chain(const Cursor& chain, size_t count, const SampleScop
 }
 
 // The hot loop, with all its state in registers. Returns the index of the first word that it left.
-size_t StackBuilder::add_plain_frames(const Cursor& chain, size_t index, size_t count, const FrameResolver::Lookup lookup) {
+size_t StackBuilder::add_plain_frames(const Cursor& chain, size_t index, size_t count,
+                                      const FrameResolver::Lookup lookup) {
   const Cursor words = chain;
   const size_t first = index;
-  const size_t end = std::min({count, words.word_count(), index + plan_.max_stack - depth_, index + capacity - size_});
+  const size_t end =
+      std::min({count, words.word_count(), index + plan_.max_stack - depth_, index + capacity - size_});
   FrameResolver& frames = frames_;
   for (FrameId* next = stack_ + size_; index < end; ++index) {
     const uint64_t word = words.word(index);
@@ -102,13 +104,17 @@ void StackBuilder::add_unwound_frames(const Attr& attr, const Sample& sample, co
   const FrameResolver::Lookup lookup(scopes.of(CpuMode::user), use_for(plan_, Inlines::unwound_stacks));
   // The walk would otherwise wait for each line of the dump in turn.
   const Bytes dump = sample.user_stack.rest().substr(0, 8192);
-  for (size_t offset = 0; offset < dump.size(); offset += 64) __builtin_prefetch(dump.data() + offset);
+  for (size_t offset = 0; offset < dump.size(); offset += 64) prefetch_line(dump.data() + offset);
   unwound_.clear();
   const auto code_at = [&](Address address) { return frames_.code(lookup, address); };
-  ++unwind_ends_[raw(architecture_ ? unwind(*architecture_, attr, sample, plan_.max_stack, code_at, unwound_)
-                                   : UnwindEnd::unsupported)];
-  
+  const UnwindEnd end = architecture_
+                            ? unwind(*architecture_, attr, sample, plan_.max_stack, code_at, unwound_)
+                            : UnwindEnd::unsupported;
+  ++unwind_ends_[raw(end)];
+
   for (const Address address : unwound_) add_frame(lookup, address);
+  if (end == UnwindEnd::dump_too_small && unwound_.size() < plan_.max_stack && size_ < capacity)
+    stack_[size_++] = FrameId::cut_off;
 }
 
 void StackBuilder::add_frame(const FrameResolver::Lookup& lookup, Address address) {

@@ -29,7 +29,8 @@ class StackBuilder {
 
   // Writes the frames to `stack`, innermost first, by the resolver's next settle(), and returns how
   // many there are. `deferred` holds user frames that came later.
-  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor& deferred, FrameId* stack);
+  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor& deferred,
+               FrameId* stack);
 
   const std::array<uint64_t, unwind_end_count>& unwind_ends() const { return unwind_ends_; }
 

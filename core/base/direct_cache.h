@@ -15,10 +15,14 @@ class DirectCache {
     uint32_t scope = 0;
     Value value{};
 
-    bool holds(uint32_t wanted_scope, uint64_t wanted_key) const { return key == wanted_key && scope == wanted_scope; }
+    bool holds(uint32_t wanted_scope, uint64_t wanted_key) const {
+      return key == wanted_key && scope == wanted_scope;
+    }
   };
 
-  Slot& slot(uint32_t scope, uint64_t key) { return slots_[(key + (uint64_t{scope} << 36)) * 0x9e3779b97f4a7c15 >> (64 - IndexBits)]; }
+  Slot& slot(uint32_t scope, uint64_t key) {
+    return slots_[(key + (uint64_t{scope} << 36)) * 0x9e3779b97f4a7c15 >> (64 - IndexBits)];
+  }
 
   template <class Compute>
   Value get(uint32_t scope, uint64_t key, const Compute& compute) {

@@ -63,7 +63,8 @@ void group_equal(size_t count, const Hash& hash_of, const Equal& equal, const Vi
 
 // For each item, the lowest index that is equal to it.
 template <class Hash, class Equal, class Prefetch = NoPrefetch>
-Buffer<uint32_t> classify(size_t count, const Hash& hash_of, const Equal& equal, const Prefetch& prefetch = {}) {
+Buffer<uint32_t> classify(size_t count, const Hash& hash_of, const Equal& equal,
+                          const Prefetch& prefetch = {}) {
   Buffer<uint32_t> classes(count);
   group_equal(count, hash_of, equal, [&](uint32_t first, uint32_t item) { classes[item] = first; }, prefetch);
   return classes;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/base/prefetch.h"
+
 namespace perfmill {
 
 // Finds things that are stored elsewhere by a hash that the caller has already computed.
@@ -30,14 +32,18 @@ class HashIndex {
     }
   }
 
-  void prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[home(tag_of(hash))]); }
+  void prefetch(uint64_t hash) const { prefetch_line(&slots_[home(tag_of(hash))]); }
 
   // The table's address and size in one word, for a thread that may not look at the index itself.
   // An old hint does no harm, since a prefetch never faults.
-  uint64_t hint() const { return reinterpret_cast<uintptr_t>(slots_.data()) << 6 | static_cast<uint64_t>(std::countr_zero(slots_.size())); }
+  uint64_t hint() const {
+    return reinterpret_cast<uintptr_t>(slots_.data()) << 6 |
+           static_cast<uint64_t>(std::countr_zero(slots_.size()));
+  }
   static void prefetch(uint64_t hint, uint64_t hash) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never dereferenced
-    __builtin_prefetch(reinterpret_cast<const void*>((hint >> 6) + sizeof(Slot) * (tag_of(hash) & ((uint64_t{1} << (hint & 63)) - 1))));
+    prefetch_line(reinterpret_cast<const void*>(
+        (hint >> 6) + sizeof(Slot) * (tag_of(hash) & ((uint64_t{1} << (hint & 63)) - 1))));
   }
 
   // The handle that a search for `hash` would try first, if any: worth prefetching.

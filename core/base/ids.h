@@ -21,7 +21,7 @@ enum class StreamPosition : uint64_t {};  // of a record, after decompression
 
 enum class StringId : uint32_t { none };
 enum class DsoId : uint32_t { none };
-enum class FrameId : uint32_t { none };
+enum class FrameId : uint32_t { none, cut_off };
 
 template <class Enum>
 constexpr std::underlying_type_t<Enum> raw(Enum value) {

@@ -28,12 +28,13 @@ class Interner {
     const Id id = stripe.index.find_or_add(
         hash, [&](Id known) { return (*this)[known] == value; }, [&] { return add(value, stripe); });
     std::atomic<uint64_t>& hint = hints_[hash >> (64 - stripe_bits)];
-    if (hint.load(std::memory_order_relaxed) != stripe.index.hint()) hint.store(stripe.index.hint(), std::memory_order_relaxed);
+    if (hint.load(std::memory_order_relaxed) != stripe.index.hint())
+      hint.store(stripe.index.hint(), std::memory_order_relaxed);
     return id;
   }
 
   void prefetch(uint64_t hash) const {
-    __builtin_prefetch(&stripes_[hash >> (64 - stripe_bits)], 1);
+    prefetch_line(&stripes_[hash >> (64 - stripe_bits)]);
     HashIndex<Id>::prefetch(hints_[hash >> (64 - stripe_bits)].load(std::memory_order_relaxed), hash);
   }
 

@@ -36,7 +36,8 @@ class NestedRanges {
       uint32_t outer = index - 1;
       while (outer != UINT32_MAX && ranges_[outer].end <= ranges_[index].end) outer = ranges_[outer].outer;
       ranges_[index].outer = outer;
-      for (const size_t bucket = bucket_of(ranges_[index].start); filled <= bucket;) firsts_[filled++] = index;
+      for (const size_t bucket = bucket_of(ranges_[index].start); filled <= bucket;)
+        firsts_[filled++] = index;
     }
     std::fill(firsts_.begin() + static_cast<ptrdiff_t>(filled), firsts_.end(), ranges_.size());
   }
@@ -44,7 +45,8 @@ class NestedRanges {
   const Range* find(uint64_t point) const {
     if (ranges_.empty()) return nullptr;
     const size_t bucket = bucket_of(point);
-    const Range* after = std::ranges::upper_bound(ranges_.data() + firsts_[bucket], ranges_.data() + firsts_[bucket + 1], point, {}, &Range::start);
+    const Range* after = std::ranges::upper_bound(
+        ranges_.data() + firsts_[bucket], ranges_.data() + firsts_[bucket + 1], point, {}, &Range::start);
     auto index = static_cast<uint32_t>(after - ranges_.data() - 1);
     while (index != UINT32_MAX && ranges_[index].end <= point) index = ranges_[index].outer;
     return index == UINT32_MAX ? nullptr : &ranges_[index];
@@ -52,17 +54,19 @@ class NestedRanges {
 
   // The two steps of a find(), for a caller that has many to make.
   void prefetch_bucket(uint64_t point) const {
-    if (!ranges_.empty()) __builtin_prefetch(&firsts_[bucket_of(point)]);
+    if (!ranges_.empty()) prefetch_line(&firsts_[bucket_of(point)]);
   }
   void prefetch_range(uint64_t point) const {
     if (ranges_.empty()) return;
     const uint32_t first = firsts_[bucket_of(point)];
-    __builtin_prefetch(ranges_.data() + std::max(first, 1U) - 1);
-    __builtin_prefetch(ranges_.data() + std::min<size_t>(first + 1, ranges_.size()));
+    prefetch_line(ranges_.data() + std::max(first, 1U) - 1);
+    prefetch_line(ranges_.data() + std::min<size_t>(first + 1, ranges_.size()));
   }
 
  private:
-  size_t bucket_of(uint64_t point) const { return point < base_ ? 0 : std::min<uint64_t>((point - base_) >> shift_, firsts_.size() - 2); }
+  size_t bucket_of(uint64_t point) const {
+    return point < base_ ? 0 : std::min<uint64_t>((point - base_) >> shift_, firsts_.size() - 2);
+  }
 
   Buffer<Range> ranges_;
   Buffer<uint32_t> firsts_;  // by bucket: the first range that starts in it or later

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/prefetch.h"
+
 namespace perfmill {
 
 // The threads of the current arena, and this thread's index among them.

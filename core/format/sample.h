@@ -77,7 +77,7 @@ class SampleLayout {
 
   // Overwrites the fields that this event samples. Returns the bytes that are left over, or
   // nothing if the record is too short.
-  std::optional<size_t> parse(const Record& record, Sample& sample) const {
+  [[gnu::always_inline]] std::optional<size_t> parse(const Record& record, Sample& sample) const {
     Cursor in = record.body;
     sample.mode = record.mode();
     if (ip_ != absent) sample.ip = in.peek<Address>(ip_);

@@ -24,6 +24,11 @@ struct Frame {
   bool is_resolved() const { return symbol != StringId::none; }
 };
 
+// FrameId::cut_off. As in perf, it ends a stack that went on past the end of its dump. Trees show it,
+// so that such stacks are not taken for whole ones; lists of frames leave it out.
+inline constexpr Frame cut_off_frame{
+    .offset = FileOffset{UINT64_MAX}, .address = Address{UINT64_MAX}, .mode = CpuMode::user};
+
 // What to keep of a frame, besides its binary and mode.
 struct FrameDetail {
   enum : uint8_t {
@@ -44,6 +49,7 @@ struct FrameDetail {
   }
 
   Frame applied_to(Frame frame) const {
+    if (frame.address == cut_off_frame.address && frame == cut_off_frame) return frame;
     if (!keeps_address(frame)) frame.address = {};
     if (!has(offsets) && (frame.is_resolved() || !has(unresolved_offsets))) frame.offset = {};
     if (!has(offsets)) frame.symbol_offset = frame.symbol_size = 0;
@@ -63,6 +69,7 @@ struct FrameDetail {
 
 // The tables that the ids in rows refer to. All profiles of a run share one.
 struct Dictionary {
+  Dictionary() { frames.intern(cut_off_frame); }
   StringTable strings;
   DsoTable dsos;
   Interner<Frame, FrameId> frames;

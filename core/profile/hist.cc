@@ -20,11 +20,13 @@ void HistWriter::flush(Hist& hist) {
   const size_t count = std::exchange(count_, 0);
   used_ = 0;
   std::array<uint64_t, batch_rows> hashes;
-  for (size_t index = 0; index < count; ++index) hist.index().prefetch(hashes[index] = waiting_[index]->hash());
+  for (size_t index = 0; index < count; ++index)
+    hist.index().prefetch(hashes[index] = waiting_[index]->hash());
   for (size_t index = 0; index < count; ++index) {
     const auto* likely = reinterpret_cast<const char*>(hist.index().likely_match(hashes[index]));
     const size_t size = waiting_[index]->size();
-    for (size_t offset = 0; likely && offset < size + 63; offset += 64) __builtin_prefetch(likely + std::min(offset, size - 1));
+    for (size_t offset = 0; likely && offset < size + 63; offset += 64)
+      prefetch_line(likely + std::min(offset, size - 1));
   }
   for (size_t index = 0; index < count; ++index) hist.add(*waiting_[index], hashes[index]);
 }

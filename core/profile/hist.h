@@ -60,7 +60,9 @@ class Hist {
 class HistWriter {
  public:
   // With room for any number of frames. The caller sets `frame_count`.
-  Row& start(size_t field_count) { return *new (&scratch_[used_]) Row{.field_count = static_cast<uint16_t>(field_count)}; }
+  Row& start(size_t field_count) {
+    return *new (&scratch_[used_]) Row{.field_count = static_cast<uint16_t>(field_count)};
+  }
 
   // True if it is time to flush.
   bool finish(const Row& row) {
@@ -75,7 +77,8 @@ class HistWriter {
   static constexpr size_t batch_words = 2048;
   static constexpr size_t batch_rows = 64;
 
-  Buffer<uint64_t> scratch_ = Buffer<uint64_t>(batch_words + Row::size_for(32, Row::max_frames + 1) / sizeof(uint64_t));
+  Buffer<uint64_t> scratch_ =
+      Buffer<uint64_t>(batch_words + Row::size_for(32, Row::max_frames + 1) / sizeof(uint64_t));
   size_t used_ = 0;
   std::array<const Row*, batch_rows> waiting_{};
   size_t count_ = 0;

@@ -85,7 +85,7 @@ class ProfileWriter {
           first_with_context_[index] = first;
           rows_[first]->first = std::min(rows_[first]->first, rows_[index]->first);
         },
-        [&](size_t index) { __builtin_prefetch(&rows_[index]->event); });
+        [&](size_t index) { prefetch_line(&rows_[index]->event); });
 
     Buffer<uint32_t> firsts = gather<uint32_t>(
         rows_.size(), [&](size_t index) { return first_with_context_[index] == index; }, std::identity{});
@@ -198,7 +198,7 @@ class ProfileWriter {
   }
 
   void add_row(size_t index, bool has_previous, Columns& columns) const {
-    if (index + 8 < sorted_.size()) __builtin_prefetch(sorted_[index + 8].row);
+    if (index + 8 < sorted_.size()) prefetch_line(sorted_[index + 8].row);
     const Row& row = *sorted_[index].row;
     const std::span<const FrameId> frames = row.frames();
     const std::span<const FrameId> previous =

@@ -154,6 +154,10 @@ class SeparatedLine {
       const std::optional<uint64_t> running = parse_number<uint64_t>(at(index));
       const long double share = parse_decimal(percent).value_or(-1);
       if (!running || share < 0 || share > 100 || (needs_decimals && is_digits(percent))) continue;
+      // A number before a label is the metric.
+      if (const std::string_view after = at(index + (is_split ? 3 : 2));
+          needs_decimals && after.find_first_not_of("0123456789.,%-") < after.size())
+        continue;
       line_.running = *running;
       line_.percent_running = static_cast<double>(share);
       read_cgroup(index);

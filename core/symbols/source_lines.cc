@@ -90,8 +90,7 @@ class CallTable {
   absl::InlinedVector<InlinedCall, 8> at(ElfAddress address) const {
     absl::InlinedVector<InlinedCall, 8> found;
     const CodeRange* range = ranges_.find(raw(address));
-    for (uint32_t call = range ? range->value : no_call; call != no_call;
-         call = calls_[call].outer)
+    for (uint32_t call = range ? range->value : no_call; call != no_call; call = calls_[call].outer)
       found.push_back(calls_[call].call);
     return found;
   }

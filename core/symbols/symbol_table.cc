@@ -15,7 +15,7 @@ uint64_t end_of(const ListedSymbol& symbol) {
 }  // namespace
 
 SymbolTable::SymbolTable(Buffer<ListedSymbol> symbols, Names names)
-    : symbols_(std::move(symbols)), names_(names){
+    : symbols_(std::move(symbols)), names_(names) {
   if (!std::ranges::is_sorted(symbols_, {}, &ListedSymbol::start)) {
     uint32_t order = 0;
     for (ListedSymbol& symbol : symbols_) symbol.order = order++;
@@ -95,7 +95,9 @@ std::optional<Symbol> SymbolTable::find(FileOffset offset, StringTable& strings)
   if (!range) return std::nullopt;
   const std::atomic_ref name(range->value.name);
   if (name.load(std::memory_order_acquire) == StringId::none) choose_name(range->value, strings);
-  return Symbol{name.load(std::memory_order_acquire), std::atomic_ref(range->value.overload).load(std::memory_order_relaxed), FileOffset{range->start}, range->end - range->start};
+  return Symbol{name.load(std::memory_order_acquire),
+                std::atomic_ref(range->value.overload).load(std::memory_order_relaxed),
+                FileOffset{range->start}, range->end - range->start};
 }
 
 }  // namespace perfmill

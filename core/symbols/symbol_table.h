@@ -45,7 +45,7 @@ class SymbolTable {
   // The innermost symbol around `offset`. Aliases are judged and demangled on the first hit.
   std::optional<Symbol> find(FileOffset offset, StringTable& strings) const;
 
- struct Aliases {
+  struct Aliases {
     uint32_t first;
     // Of the best one, once it is known. Threads that race to choose it write the same values.
     mutable StringId name;

@@ -30,7 +30,8 @@ void add_register_rule(Dwarf_Frame* frame, uint8_t number, UnwindRule& rule) {
   const bool is_from_cfa = operations[0].atom == DW_OP_call_frame_cfa;
   const auto offset = static_cast<int64_t>(count == 2 ? operations[1].number : 0);
   const auto words = static_cast<int16_t>(offset / 8);
-  if (is_from_cfa && (count == 1 || (count == 2 && operations[1].atom == DW_OP_plus_uconst)) && int64_t{8} * words == offset) {
+  if (is_from_cfa && (count == 1 || (count == 2 && operations[1].atom == DW_OP_plus_uconst)) &&
+      int64_t{8} * words == offset) {
     rule.saved[rule.saved_count++] = {number, words};
     return;
   }
@@ -60,7 +61,7 @@ std::optional<UnwindRule> rule_in(Dwarf_CFI* table, ElfAddress address, uint8_t 
   } else {
     rule.cfa_expression = copy_expression({cfa, count});
   }
-  
+
   for (uint8_t number = 0; number < register_count; ++number) add_register_rule(frame, number, rule);
   return rule;
 }
@@ -74,7 +75,8 @@ std::optional<UnwindRule> stub_rule(const ElfFile& file, ElfAddress address) {
   });
   if (!is_stub) return std::nullopt;
   if (file.header().e_machine != EM_X86_64) return UnwindRule{.cfa_register = 31, .return_register = 30};
-  return UnwindRule{.cfa_register = 7, .return_register = 16, .cfa_offset = 8, .saved_count = 1, .saved = {{{16, -1}}}};
+  return UnwindRule{
+      .cfa_register = 7, .return_register = 16, .cfa_offset = 8, .saved_count = 1, .saved = {{{16, -1}}}};
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ class Walk {
   // Each step moves to the caller, or says why it cannot.
   std::optional<UnwindEnd> step(const UnwindRule& rule) {
     if (rule.is_outermost) return UnwindEnd::complete;
+    if (rule.cfa_expression.empty() && (lost_registers_ >> rule.cfa_register & 1) != 0)
+      return UnwindEnd::no_rule;
     const std::optional<uint64_t> cfa =
         rule.cfa_expression.empty()
             ? registers_.values[rule.cfa_register] + static_cast<uint64_t>(rule.cfa_offset)
@@ -41,7 +43,7 @@ class Walk {
     if (!rule.computed.empty() && !restore_computed(rule, *cfa)) return off_the_dump();
     if (stack_pointer() == old_stack_pointer) stack_pointer() = *cfa;
     for (const auto [number, words] : std::span(rule.saved).first(rule.saved_count))
- if (!restore(number, Address{*cfa + 8 * static_cast<uint64_t>(words)}, rule)) return off_the_dump();
+      if (!restore(number, Address{*cfa + 8 * static_cast<uint64_t>(words)}, rule)) return off_the_dump();
 
     const Address callee = program_counter_;
     const std::optional<UnwindEnd> end = return_to(registers_.values[rule.return_register]);
@@ -86,7 +88,8 @@ class Walk {
   bool restore(uint8_t number, Address slot, const UnwindRule& rule) {
     const std::optional<uint64_t> value = stack_.read(slot);
     if (value) registers_.values[number] = *value;
-    // In an epilogue the rule still names slots that have been popped, and the register is right.
+    // As in perf, a register whose slot is outside the dump is lost, even one just popped.
+    lost_registers_ = (lost_registers_ & ~(1U << number)) | (value ? 0 : 1U << number);
     return value || number != rule.return_register;
   }
 
@@ -110,6 +113,7 @@ class Walk {
 
   const Architecture& architecture_;
   Registers registers_;
+  uint32_t lost_registers_ = 0;
   Address program_counter_{};
   StackDump stack_;
   bool dump_is_full_;

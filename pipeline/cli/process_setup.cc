@@ -26,8 +26,14 @@ namespace {
 
 void set_up_process() {
 #ifndef PERFMILL_SANITIZED
-  // Page faults on fresh memory would otherwise be a third of a report's time.
+  // Page faults on fresh memory are slow, so pages are large, and freed ones are kept for reuse.
   mi_option_set_default(mi_option_large_os_pages, 1);
+#if MI_MALLOC_VERSION < 210
+  mi_option_set_default(mi_option_eager_commit_delay, 0);
+  mi_option_set_default(mi_option_allow_decommit, 0);
+#else
+  mi_option_set_default(mi_option_purge_delay, -1);
+#endif
   // mimalloc's own `new` aborts when it has no handler to call.
   std::set_new_handler([] { give_up("perfmill: out of memory\n"); });
 #endif

@@ -87,7 +87,7 @@ const CallNode* CallGraphs::tree(size_t index) const {
   return found == trees_.end() || found->second.children.empty() ? nullptr : &found->second;
 }
 
-void CallGraphs::classify_frames() {
+void CallGraphs::list_stacks(uint64_t piece_count) {
   const Dictionary& dictionary = *profile_.dictionary;
   const auto identity = [&](size_t frame) {
     return branch_identity(dictionary, dictionary.frames[static_cast<FrameId>(frame)], options_.key);
@@ -96,12 +96,29 @@ void CallGraphs::classify_frames() {
       dictionary.frames.size(), [&](size_t frame) { return hash_object(identity(frame)); },
       [&](size_t left, size_t right) { return identity(left) == identity(right); });
   const Selection& rows = grouping_.rows();
-  stacks_.resize(rows.size());
-  weights_ = tabulate<Weight>(rows.size(), [&](size_t index) {
-    if (index + 16 < rows.size()) __builtin_prefetch(&rows[index + 16]);
-    stacks_[index] = rows[index].stack().data();
-    return Weight{rows[index].period, rows[index].samples};
+  const bool lists_chains = options_.style >= CallGraphOptions::Style::flat;
+  const auto stack_at = [&](size_t index) {
+    if (index + 16 < rows.size()) prefetch_line(&rows[index + 16]);
+    const Row& row = rows[index];
+    const bool drops_last = lists_chains && row.frame_count > 1 && row.frames().back() == FrameId::cut_off;
+    return StackList::Stack{row.stack().first(row.stack().size() - (drops_last ? 1 : 0)),
+                            {row.period, row.samples},
+                            uint64_t{row.event} << 32 | grouping_.context_of(index)};
+  };
+  // Sorting costs about as much as this many pieces for each stack.
+  constexpr uint64_t cost_of_sorting = 6;
+  const StackList& stacks =
+      stacks_.emplace(rows.size(), stack_at, step_, piece_count > cost_of_sorting * rows.size());
+  std::atomic<uint64_t> frames{1};
+  std::atomic<uint64_t> shared{0};
+  for_each_block(stacks.size(), 65536, [&](size_t begin, size_t end) {
+    std::pair<uint64_t, uint64_t> sums;
+    for (size_t index = begin; index < end; ++index)
+      sums = {sums.first + stacks.length(index), sums.second + stacks.shared(index)};
+    frames += sums.first;
+    shared += sums.second;
   });
+  unshared_part_ = 1 - static_cast<double>(shared) / static_cast<double>(frames);
 }
 
 void CallGraphs::in_batches(std::span<const Entry* const> entries,
@@ -109,30 +126,35 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
   const Buffer<size_t> wanted =
       gather<size_t>(entries.size(), [&](size_t index) { return has_tree(entries[index]); }, std::identity{});
   if (wanted.empty()) return use(0, entries.size());
-  if (classes_.empty()) classify_frames();
-
-  // Each batch reads every stack, so there are only a few. Small thresholds keep most of each
-  // piece as a tree, which is larger.
   uint64_t all_pieces = 0;
   for (const size_t index : wanted) all_pieces += entries[index]->row_count;
-  const uint64_t budget = least_period(entries[wanted[0]]->event) == 0
+  if (!stacks_) list_stacks(all_pieces);
+
+  // Each batch reads every stack, so there are only a few. With no threshold most of each piece
+  // stays as a tree, which is larger.
+  const bool keeps_all = least_period(entries[wanted[0]]->event) == 0;
+  const uint64_t budget = keeps_all
                               ? std::max<uint64_t>(all_pieces / 24, 1 << 19)
-                              : std::max<uint64_t>(all_pieces / 4, 1 << 22);
+                              : std::max(all_pieces / 4, static_cast<uint64_t>(0x1p23 / unshared_part_));
   // Only small trees are worth copying.
   SubtreeMemo memo;
-  const bool has_small_trees = options_.threshold >= 0.05 && options_.style != CallGraphOptions::Style::fractal;
+  const bool has_small_trees =
+      options_.threshold >= 0.05 && options_.style != CallGraphOptions::Style::fractal;
   for (size_t first = 0, last = 0; first < wanted.size(); first = last) {
     std::vector<const Entry*> batch;
     for (uint64_t pieces = 0; last < wanted.size() && pieces <= budget; pieces += batch.back()->row_count)
       batch.push_back(entries[wanted[last++]]);
-    std::vector<Buffer<Piece>> pieces = collect_pieces(batch);
+    PerWorker<Pieces> collected;
+    collect_pieces(batch, collected);
+    const std::vector<Pieces*> pieces = collected.all();
     trees_.clear();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];
     // In order, so that the heaviest trees fill the memo for the rest.
     std::atomic<size_t> next{0};
     for_each_index(batch.size(), 1, [&](size_t /*any*/) {
       const size_t index = next++;
-      trees_.at(wanted[first + index]) = build(*batch[index], std::exchange(pieces[index], {}), has_small_trees ? &memo : nullptr);
+      trees_.at(wanted[first + index]) =
+          build(*batch[index], index, pieces, has_small_trees ? &memo : nullptr);
     });
     use(first == 0 ? 0 : wanted[first], last == wanted.size() ? entries.size() : wanted[last]);
   }
@@ -140,12 +162,11 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
 
 // A sample gives its own entry the whole stack, and any other the part from that entry's first
 // frame onwards, in the order of display.
-std::vector<Buffer<CallGraphs::Piece>> CallGraphs::collect_pieces(
-    std::span<const Entry* const> entries) const {
+void CallGraphs::collect_pieces(std::span<const Entry* const> entries, PerWorker<Pieces>& pieces) const {
   struct Local {
-    explicit Local(size_t count) : last_rows(count, UINT32_MAX), pending(count) {}
+    explicit Local(size_t count) : last_rows(count, UINT32_MAX) {}
     std::vector<uint32_t> last_rows;
-    std::vector<Buffer<Piece>> pending;
+
     Buffer<uint16_t> depths = Buffer<uint16_t>(Row::max_frames);
   };
   // Most functions have a tree in one context at most, and those need no hashing.
@@ -153,77 +174,83 @@ std::vector<Buffer<CallGraphs::Piece>> CallGraphs::collect_pieces(
   absl::flat_hash_map<uint64_t, uint32_t> slots;
   Buffer<uint32_t> of_class = tabulate<uint32_t>(grouping_.class_limit(), [](size_t) { return 0; });
   std::vector<uint32_t> contexts;
-  std::vector<Buffer<Piece>> pieces(entries.size());
+
   for (uint32_t slot = 0; slot < entries.size(); ++slot) {
     const Entry& entry = *entries[slot];
     slots[uint64_t{contexts.emplace_back(entry.context)} << 32 | entry.frame_class] = slot;
     of_class[entry.frame_class] = of_class[entry.frame_class] == 0 ? slot + 1 : in_several;
-    pieces[slot].resize(entry.row_count);
   }
-  const auto of_frame = tabulate<uint32_t>(grouping_.class_limit(), [&](size_t frame) { return of_class[grouping_.class_of(static_cast<FrameId>(frame))]; });
-  const auto is_wanted = tabulate<uint8_t>(of_frame.size(), [&](size_t frame) { return of_frame[frame] != 0; });
+  const auto of_frame = tabulate<uint32_t>(grouping_.class_limit(), [&](size_t frame) {
+    return of_class[grouping_.class_of(static_cast<FrameId>(frame))];
+  });
+  const auto is_wanted =
+      tabulate<uint8_t>(of_frame.size(), [&](size_t frame) { return of_frame[frame] != 0; });
   const auto slot_of = [&](uint32_t context, FrameId frame) -> std::optional<uint32_t> {
-    if (const uint32_t only = of_frame[raw(frame)]; only != in_several) return contexts[only - 1] == context ? std::optional(only - 1) : std::nullopt;
+    if (is_wanted[raw(frame)] == 0) return std::nullopt;
+    if (const uint32_t only = of_frame[raw(frame)]; only != in_several)
+      return contexts[only - 1] == context ? std::optional(only - 1) : std::nullopt;
     const auto found = slots.find(uint64_t{context} << 32 | grouping_.class_of(frame));
     return found == slots.end() ? std::nullopt : std::optional(found->second);
   };
 
-  // Pieces go to their shared list a handful at a time, so that workers rarely meet.
-  std::vector<std::atomic<uint32_t>> filled(entries.size());
-  const auto flush = [&](Buffer<Piece>& pending, size_t slot) {
-    std::ranges::copy(pending,
-                      pieces[slot].begin() + filled[slot].fetch_add(static_cast<uint32_t>(pending.size())));
-    pending.clear();
-  };
   const Selection& rows = grouping_.rows();
+  const StackList& stacks = *stacks_;
   const uint32_t event = entries.front()->event;
   PerWorker<Local> locals;
-  for_each_block(rows.size(), 2048, [&](size_t begin, size_t end) {
+  for_each_block(stacks.size(), 2048, [&](size_t begin, size_t end) {
     Local& local = locals.local(entries.size());
+    Pieces& found = pieces.local(entries.size());
     for (auto index = static_cast<uint32_t>(begin); index < end; ++index) {
-      rows.prefetch_after(index);
-      const Row& row = rows[index];
+      if (index + 16 < end) rows.prefetch_index(stacks.source(index + 16));
+      if (index + 8 < end) rows.prefetch_row(stacks.source(index + 8));
+      const Row& row = rows[stacks.source(index)];
       if (row.event != event) continue;
-      const auto visit = [&](FrameId frame, size_t from, size_t to) {
-        const std::optional<uint32_t> slot = slot_of(grouping_.context_of(index), frame);
-        if (!slot || std::exchange(local.last_rows[*slot], index) == index) return;
-        Buffer<Piece>& pending = local.pending[*slot];
-        pending.push_back({index, static_cast<uint16_t>(from), static_cast<uint16_t>(to)});
-        if (pending.size() == 64) flush(pending, *slot);
-      };
-      const std::span<const FrameId> stack = row.stack();
-      if (is_wanted[raw(row.own_frame())] != 0) visit(row.own_frame(), 0, stack.size());
+      const uint32_t context = grouping_.context_of(stacks.source(index));
+      if (const std::optional<uint32_t> own = slot_of(context, row.own_frame()))
+        found[*own].push_back({index, 0, Piece::Kind::single});
       if (!grouping_.has_children()) continue;
+
       // Without a branch, since which frames are wanted cannot be predicted.
       uint16_t* const depths = local.depths.data();
+      const FrameId* const start = stacks.frame_at(index, 0);
       size_t count = 0;
-      for (size_t depth = 0; depth < stack.size(); ++depth) {
+      for (ptrdiff_t depth = 0, length = static_cast<ptrdiff_t>(stacks.length(index)), step = step_;
+           depth < length; ++depth) {
         depths[count] = static_cast<uint16_t>(depth);
-        count += is_wanted[raw(stack[depth])];
+        count += is_wanted[raw(start[depth * step])];
       }
-      for (size_t hit = 0; hit < count; ++hit) {
-        const size_t depth = depths[step_ > 0 ? hit : count - 1 - hit];
-        visit(stack[depth], step_ > 0 ? depth : 0, step_ > 0 ? stack.size() : depth + 1);
+      for (const uint16_t depth : std::span(depths, count)) {
+        const std::optional<uint32_t> slot = slot_of(context, start[depth * step_]);
+        if (!slot || std::exchange(local.last_rows[*slot], index) == index) continue;
+        if (slot == slot_of(context, row.own_frame()))
+          found[*slot].push_back({index, depth, Piece::Kind::withdrawn});
+        if (depth >= stacks.shared(index)) found[*slot].push_back({index, depth, Piece::Kind::run});
       }
     }
   });
-  const std::vector<Local*> all = locals.all();
-  for_each_index(entries.size(), 256, [&](size_t slot) {
-    for (Local* local : all) flush(local->pending[slot], slot);
-  });
-  return pieces;
 }
 
-CallNode CallGraphs::build(const Entry& entry, std::span<const Piece> pieces, SubtreeMemo* memo) const {
-  Buffer<CallPath> paths(pieces.size());
-  for (size_t index = 0; index < pieces.size(); ++index) {
-    const Piece& piece = pieces[index];
-    paths[index] =
-        path_through({stacks_[piece.row] + piece.begin, stacks_[piece.row] + piece.end}, step_, piece.row);
+CallNode CallGraphs::build(const Entry& entry, size_t slot, std::span<Pieces* const> pieces,
+                           SubtreeMemo* memo) const {
+  const StackList& stacks = *stacks_;
+  Buffer<CallPath> paths;
+  size_t count = 0;
+  for (const Pieces* found : pieces) count += (*found)[slot].size();
+  paths.reserve(count + count / 2);
+  for (Pieces* found : pieces) {
+    const Buffer<Piece> list = std::move((*found)[slot]);
+    for (size_t place = 0; place < list.size(); ++place) {
+      if (place + 16 < list.size()) stacks.prefetch_item(list[place + 16].stack);
+      const auto [stack, depth, kind] = list[place];
+      paths.push_back(
+          kind == Piece::Kind::run
+              ? stacks.run_from(stack, depth)
+              : (kind == Piece::Kind::single ? stacks.single(stack, depth) : stacks.withdrawn(stack, depth)));
+    }
   }
   const bool is_fractal = options_.style == CallGraphOptions::Style::fractal;
-  CallNode root = build_call_tree(paths, {weights_, classes_, step_, least_period(entry.event),
-                                          is_fractal ? options_.threshold / 100 : 0, memo});
+  CallNode root = build_call_tree(std::move(paths), {stacks, classes_, least_period(entry.event),
+                                                     is_fractal ? options_.threshold / 100 : 0, memo});
   sort_children(root);
   return root;
 }

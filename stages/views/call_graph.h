@@ -47,16 +47,18 @@ class CallGraphs {
   void append_name(std::string& out, FrameId frame) const;
 
  private:
-  // The part of a row's stack that goes into a tree.
+  // A path before it is spelt out: one stack, one to take back, or the run that starts with one.
   struct Piece {
-    uint32_t row;
-    uint16_t begin;
-    uint16_t end;
+    enum class Kind : uint8_t { single, withdrawn, run };
+    uint32_t stack;
+    uint16_t depth;
+    Kind kind;
   };
+  using Pieces = std::vector<Buffer<Piece>>;  // by entry
 
-  void classify_frames();
-  std::vector<Buffer<Piece>> collect_pieces(std::span<const Entry* const> entries) const;
-  CallNode build(const Entry& entry, std::span<const Piece> pieces, SubtreeMemo* memo) const;
+  void list_stacks(uint64_t piece_count);
+  void collect_pieces(std::span<const Entry* const> entries, PerWorker<Pieces>& pieces) const;
+  CallNode build(const Entry& entry, size_t slot, std::span<Pieces* const> pieces, SubtreeMemo* memo) const;
   void sort_children(CallNode& node) const;
 
   const Grouping& grouping_;
@@ -66,8 +68,8 @@ class CallGraphs {
   KeyStyle style_;
   ptrdiff_t step_;
   Buffer<uint32_t> classes_;
-  Buffer<Weight> weights_;
-  Buffer<const FrameId*> stacks_;
+  std::optional<StackList> stacks_;
+  double unshared_part_ = 1;  // of all frames
   absl::flat_hash_map<size_t, CallNode> trees_;
 };
 

@@ -41,7 +41,8 @@ class GraphPrinter {
     for (const Chain* chain : order) {
       if (is_flat) out_ += closed_level;
       print_value(chain->node->own, place_.event_period);
-      print_chain(*chain, is_flat ? "\n                " : " ", is_flat ? "\n                " : place_.separator);
+      print_chain(*chain, is_flat ? "\n                " : " ",
+                  is_flat ? "\n                " : place_.separator);
       out_ += is_flat ? "\n\n" : "\n";
     }
   }
@@ -53,9 +54,7 @@ class GraphPrinter {
     bool is_shown;
   };
 
-  static Weight onward(const CallNode& node) {
-    return {node.total.period - node.own.period, node.total.samples - node.own.samples};
-  }
+  static Weight onward(const CallNode& node) { return node.total.minus(node.own); }
 
   void print_value(const Weight& weight, uint64_t whole) {
     if (options_.value == CallGraphOptions::Value::percent) return append_percent(out_, weight.period, whole);
@@ -87,7 +86,7 @@ class GraphPrinter {
                                                    : std::min(node.children.size(), options_.print_limit);
     for (size_t index = 0; index < count; ++index) {
       const CallNode& child = node.children[index];
-      rest = {rest.period - child.total.period, rest.samples - child.total.samples};
+      rest = rest.minus(child.total);
       const bool is_last = index + 1 == count && !(is_fractal && rest.period != 0);
       out_.append(prefix_).append(open_level).append("\n");
       print_label(is_last, child.total, is_fractal ? whole.period : place_.event_period);
@@ -124,7 +123,9 @@ class GraphPrinter {
     for (const FrameId frame : chain.node->frames) {
       const auto start = static_cast<ptrdiff_t>(out_.append(std::exchange(separator, between)).size());
       graphs_.append_name(out_, frame);
-      if (options_.style == Style::folded) std::replace(out_.begin() + start, out_.end(), place_.separator.front(), place_.separator.front() == ':' ? '.' : ':');
+      if (options_.style == Style::folded)
+        std::replace(out_.begin() + start, out_.end(), place_.separator.front(),
+                     place_.separator.front() == ':' ? '.' : ':');
     }
   }
 

@@ -2,148 +2,148 @@
 
 #include <cmath>
 
+#include "core/base/hash.h"
+#include "core/base/hash_index.h"
+
 namespace perfmill {
 namespace {
 
-constexpr uint32_t ended = UINT32_MAX;
-
 class TreeBuilder {
  public:
-  explicit TreeBuilder(const TreeRules& rules) : rules_(rules) {}
+  explicit TreeBuilder(const TreeRules& rules) : rules_(rules), stacks_(rules.stacks) {}
 
   // Splits the paths by their next frame, and goes on with the heavy enough groups.
-  void branch(std::span<CallPath> paths, CallNode& node) {
-    std::vector<Group> groups = count_groups(paths, node);
-    while (groups.size() == 1 && groups[0].size == paths.size() && !node.frames.empty()) {
-      skip_common_frames(paths, node);
-      groups = count_groups(paths, node);
+  void branch(Buffer<CallPath> paths, CallNode& node) const {
+    const size_t path_count = paths.size();
+    std::vector<Group> groups = split(std::move(paths), node);
+    while (groups.size() == 1 && groups[0].continues_node) {
+      node.frames.push_back(FrameId{groups[0].frame});
+      skip_common_frames(groups[0].paths, node);
+      groups = split(std::move(groups[0].paths), node);
     }
-    if (node.frames.empty()) {
-      node.total = node.own;
-      for (const Group& group : groups) node.total.add(group.weight);
-    }
-    const std::vector<Part> parts = separate(paths, groups, node);
-    const auto build = [&](TreeBuilder& builder, const Part& part) {
-      builder.branch(part.paths, node.children[part.child]);
-      if (remembers(part.paths.size())) rules_.memo->keep(part.fingerprint, node.children[part.child]);
-    };
-    constexpr size_t worth_sharing = 8192;
-    if (paths.size() < worth_sharing) {
-      for (const Part& part : parts) build(*this, part);
-    } else {
-      group_of_ = Buffer<uint32_t>();
-      moved_ = Buffer<CallPath>();
-      for_each_index(parts.size(), 1, [&](size_t index) {
-        TreeBuilder builder(rules_);
-        build(builder, parts[index]);
-      });
-    }
+    node.children.resize(groups.size());
+    constexpr size_t worth_sharing = 4096;
+    for_each_index(groups.size(), path_count < worth_sharing ? groups.size() : 1, [&](size_t index) {
+      Group& group = groups[index];
+      CallNode& child = node.children[index] =
+          group.known ? *group.known : CallNode{.frames = {FrameId{group.frame}}, .total = group.weight};
+      if (group.known) return;
+      branch(std::move(group.paths), child);
+      if (remembers(group)) rules_.memo->keep(group.fingerprint, child);
+    });
   }
 
  private:
+  static constexpr uint32_t ended = UINT32_MAX;
+
   struct Group {
     uint32_t frame;
-    size_t size = 0;
+    uint32_t stack_count = 0;  // less those taken back
+    size_t path_count = 0;
     Weight weight;
     uint64_t fingerprint = 0;
-    size_t place = ended;
-  };
-  struct Part {
-    std::span<CallPath> paths;
-    size_t child;
-    uint64_t fingerprint;
+    bool is_kept = false;
+    bool continues_node = false;
+    const CallNode* known = nullptr;
+    Buffer<CallPath> paths;
   };
 
-  bool remembers(size_t path_count) const { return rules_.memo && path_count >= 256; }
+  bool remembers(const Group& group) const { return rules_.memo && group.path_count >= 128; }
 
-  uint32_t class_at(const CallPath& path, size_t ahead) const {
-    return rules_.classes[raw(path.next[static_cast<ptrdiff_t>(ahead) * rules_.step])];
+  uint32_t class_at(const CallPath& path, ptrdiff_t ahead) const {
+    return rules_.classes[raw(path.next[ahead * stacks_.step()])];
   }
 
-  void advance(CallPath& path, uint32_t count) const {
-    path.remaining -= count;
-    if (path.remaining > 0) path.next += count * rules_.step;
+  CallPath advanced(CallPath path, uint16_t count) const {
+    path.next += count * stacks_.step();
+    path.depth += count;
+    return path;
   }
 
-  void prefetch_after(std::span<const CallPath> paths, size_t index) const {
-    constexpr size_t lookahead = 24;
-    if (index + lookahead >= paths.size()) return;
-    __builtin_prefetch(paths[index + lookahead].next);
-    __builtin_prefetch(&rules_.weights[paths[index + lookahead].weight]);
+  // A run whose stacks part here becomes the runs that go on together.
+  void open_runs(Buffer<CallPath>& paths) const {
+    for (size_t place = 0, count = paths.size(); place < count; ++place) {
+      const CallPath run = paths[place];
+      if (run.depth < run.agreed || run.last <= run.first + 1) continue;
+      paths[place] = stacks_.run_from(run.first, run.depth);
+      for (uint32_t next = paths[place].last; next < run.last; next = paths.back().last)
+        paths.push_back(stacks_.run_from(next, run.depth));
+    }
   }
 
-  std::vector<Group> count_groups(std::span<const CallPath> paths, CallNode& node) {
+  // Returns the groups that are kept, with their paths one frame further on.
+  std::vector<Group> split(Buffer<CallPath> paths, CallNode& node) const {
+    constexpr size_t lookahead = 16;
+    open_runs(paths);
     std::vector<Group> groups;
     HashIndex<uint32_t> index;
-    group_of_.resize(paths.size());
-    node.own = {};
+    Buffer<uint32_t> group_of(paths.size());
+    Group ending{ended};
     for (size_t place = 0; place < paths.size(); ++place) {
-      prefetch_after(paths, place);
+      if (place + lookahead < paths.size()) stacks_.prefetch(paths[place + lookahead]);
       const CallPath& path = paths[place];
-      if (path.remaining == 0) {
-        group_of_[place] = ended;
-        node.own.add(rules_.weights[path.weight]);
-        continue;
-      }
-      const uint32_t frame = class_at(path, 0);
-      // Multiplying by an odd number is one-to-one, and the rotation brings its best bits down.
-      group_of_[place] = index.find_or_add(
-          std::rotl(frame * 0x9e3779b1U, 16), [&](uint32_t group) { return groups[group].frame == frame; },
-          [&] {
-            groups.push_back({frame});
-            return static_cast<uint32_t>(groups.size() - 1);
-          });
-      Group& group = groups[group_of_[place]];
-      ++group.size;
-      group.fingerprint += hash_combine(reinterpret_cast<uintptr_t>(path.next), uint64_t{path.remaining} << 48);
-      group.weight.add(rules_.weights[path.weight]);
+      group_of[place] = path.depth == path.agreed ? ended : group_for(class_at(path, 0), groups, index);
+      Group& group = group_of[place] == ended ? ending : groups[group_of[place]];
+      ++group.path_count;
+      group.stack_count += path.last - path.first;
+      group.weight.add(stacks_.weight_of(path));
+      group.fingerprint +=
+          hash_combine(reinterpret_cast<uintptr_t>(path.next), uint64_t{path.last} << 32 | path.first);
     }
+    choose(groups, ending, node);
+    for (size_t place = 0; place < paths.size(); ++place)
+      if (const uint32_t group = group_of[place];
+          group != ended && groups[group].is_kept && !groups[group].known)
+        groups[group].paths.push_back(advanced(paths[place], 1));
+    std::erase_if(groups, [](const Group& group) { return !group.is_kept; });
     return groups;
   }
 
-  // All paths agree on the next frame, and often on many more.
-  void skip_common_frames(std::span<CallPath> paths, CallNode& node) const {
-    const CallPath& first = paths.front();
-    uint32_t common = first.remaining;
-    for (size_t place = 1; place < paths.size() && common > 1; ++place) {
-      prefetch_after(paths, place);
-      const uint32_t limit = std::min(common, paths[place].remaining);
-      for (common = 1; common < limit && class_at(paths[place], common) == class_at(first, common);) ++common;
-    }
-    for (uint32_t ahead = 0; ahead < common; ++ahead) node.frames.push_back(FrameId{class_at(first, ahead)});
-    for (CallPath& path : paths) advance(path, common);
+  static uint32_t group_for(uint32_t frame, std::vector<Group>& groups, HashIndex<uint32_t>& index) {
+    // Multiplying by an odd number is one-to-one, and the rotation brings its best bits down.
+    return index.find_or_add(
+        std::rotl(frame * 0x9e3779b1U, 16), [&](uint32_t group) { return groups[group].frame == frame; },
+        [&] {
+          groups.push_back({frame});
+          return static_cast<uint32_t>(groups.size() - 1);
+        });
   }
 
-  std::vector<Part> separate(std::span<CallPath> paths, std::vector<Group>& groups,
-                                            CallNode& node) {
+  void choose(std::vector<Group>& groups, const Group& ending, CallNode& node) const {
+    node.total = node.own = ending.weight;
+    uint32_t stack_count = ending.stack_count;
+    for (const Group& group : groups) {
+      node.total.add(group.weight);
+      stack_count += group.stack_count;
+    }
     const auto onward = static_cast<double>(node.total.period - node.own.period);
     const uint64_t least = std::max(
         rules_.least_period, static_cast<uint64_t>(std::min(std::ceil(onward * rules_.least_share), 0x1p63)));
-    std::vector<Part> parts;
-    size_t kept = 0;
     for (Group& group : groups) {
-      if (group.weight.period < least) continue;
-      if (const CallNode* known = remembers(group.size) ? rules_.memo->find(group.fingerprint) : nullptr) {
-        node.children.push_back(*known);
-        continue;
-      }
-      parts.push_back({paths.subspan(kept, group.size), node.children.size(), group.fingerprint});
-      node.children.push_back({.frames = {FrameId{group.frame}}, .total = group.weight});
-      group.place = std::exchange(kept, kept + group.size);
+      group.continues_node = group.stack_count == stack_count && !node.frames.empty();
+      group.is_kept = group.continues_node || (group.stack_count != 0 && group.weight.period >= least);
+      if (group.is_kept && !group.continues_node && remembers(group))
+        group.known = rules_.memo->find(group.fingerprint);
+      if (group.is_kept && !group.known) group.paths.reserve(group.path_count);
     }
-    if (kept == 0) return parts;
-    moved_.resize(kept);
-    for (size_t place = 0; place < paths.size(); ++place) {
-      if (group_of_[place] == ended || groups[group_of_[place]].place == ended) continue;
-      advance(moved_[groups[group_of_[place]].place++] = paths[place], 1);
+  }
+
+  // Paths that agree on one frame often agree on many more.
+  void skip_common_frames(std::span<CallPath> paths, CallNode& node) const {
+    const CallPath& first = paths.front();
+    int common = first.agreed - first.depth;
+    for (size_t place = 1; place < paths.size() && common > 0; ++place) {
+      if (place + 16 < paths.size()) prefetch_line(paths[place + 16].next);
+      const int limit = std::min(common, paths[place].agreed - paths[place].depth);
+      for (common = 0; common < limit && class_at(paths[place], common) == class_at(first, common);) ++common;
     }
-    std::ranges::copy(moved_, paths.begin());
-    return parts;
+    if (common == 0) return;
+    for (int ahead = 0; ahead < common; ++ahead) node.frames.push_back(FrameId{class_at(first, ahead)});
+    for (CallPath& path : paths) path = advanced(path, static_cast<uint16_t>(common));
   }
 
   const TreeRules& rules_;
-  Buffer<uint32_t> group_of_;
-  Buffer<CallPath> moved_;
+  const StackList& stacks_;
 };
 
 }  // namespace
@@ -160,9 +160,9 @@ void SubtreeMemo::keep(uint64_t fingerprint, const CallNode& node) {
   subtrees_.emplace(fingerprint, std::move(copy));
 }
 
-CallNode build_call_tree(std::span<CallPath> paths, const TreeRules& rules) {
+CallNode build_call_tree(Buffer<CallPath> paths, const TreeRules& rules) {
   CallNode root;
-  TreeBuilder(rules).branch(paths, root);
+  TreeBuilder(rules).branch(std::move(paths), root);
   return root;
 }
 

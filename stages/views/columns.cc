@@ -107,7 +107,9 @@ void ColumnLayout::add_measure(const Measure& measure, std::string heading, cons
              });
 }
 
-void ColumnLayout::add_key(const SortKey& key) { add({key.heading, std::max(key.min_width, key.heading.size()), &key}); }
+void ColumnLayout::add_key(const SortKey& key) {
+  add({key.heading, std::max(key.min_width, key.heading.size()), &key});
+}
 
 void ColumnLayout::fit(const Table& table) {
   PerWorker<std::vector<size_t>> widths;
@@ -128,7 +130,8 @@ void ColumnLayout::fit(const Table& table) {
     widths.local() = std::move(longest);
   });
   for (const std::vector<size_t>* longest : widths.all())
-    for (size_t index = 0; index < cells_.size(); ++index) cells_[index].width = std::max(cells_[index].width, (*longest)[index]);
+    for (size_t index = 0; index < cells_.size(); ++index)
+      cells_[index].width = std::max(cells_[index].width, (*longest)[index]);
 }
 
 std::vector<std::string> ColumnLayout::headings() const {

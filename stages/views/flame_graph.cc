@@ -56,16 +56,16 @@ class FlameDrawing {
  public:
   FlameDrawing(const NamedStacks& stacks, const FlameOptions& options)
       : stacks_(stacks), options_(options), profile_(stacks.profile()) {
-    weights_ = tabulate<Weight>(stacks.size(), [&](size_t index) {
+    const auto stack_at = [&](size_t index) {
       const uint64_t weight = weight_of(stacks[index], options.weight);
-      return is_differential() && options.is_baseline[stacks[index].event] ? Weight{0, weight}
-                                                                           : Weight{weight, 0};
-    });
-    Totals total;
-    for (const Weight& weight : weights_) total.add({weight.period, weight.samples});
-    total_ = {total.period, total.samples};
+      const bool is_baseline = is_differential() && options.is_baseline[stacks[index].event];
+      return StackList::Stack{NamedStacks::stack_of(stacks[index]),
+                              is_baseline ? Weight{0, weight} : Weight{weight, 0}};
+    };
+    const StackList list(stacks.size(), stack_at, options.reverse ? 1 : -1, false);
+    total_ = list.weight_of({.last = static_cast<uint32_t>(list.size())});
     boxes_.push_back({"all", FrameKind::command, 0, 0, total_});
-    add_stacks();
+    add_stacks(list);
     keep_within_budget();
   }
 
@@ -104,11 +104,10 @@ class FlameDrawing {
     return share(box.weight.period, total_.period) - share(box.weight.samples, total_.samples);
   }
 
-  void add_stacks() {
+  void add_stacks(const StackList& list) {
     const auto least =
         static_cast<uint64_t>(std::ceil(static_cast<double>(total_.period) * narrowest_pixels / graph_width));
-    const TreeRules rules{weights_, stacks_.classes(), options_.reverse ? 1 : -1,
-                          std::max<uint64_t>(least, 1)};
+    const TreeRules rules{list, stacks_.classes(), std::max<uint64_t>(least, 1)};
     Numbering<StringId> comms(profile_.dictionary->strings.size());
     const auto comm_of = tabulate<StringId>(stacks_.size(), [&](size_t index) {
       const StringId comm = options_.reverse ? StringId::none : stacks_.comm_of(stacks_[index]);
@@ -118,12 +117,11 @@ class FlameDrawing {
     comms.sort_by([&](StringId comm) { return profile_.text(comm); });
     Buckets<CallPath> paths = deal<CallPath>(
         stacks_.size(), comms.size(), [&](size_t index) { return comms.number(comm_of[index]); },
-        [&](size_t index) {
-          return path_through(NamedStacks::stack_of(stacks_[index]), rules.step,
-                              static_cast<uint32_t>(index));
-        });
+        [&](size_t index) { return list.single(static_cast<uint32_t>(index), 0); });
     std::vector<CallNode> trees(comms.size());
-    for_each_index(trees.size(), 1, [&](size_t comm) { trees[comm] = build_call_tree(paths[comm], rules); });
+    for_each_index(trees.size(), 1, [&](size_t comm) {
+      trees[comm] = build_call_tree({paths[comm].begin(), paths[comm].end()}, rules);
+    });
 
     uint64_t start = 0;
     for (size_t comm = 0; comm < trees.size(); ++comm) {
@@ -213,7 +211,7 @@ class FlameDrawing {
   const NamedStacks& stacks_;
   const FlameOptions& options_;
   const Profile& profile_;
-  Buffer<Weight> weights_;
+
   Weight total_;
   std::vector<Box> boxes_;
 };

@@ -42,7 +42,7 @@ class FoldedLines {
                      [&](size_t piece, std::string& text) {
                        for (size_t index = piece * lines_per_piece;
                             index < std::min(lines_.size(), (piece + 1) * lines_per_piece); ++index) {
-                         if (index + 4 < lines_.size()) __builtin_prefetch(lines_[index + 4].row + 1);
+                         if (index + 4 < lines_.size()) prefetch_line(lines_[index + 4].row + 1);
                          if (repeats(index)) continue;
                          uint64_t sum = weight_of(*lines_[index].row, weight);
                          for (size_t next = index + 1; repeats(next); ++next)

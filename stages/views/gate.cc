@@ -185,7 +185,7 @@ class Gate {
     std::vector<std::pair<std::span<const FrameId>, const Row*>> paths;
     for (size_t index = 0; index < stacks_.size(); ++index) {
       if (owners_[index] != function) continue;
-      const std::span<const FrameId> stack = stacks_[index].stack();
+      const std::span<const FrameId> stack = NamedStacks::stack_of(stacks_[index]);
       const auto own = std::ranges::find(stack, function, [&](FrameId frame) { return stacks_.name(frame); });
       paths.emplace_back(
           own == stack.end() ? stack : stack.subspan(static_cast<size_t>(own - stack.begin()) + 1),

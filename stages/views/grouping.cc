@@ -7,14 +7,17 @@
 namespace perfmill {
 namespace {
 
-uint64_t hash_of(uint64_t hash, const KeyValue& value) { return hash_combine(hash_combine(hash, uint64_t{raw(value.text)} << 32 | raw(value.scope)), value.number); }
+uint64_t hash_of(uint64_t hash, const KeyValue& value) {
+  return hash_combine(hash_combine(hash, uint64_t{raw(value.text)} << 32 | raw(value.scope)), value.number);
+}
 
 uint64_t hash_of(const Entry& entry) {
   return hash_combine(hash_combine(entry.event, entry.context), entry.frame_class);
 }
 
 void take_earliest(Entry& entry, const Entry& from) {
-  std::tie(entry.first_time, entry.source, entry.row, entry.frame) = std::tie(from.first_time, from.source, from.row, from.frame);
+  std::tie(entry.first_time, entry.source, entry.row, entry.frame) =
+      std::tie(from.first_time, from.source, from.row, from.frame);
 }
 
 bool is_same_key(const Entry& left, const Entry& right) {
@@ -35,7 +38,8 @@ class Grouping::Accumulator {
     const Row& row = grouping_.rows_[index];
     Entry visit{.children = row.period,
                 .first_time = row.first.time,
-                .source = &row, .row = index,
+                .source = &row,
+                .row = index,
                 .event = row.event,
                 .context = grouping_.contexts_[index]};
     Entry& own = entries[add_visit(visit, row.own_frame())];
@@ -50,10 +54,15 @@ class Grouping::Accumulator {
   void prefetch_after(size_t index) const {
     const Selection& rows = grouping_.rows_;
     if (index + 4 >= rows.size()) return;
-    const auto visited = [&](size_t ahead) { return rows[index + ahead].frames().first(grouping_.options_.children ? rows[index + ahead].frame_count : 1); };
-    for (const FrameId frame : visited(4)) __builtin_prefetch(&grouping_.frame_classes_[raw(frame)]);
+    const auto visited = [&](size_t ahead) {
+      return rows[index + ahead].frames().first(grouping_.options_.children ? rows[index + ahead].frame_count
+                                                                            : 1);
+    };
+    for (const FrameId frame : visited(4)) prefetch_line(&grouping_.frame_classes_[raw(frame)]);
     for (const FrameId frame : visited(2))
-      index_.prefetch(hash_of({.event = rows[index + 2].event, .context = grouping_.contexts_[index + 2], .frame_class = grouping_.class_of(frame)}));
+      index_.prefetch(hash_of({.event = rows[index + 2].event,
+                               .context = grouping_.contexts_[index + 2],
+                               .frame_class = grouping_.class_of(frame)}));
   }
 
   Buffer<Entry> entries;
@@ -61,7 +70,7 @@ class Grouping::Accumulator {
 
  private:
   // No sum here can overflow, since none is more than its event's total.
-  uint32_t add_visit(Entry& visit, FrameId frame) {
+  [[gnu::always_inline]] uint32_t add_visit(Entry& visit, FrameId frame) {
     visit.frame = frame;
     visit.frame_class = grouping_.class_of(frame);
     const uint32_t index = recent_.get(visit.event + 1, uint64_t{visit.context} << 32 | visit.frame_class,
@@ -71,12 +80,12 @@ class Grouping::Accumulator {
     Entry& entry = entries[index];
     entry.children += visit.children;
     ++entry.row_count;
-    if (visit.first_time <= entry.first_time && grouping_.is_earlier(visit, entry))
+    if (visit.first_time <= entry.first_time && visit.row != entry.row && grouping_.is_earlier(visit, entry))
       take_earliest(entry, visit);
     return index;
   }
 
-  uint32_t find_or_add(const Entry& visit) {
+  [[gnu::noinline]] uint32_t find_or_add(const Entry& visit) {
     return index_.find_or_add(
         hash_of(visit), [&](uint32_t index) { return is_same_key(entries[index], visit); },
         [&] {
@@ -133,7 +142,7 @@ void Grouping::classify_frames(std::span<const SortKey* const> keys) {
         return std::ranges::all_of(keys,
                                    [&](const SortKey* key) { return value(key, left) == value(key, right); });
       },
-      [&](size_t frame) { __builtin_prefetch(&rows_.profile().frame(static_cast<FrameId>(frame)).dso); });
+      [&](size_t frame) { prefetch_line(&rows_.profile().frame(static_cast<FrameId>(frame)).dso); });
 }
 
 void Grouping::classify_rows(std::span<const SortKey* const> keys) {
@@ -147,7 +156,7 @@ void Grouping::classify_rows(std::span<const SortKey* const> keys) {
   for_each_block(rows_.size(), 4096, [&](size_t begin, size_t end) {
     Local& local = locals.local();
     for (size_t index = begin; index < end; ++index) {
-      if (index + 16 < end) __builtin_prefetch(rows_[index + 16].fields().data());
+      if (index + 16 < end) prefetch_line(rows_[index + 16].fields().data());
       const std::span<const uint64_t> fields = rows_[index].fields();
       const StringId parent = rows_.parent(index);
       const uint64_t identity =
@@ -169,7 +178,7 @@ void Grouping::accumulate() {
   for_each_block(rows_.size(), 2048, [&](size_t begin, size_t end) {
     Accumulator& accumulator = accumulators.local(*this);
     for (size_t index = begin; index < end; ++index) {
-      rows_.prefetch_after(index);
+      if (index + 8 < rows_.size()) rows_.prefetch_row(index + 8);
       if (frame_classes_.size() > many_frames) accumulator.prefetch_after(index);
       accumulator.add_row(static_cast<uint32_t>(index));
     }
@@ -206,8 +215,7 @@ void Grouping::absorb(Entry& sum, const Entry& part) const {
   sum.samples += part.samples;
   sum.children += part.children;
   sum.row_count += part.row_count;
-  if (is_earlier(part, sum))
-    take_earliest(sum, part);
+  if (is_earlier(part, sum)) take_earliest(sum, part);
   if (!sum.rare) return;
   for (size_t mode = 0; mode < sum.rare->period_by_mode.size(); ++mode)
     sum.rare->period_by_mode[mode] += part.rare->period_by_mode[mode];

@@ -54,7 +54,7 @@ class Grouping {
 
   KeyInput input(const Entry& entry) const {
     return {rows_.profile(),         *entry.source, entry.frame,
-            rows_.parent(entry.row), entry.samples,    options_.style};
+            rows_.parent(entry.row), entry.samples, options_.style};
   }
 
  private:

@@ -104,7 +104,7 @@ class FunctionList {
       auto& sums = locals.local();
       for (size_t index = begin; index < end; ++index) {
         const Row& row = stacks_[index];
-        const std::span<const FrameId> stack = row.stack();
+        const std::span<const FrameId> stack = NamedStacks::stack_of(row);
         for (size_t depth = 1; depth < stack.size(); ++depth) {
           const uint32_t caller = places[raw(stack[depth])];
           const uint32_t callee = places[raw(stack[depth - 1])];

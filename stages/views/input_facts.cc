@@ -23,8 +23,8 @@ std::vector<uint64_t> samples_by_dso(const Profile& profile) {
   for_each_block(rows.size(), 16384, [&](size_t begin, size_t end) {
     std::vector<uint64_t>& samples = locals.local(count);
     for (size_t index = begin; index < end; ++index) {
-      if (index + 16 < end) __builtin_prefetch(&rows[index + 16]->event);
-      if (index + 8 < end) __builtin_prefetch(&profile.frame(rows[index + 8]->own_frame()).dso);
+      if (index + 16 < end) prefetch_line(&rows[index + 16]->event);
+      if (index + 8 < end) prefetch_line(&profile.frame(rows[index + 8]->own_frame()).dso);
       add_checked(samples[raw(profile.frame(rows[index]->own_frame()).dso)], rows[index]->samples);
     }
   });
@@ -77,7 +77,7 @@ void add_unwinding(const Profile& profile, std::vector<std::string>& messages) {
   add(UnwindEnd::dump_too_small,
       "because the stack dump was too small (record with --call-graph dwarf,65528)");
   add(UnwindEnd::missing_binary, "because a binary was missing");
-  add(UnwindEnd::no_rule, "in code with no usable unwind rule or frame pointer");
+  add(UnwindEnd::no_rule, "where no unwind rule or frame pointer led further");
   add(UnwindEnd::unsupported,
       "because only x86-64 and arm64 programs can be unwound (kernel frames are kept)");
   if (early > 0 && profile.plan.stacks)

@@ -35,12 +35,15 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
   if (first == events.size())
     fail("there is no event '{}'; the events are {}", name, fmt::join(families, ", "));
 
+  Totals all;
   const bool is_one_core_type = name == events[first].name && name != families[first];
   ChosenEvent chosen{is_one_core_type ? name : families[first]};
   for (size_t event = 0; event < events.size(); ++event) {
     const bool is_included = (is_one_core_type ? events[event].name : families[event]) == chosen.name &&
                              events[event].repeat == events[first].repeat;
     chosen.includes.push_back(is_included);
+    // Views add these up without further checks.
+    if (is_included) all.add(totals[event]);
     if (!is_included && totals[event].samples > 0 && std::ranges::count(chosen.others, families[event]) == 0)
       chosen.others.push_back(families[event]);
   }

@@ -124,9 +124,10 @@ class PprofWriter {
   template <class Use>
   void for_each_location(const Row& row, const Use& use) const {
     FrameRun run;
-    for (const FrameId& frame : NamedStacks::stack_of(row)) {
+    const std::span<const FrameId> stack = NamedStacks::stack_of(row);
+    for (const FrameId& frame : stack) {
       run.push_back(numbers_.frames.number(frame));
-      if (profile_.frame(frame).is_inlined && &frame != &row.frames().back()) continue;
+      if (profile_.frame(frame).is_inlined && &frame != &stack.back()) continue;
       use(run);
       run.clear();
     }

@@ -166,7 +166,7 @@ Selection::Selection(const Profile& profile, const Filters& filters)
   const std::span<const Row* const> all = profile.rows();
   PerWorker<Local> locals;
   const auto kept = tabulate<const Row*>(all.size(), [&](size_t index) -> const Row* {
-    if (index + 16 < all.size()) __builtin_prefetch(&all[index + 16]->event);
+    if (index + 16 < all.size()) prefetch_line(&all[index + 16]->event);
     const Row& row = *all[index];
     if (!judge.counts(row)) return nullptr;
     Local& local = locals.local(profile.events.size());

@@ -51,12 +51,11 @@ class Selection {
   StringId parent(size_t index) const { return parents_.empty() ? StringId::none : parents_[index]; }
 
   // Rows lie all over memory, so loops over them should announce the ones ahead.
-  void prefetch_after(size_t index) const {
-    constexpr size_t lookahead = 8;
-    if (index + lookahead >= rows_.size()) return;
-    const auto* start = reinterpret_cast<const char*>(rows_[index + lookahead]);
-    for (size_t offset = 0; offset < (profile_.plan.stacks ? 256 : 64); offset += 64)
-      __builtin_prefetch(start + offset);
+  void prefetch_index(size_t index) const { prefetch_line(&rows_[index]); }
+  void prefetch_row(size_t index) const {
+    const auto* start = reinterpret_cast<const char*>(rows_[index]);
+    for (size_t offset = 0; offset < (profile_.plan.stacks ? 320 : 64); offset += 64)
+      prefetch_line(start + offset);
   }
 
   // By event.

@@ -40,16 +40,16 @@ void Table::prefetch_after(size_t line) const {
   constexpr size_t step = 6;
   if (line + 3 * step >= size()) return;
   const auto cell = [&](size_t ahead) { return &cells_[order_[line + ahead] * events_.size()]; };
-  __builtin_prefetch(cell(3 * step));
+  prefetch_line(cell(3 * step));
   if (const Entry* entry = *cell(2 * step)) {
-    __builtin_prefetch(entry);
-    __builtin_prefetch(&entry->rare);
+    prefetch_line(entry);
+    prefetch_line(&entry->rare);
   }
   if (const Entry* entry = *cell(step)) {
-    __builtin_prefetch(entry->source + 1);
+    prefetch_line(entry->source + 1);
     const Frame& frame = grouping_.rows().profile().frame(entry->frame);
-    __builtin_prefetch(&frame);
-    __builtin_prefetch(&frame.mode);
+    prefetch_line(&frame);
+    prefetch_line(&frame.mode);
   }
 }
 
