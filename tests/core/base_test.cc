@@ -1,0 +1,55 @@
+#include "core/base/group_equal.h"
+#include "core/base/hash.h"
+#include "core/base/output.h"
+#include "core/base/text.h"
+#include "pipeline/cli/process_setup.h"
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+#ifndef PERFMILL_SANITIZED
+TEST(Allocator, IsMimalloc) { EXPECT_TRUE(allocates_with_mimalloc()); }
+#endif
+
+TEST(GroupEqual, TellsApartItemsWhoseHashesClash) {
+  const Buffer<uint32_t> classes = classify(
+      30'000, [](size_t index) { return hash_combine(0, index % 100 / 2); },
+      [](size_t left, size_t right) { return left % 100 == right % 100; });
+  EXPECT_EQ(classes, tabulate<uint32_t>(30'000, [](size_t index) { return index % 100; }));
+}
+
+TEST(SortInParallel, SortsAsTheStandardSortDoes) {
+  Buffer<uint64_t> items =
+      tabulate<uint64_t>(50'000, [](size_t index) { return hash_combine(1, index) % 9000; });
+  Buffer<uint64_t> expected = items;
+  std::ranges::sort(expected);
+  sort_in_parallel(items, std::less{});
+  EXPECT_EQ(items, expected);
+}
+
+TEST(Text, StaysTextInATerminalACellAndAPage) {
+  EXPECT_EQ(printable("a long name \x1b[2J\nb\xff"), "a long name \\x1b[2J\\nb\\xff");
+  EXPECT_EQ(printable("nine bytes\x7f"), "nine bytes\\x7f");
+  EXPECT_EQ(printable("caf\xc3\xa9"), "caf\xc3\xa9");
+  EXPECT_EQ(printable("cut\xe2\x82"), "cut\\xe2\\x82");
+  EXPECT_EQ(escape_markup("<b a=\"&\">"), "&lt;b a=&quot;&amp;&quot;&gt;");
+  std::string text;
+  append_csv(text, "=f(\"a\",1)");
+  append_json(text += ' ', "</script>\xff");
+  EXPECT_EQ(text, R"x("'=f(""a"",1)" "\u003c/script>\ufffd")x");
+}
+
+using Files = Fixture;
+
+TEST_F(Files, AnAtomicFileAppearsWholeOrNotAtAll) {
+  const std::string target = save("folder/result", "old");
+  AtomicFile(target).write("half");
+  EXPECT_EQ(read_file(target), "old");
+  write_file(target, "new");
+  EXPECT_EQ(read_file(target), "new");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("folder")), {}), 1);
+}
+
+}  // namespace
+}  // namespace perfmill::testing

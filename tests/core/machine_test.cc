@@ -1,0 +1,77 @@
+#include "core/machine/machine.h"
+
+#include "tests/support/fixture.h"
+#include "tests/support/property.h"
+
+namespace perfmill::testing {
+namespace {
+
+Moment moment_at(uint64_t time) { return {Timestamp{time}}; }
+
+// Maps only carry the pointer.
+Dso* some_dso() {
+  static int place = 0;
+  return reinterpret_cast<Dso*>(&place);
+}
+
+TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
+  check_property(30, [] {
+    AddressSpace space;
+    std::vector<Map> maps(pick<size_t>(1, 300));
+    for (uint32_t index = 0; index < maps.size(); ++index) {
+      const auto start = pick<uint64_t>(0, 2000);
+      maps[index] = {Address{start}, Address{start + pick<uint64_t>(0, 100)}, FileOffset{index}, some_dso()};
+      space.add(maps[index], moment_at(index + 1), index + 1);
+    }
+    for (int probe = 0; probe < 100; ++probe) {
+      const auto time = pick<size_t>(1, maps.size());
+      const Address address{pick<uint64_t>(0, 2100)};
+      const auto expected = std::find_if(maps.rend() - static_cast<ptrdiff_t>(time), maps.rend(),
+                                         [&](const Map& map) { return map.contains(address); });
+      Validity validity;
+      const Map* found = space.as_of(moment_at(time), validity)->find(address, MapVersion::Reach::since_exec);
+      RC_ASSERT((found ? raw(found->offset) : UINT64_MAX) ==
+                (expected != maps.rend() ? raw(expected->offset) : UINT64_MAX));
+      RC_ASSERT(validity.contains(moment_at(time)) &&
+                validity.contains(moment_at(time + 1)) == (time == maps.size()));
+    }
+  });
+}
+
+TEST(AddressSpace, AVeryLongHistoryIsSearchedAndFreedWithoutRecursion) {
+  AddressSpace space;
+  for (uint32_t index = 1; index <= 200'000; ++index)
+    space.add({Address{index}, Address{index + 1}, {}, some_dso()}, moment_at(index), index);
+  EXPECT_EQ(space.newest()->find(Address{3}, MapVersion::Reach::since_exec)->start, Address{3});
+}
+
+TEST(Machine, AForkCopiesNoMap) {
+  VersionCounter versions;
+  Machine machine(4, versions);
+  machine.add_map(Pid{1}, Tid{1}, {Address{0}, Address{10}, {}, some_dso()}, moment_at(1));
+  machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(2));
+  machine.fork({Pid{1}, Tid{3}, Pid{1}, Tid{1}}, moment_at(3));
+  const MapVersion* parents = machine.view(Pid{1}, Tid{1}, moment_at(4)).maps;
+  ASSERT_NE(parents, nullptr);
+  EXPECT_EQ(machine.view(Pid{2}, Tid{2}, moment_at(4)).maps, parents);
+  EXPECT_EQ(machine.view(Pid{1}, Tid{3}, moment_at(4)).maps, parents);
+}
+
+TEST(Machine, ALifeIsFreedOnceItsTidIsReusedAndItsLastReferenceGoes) {
+  VersionCounter versions;
+  Machine machine(1, versions);
+  machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(10));
+  machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(20));
+  ThreadView old = machine.view(Pid{2}, Tid{2}, moment_at(15));
+  const std::weak_ptr<const Thread> life = old.thread;
+  machine.forget_before(Timestamp{20});
+  EXPECT_EQ(machine.thread_count(), 3U);
+  machine.forget_before(Timestamp{21});
+  EXPECT_EQ(machine.thread_count(), 2U);
+  EXPECT_FALSE(life.expired());
+  old = {};
+  EXPECT_TRUE(life.expired());
+}
+
+}  // namespace
+}  // namespace perfmill::testing

@@ -1,0 +1,219 @@
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+#include "core/symbols/demangle.h"
+#include "core/symbols/elf_symbols.h"
+#include "tests/support/binaries.h"
+
+namespace perfmill::testing {
+namespace {
+
+TEST(Demangle, GivesPerfsShortNames) {
+  EXPECT_EQ(demangle("_ZNK1n1tIiE1mEv"), "n::t<int>::m");
+  EXPECT_EQ(demangle("_Z1fi.cold"), "f");
+  EXPECT_EQ(demangle("_Znwm@plt"), "operator new@plt");
+  EXPECT_EQ(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE"),
+            "core::ptr::drop_in_place<u8>");
+  EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
+  EXPECT_EQ(demangle("camlFoo__bar_123"), "Foo.bar_123");
+  EXPECT_EQ(demangle("Ljava/lang/String;indexOf([CLjava/util/List;)I"),
+            "java.lang.String.indexOf(char[], java.util.List)");
+  EXPECT_EQ(demangle("a"), "a");
+}
+
+TEST(SymbolTable, StretchesChoosesAliasesAndPrefersTheInnermost) {
+  const auto symbol = [](uint64_t start, uint64_t size, std::string_view name,
+                         Binding binding = Binding::global) {
+    return ListedSymbol{.start = FileOffset{start}, .size = size, .name = name, .binding = binding};
+  };
+  const SymbolTable table(
+      {symbol(0x300, 0x100, "outer"), symbol(0x340, 0x10, "inner"), symbol(0x100, 0, "sizeless"),
+       symbol(0x200, 8, "weak_and_long", Binding::weak), symbol(0x200, 8, "__underscored"),
+       symbol(0x200, 8, "plain"), symbol(0x500, 0, "last")},
+      SymbolTable::Names::demangled);
+  StringTable strings;
+  const auto name_at = [&](uint64_t offset) {
+    return strings[table.find(FileOffset{offset}, strings).value_or(Symbol{}).name];
+  };
+  const std::map<uint64_t, std::string_view> expected{{0xff, ""},       {0x1ff, "sizeless"}, {0x200, "plain"},
+                                                      {0x208, ""},      {0x345, "inner"},    {0x350, "outer"},
+                                                      {0x1fff, "last"}, {0x2000, ""}};
+  for (const auto& [offset, name] : expected) EXPECT_EQ(name_at(offset), name) << offset;
+}
+
+constexpr std::string_view two_functions = R"(
+  #include <stdio.h>
+  namespace app { int work(int x) { return x * 3; } int work(long x) { return x * 5; } }
+  static int hidden(int x) { return puts("x") + x; }
+  int main(int count, char**) { return app::work(count) + app::work(7L) + hidden(count); })";
+
+class Symbols : public BinaryFixture {
+ protected:
+  // One sample in each of the functions, which `binary` must still have the symbols of.
+  void record(const std::string& binary, const Words& functions) {
+    const std::shared_ptr<ElfFile> file = ElfFile::open(binary);
+    recording.map(1, load_address, 0x10000000, binary);
+    for (const std::string& name : functions) recording.sample(1, 1, load_address + offset_of(*file, name));
+    build_id = file->build_id();
+  }
+  void record_build_id(const std::string& binary) {
+    recording.metadata.build_ids = {{.build_id = build_id, .path = binary}};
+    recording.set(Feature::build_id);
+  }
+  Sums names(const Words& more = {}) {
+    return sums(save(recording), "sym", Words{"--buildid-dir", path("")} + more);
+  }
+
+  static constexpr uint64_t load_address = 0x7f0000000000;
+  RecordingBuilder recording;
+  std::string build_id;
+};
+
+TEST_F(Symbols, ComeFromPieFixedAndLldBinaries) {
+  for (const Words& options : {Words{"-pie"}, Words{"-no-pie"}, Words{"-fuse-ld=lld"}}) {
+    recording.records.bytes().clear();
+    record(compile("app", two_functions, options), {"_ZN3app4workEi", "_ZN3app4workEl", "_ZL6hiddeni"});
+    EXPECT_EQ(names(), (Sums{{"app::work", 2}, {"hidden", 1}}));
+  }
+  EXPECT_THAT(output_of({"report", "-q", "-s", "sym", "-i", save(recording)}),
+              StartsWith("    33.33%  [.] app::work\n    33.33%  [.] app::work\n"));
+  EXPECT_EQ(names({"--no-demangle"}),
+            (Sums{{"_ZN3app4workEi", 1}, {"_ZN3app4workEl", 1}, {"_ZL6hiddeni", 1}}));
+}
+
+TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache) {
+  const std::string app = compile("app", two_functions, {"-rdynamic", "-g"});
+  record(app, {"main", "_ZL6hiddeni"});
+  record_build_id(app);
+  const Sums all{{"main", 1}, {"hidden", 1}};
+  run_tool({"cp", app, path("whole")});
+  run_tool({"objcopy", "--only-keep-debug", app, path("symbols")});
+  run_tool({"strip", app});
+  EXPECT_TRUE(names().contains("main"));
+  EXPECT_FALSE(names().contains("hidden"));
+
+  run_tool({"xz", "-k", path("symbols")});
+  run_tool({"objcopy", "--add-section", ".gnu_debugdata=" + path("symbols.xz"), app});
+  EXPECT_EQ(names(), all);
+  run_tool({"objcopy", "--remove-section", ".gnu_debugdata", "--add-gnu-debuglink", path("symbols"), app});
+  EXPECT_EQ(names(), all);
+  std::filesystem::remove(app);
+  std::filesystem::remove(path("symbols"));
+  save(".build-id/" + to_hex(build_id).insert(2, "/") + "/elf", read_file(path("whole")));
+  EXPECT_EQ(names(), all);
+}
+
+TEST_F(Symbols, NeverComeFromAnotherBuild) {
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"main"});
+  record_build_id(app);
+  save("root" + app, read_file(app));
+  compile("app", two_functions, {"-O1"});
+  const Outcome outcome = run({"report", "-i", save(recording)});
+  EXPECT_THAT(outcome.out, Not(HasSubstr("main")));
+  EXPECT_THAT(outcome.messages, HasSubstr("100.00%  " + app + ": the file's build id differs"));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"main", 1}}));
+}
+
+TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
+  utsname host{};
+  uname(&host);
+  recording.metadata.hostname = host.nodename;
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"main"});
+  EXPECT_EQ(names(), (Sums{{"main", 1}}));
+  last_write_time(Path(app), last_write_time(Path(app)) + std::chrono::hours(1));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr("changed since the recording"));
+  save("root" + app, read_file(app));
+  EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"main", 1}}));
+
+  RecordingBuilder replaced;
+  replaced.metadata.hostname = host.nodename;
+  replaced.records.mmap(
+      {.pid = Pid{1}, .tid = Tid{1}, .length = 0x10000, .path = path("root" + app), .inode = 1});
+  replaced.sample(1, 1, offset_of(*ElfFile::open(app), "main"));
+  EXPECT_THAT(run({"report", "-i", save(replaced)}).messages, HasSubstr("changed since the recording"));
+}
+
+#ifdef __x86_64__
+TEST_F(Symbols, NameEachPltStub) {
+  for (const auto& [section, options] : {std::pair(".plt", Words{"-fcf-protection=none"}),
+                                         {".plt.sec", Words{"-fcf-protection", "-Wl,-z,ibtplt"}}}) {
+    recording.records.bytes().clear();
+    const std::string app = compile("app", two_functions, options);
+    record(app, {});
+    const GElf_Shdr stubs = ElfFile::open(app)->section(section).header;
+    recording.sample(1, 1, load_address + stubs.sh_offset + stubs.sh_size - 1);
+    EXPECT_EQ(names(), (Sums{{"puts@plt", 1}})) << section;
+  }
+}
+
+TEST_F(Symbols, OfTheVdsoComeFromTheRunningKernelOnlyIfItRecorded) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
+  const auto* image = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
+  const auto vdso = ElfFile::from_image(
+      {reinterpret_cast<const char*>(image), image->e_shoff + size_t{image->e_shnum} * image->e_shentsize});
+  recording.map(1, load_address, 0x10000, "[vdso]", 0, 0x1234);
+  for (uint64_t offset = 0; offset < 0x4000; offset += 16) recording.sample(1, 1, load_address + offset);
+  EXPECT_FALSE(names().contains("__vdso_getcpu"));
+  build_id = vdso->build_id();
+  record_build_id("[vdso]");
+  EXPECT_TRUE(names().contains("__vdso_getcpu"));
+}
+#endif
+
+TEST_F(Symbols, OfTheKernelAreRelocatedAndModulesAndBpfProgramsKeepTheirOwn) {
+  constexpr uint64_t moved = kernel_base + 0x200000;
+  constexpr uint64_t module = 0xffffffffc0000000;
+  constexpr uint64_t program = 0xffffffffc0100000;
+  recording.kernel_map(moved, 0x2000);
+  recording.kernel_map(module, 0x1000, "/lib/modules/1.0/my-mod.ko.xz");
+  const auto ksymbol = [&](uint16_t flags, uint64_t time) {
+    recording.records.kernel_record(
+        RecordType::ksymbol, 0,
+        recording.records.body().put(program, 0x40U, uint16_t{1}, flags).put_text("bpf_prog_filter"), Tid{1},
+        Timestamp{time});
+  };
+  ksymbol(0, 2);
+  ksymbol(PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, 4);
+  for (const uint64_t address : {moved + 0x1010, moved + 0x3000, module + 8, program})
+    recording.sample(1, 3, address);
+  recording.sample(1, 5, program, 2);
+  const std::string kallsyms =
+      save("kallsyms",
+           "ffffffff81000000 T _text\r\nffffffff81001000 T first_alias\r\nffffffff81001000 t last_alias\r\n"
+           "ffffffff81001008 r data_is_skipped\r\nffffffff81003000 T start_kernel\r\nffffffffc0000000 t "
+           "mod_work\t[my_mod]\r\n");
+  EXPECT_EQ(sums(save(recording), "dso,sym", {"--kallsyms", kallsyms}),
+            (Sums{{"[kernel.kallsyms] last_alias", 1},
+                  {"[kernel.kallsyms] start_kernel", 1},
+                  {"[my_mod] mod_work", 1},
+                  {"bpf_prog_filter bpf_prog_filter", 1},
+                  {"null 0xffffffffc0100000", 2}}));
+}
+
+TEST_F(Symbols, OfTheKernelComeFromAVmlinuxOfTheSameBuild) {
+  const std::string vmlinux = compile("vmlinux", R"(extern "C" { void _text() {} void schedule() {} })",
+                                      {"-nostdlib", "-static", "-Wl,-e,_text"});
+  const std::shared_ptr<ElfFile> file = ElfFile::open(vmlinux);
+  recording.kernel_map();
+  recording.sample(1, 1, kernel_base + offset_of(*file, "schedule") - offset_of(*file, "_text"));
+  recording.metadata.build_ids = {
+      {.mode = CpuMode::kernel, .build_id = file->build_id(), .path = "[kernel.kallsyms]"}};
+  recording.set(Feature::build_id);
+  EXPECT_EQ(names({"--vmlinux", vmlinux}), (Sums{{"schedule", 1}}));
+  recording.metadata.build_ids[0].build_id[0] ^= 1;
+  EXPECT_FALSE(names({"--vmlinux", vmlinux}).contains("schedule"));
+}
+
+TEST_F(Symbols, AreNeverReadFromAFifoOrADevice) {
+  ASSERT_EQ(mkfifo(path("fifo").c_str(), 0600), 0);
+  recording.map(1, 0x1000, 0x1000, path("fifo"));
+  recording.map(1, 0x2000, 0x1000, "/dev/random");
+  for (const uint64_t address : {0x1001, 0x2002}) recording.sample(1, 1, address);
+  EXPECT_EQ(names(), (Sums{{"0x1", 1}, {"0x2", 1}}));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

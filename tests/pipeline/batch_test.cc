@@ -1,0 +1,187 @@
+#include <nlohmann/json.hpp>
+
+#include "core/base/subprocess.h"
+#include "core/base/text.h"
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Batch : public Fixture {
+ protected:
+  Batch() {
+    functions("hash sort copy main");
+    symbols();
+    save("job.toml", job);
+  }
+
+  void record_night(const std::string& night, uint64_t hash_samples) {
+    for (const char* name : {"a", "b c", "$(d)'"}) {
+      RecordingBuilder recording({event("cycles", stack_fields)});
+      recording.metadata.command_line = {night};
+      recording.set(Feature::command_line);
+      start_process(recording, 1, "app");
+      for (const auto& [stack, samples] :
+           Sums{{"hash main", hash_samples}, {"sort main", 500}, {"copy main", 500}})
+        for (uint64_t sample = 0; sample < samples; ++sample) recording.stack(1, 1, functions(stack));
+      save(recording, fmt::format("runs/{}/{}.data", night, name));
+    }
+  }
+  Outcome night(const std::string& name, const Words& more = {}) const {
+    return run(Words{"batch", path("job.toml"), "--set", "NIGHT=" + name} + more);
+  }
+  nlohmann::json json(const std::string& name) const {
+    return nlohmann::json::parse(read_file(path("out/" + name)));
+  }
+  nlohmann::json group() const { return json("manifest.json").at("groups").at(0); }
+
+  // All that a user can see of the results.
+  std::map<std::string, std::string> results() const {
+    std::map<std::string, std::string> files;
+    for (const char* folder : {"out", "history"})
+      for (const auto& entry : std::filesystem::recursive_directory_iterator(path(folder)))
+        if (entry.is_regular_file() && entry.path().filename() != "timings.json" &&
+            entry.path().parent_path().filename() != ".cache")
+          files[entry.path()] = read_file(entry);
+    return files;
+  }
+  void remove_results() const {
+    for (const char* folder : {"out", "history"}) std::filesystem::remove_all(path(folder));
+  }
+
+  const std::string job = R"(output = "out"
+history = "history"
+night = "${NIGHT}"
+symbols = ["root"]
+[baseline]
+last = 2
+[[view]]
+file = "all.csv"
+command = ["report", "--format", "csv", "-s", "cpu,sym"]
+of = "job"
+[[group]]
+name = "app"
+inputs = ["runs/${NIGHT}/**/*.data"]
+labels = { night = "${NIGHT}" }
+[[group.view]]
+file = "change.txt"
+command = ["diff"]
+)";
+};
+
+TEST_F(Batch, GatesEachNightAgainstThoseThatPassedUntilOneIsAccepted) {
+  for (const auto& [name, samples] : Sums{{"n1", 500}, {"n2", 500}, {"n3", 800}, {"n4", 800}, {"n5", 800}})
+    record_night(name, samples);
+  const Outcome first = night("n1");
+  EXPECT_EQ(first.status, 0) << first.messages;
+  EXPECT_THAT(first.out, HasSubstr("no baseline"));
+  EXPECT_THAT(read_file(path("out/all.csv")), HasSubstr("cycles,4500,1500,1500,1500,,hash,"));
+  EXPECT_EQ(night("n2").status, 0);
+  EXPECT_EQ(night("n3").status, 1);
+  EXPECT_THAT(read_file(path("out/junit.xml")), HasSubstr(R"(failures="1")"));
+  EXPECT_THAT(read_file(path("out/index.html")),
+              ::testing::AllOf(HasSubstr("hash  +60.0%"), HasSubstr("over 3 nights"),
+                               HasSubstr("groups/app/flame.svg")));
+  EXPECT_THAT(read_file(path("out/groups/app/change.txt")), HasSubstr("+11.11%"));
+  EXPECT_EQ(night("n4").status, 1);
+  EXPECT_EQ(group().at("baseline"), nlohmann::json({"n1", "n2"}));
+
+  EXPECT_EQ(night("n4", {"--accept", "app"}).status, 0);
+  EXPECT_EQ(night("n4").status, 0);
+  EXPECT_EQ(night("n5").status, 0);
+  EXPECT_EQ(group().at("baseline"), nlohmann::json({"n4"}));
+
+  for (const char* pin : {R"(night = "n1")", R"(files = "runs/n1/*.data")"}) {
+    save("job.toml", std::string(job).replace(job.find("last = 2"), 8, pin));
+    EXPECT_EQ(night("n5").status, 1) << pin;
+  }
+}
+
+TEST_F(Batch, RedoesOnlyWhatChanged) {
+  record_night("n1", 500);
+  const auto inputs_read = [&] {
+    night("n1");
+    return json("timings.json").at("inputs_read");
+  };
+  EXPECT_THAT(night("n1", {"--dry-run"}).out, HasSubstr("3 of 3 inputs to read"));
+  EXPECT_FALSE(exists(Path(path("out"))));
+  EXPECT_EQ(inputs_read(), 3);
+  const auto before = results();
+  std::filesystem::remove(path("out/all.csv"));
+  EXPECT_EQ(inputs_read(), 0);
+  EXPECT_TRUE(results() == before);
+  save("runs/n1/a.data", read_file(path("runs/n1/a.data")));
+  EXPECT_EQ(inputs_read(), 1);
+  save("root/tmp/perf-1.map", "70000000 1000000 renamed\n");
+  EXPECT_EQ(inputs_read(), 3);
+  EXPECT_THAT(read_file(path("out/all.csv")), HasSubstr("renamed"));
+  std::filesystem::remove(path("root/tmp/perf-1.map"));
+  EXPECT_EQ(inputs_read(), 0);
+  save("job.toml", "keep = [\"time\"]\n" + job);
+  EXPECT_EQ(inputs_read(), 3);
+}
+
+TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {
+  record_night("n1", 500);
+  save("runs/n1/deeper/bad.data", "PERFILE2 and no more");
+  const std::string recording = read_file(path("runs/n1/a.data"));
+  save("out/all.csv", recording);
+  const Outcome outcome = night("n1");
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.messages, HasSubstr("runs/n1/deeper/bad.data"));
+  EXPECT_EQ(group().at("inputs").at(3).at("status"), "failed");
+  EXPECT_EQ(group().at("inputs").at(0).at("samples"), 1500);
+  EXPECT_EQ(read_file(path("out/all.csv")), recording);
+}
+
+TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
+  record_night("n1", 500);
+  const auto expect_fault = [&](const std::string& from, const std::string& to, const std::string& message) {
+    save("job.toml", std::string(job).replace(job.find(from), from.size(), to));
+    expect_refusal(night("n1"), "job.toml:" + message);
+  };
+  expect_fault("last", "lats", "6: unknown key 'lats'");
+  expect_fault("2", "\"2\"", "6: 'last' takes a number");
+  expect_fault("${NIGHT}", "${PERFMILL_UNSET}", "3: the variable PERFMILL_UNSET is not set");
+  expect_fault("*.data", "*.dat", "13: 'runs/n1/**/*.dat' matches no file");
+  expect_fault("cpu,sym", "cpu,sim", "9: unknown or unsupported sort key 'sim'");
+  expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");
+  expect_fault("[baseline]", "[baseline", "5: ");
+  EXPECT_FALSE(exists(Path(path("out"))));
+}
+
+TEST_F(Batch, EndsWithTheSameBytesAfterAKillAtAnyPointOrBesideAnotherRun) {
+  record_night("n1", 500);
+  record_night("n2", 500);
+  night("n1");
+  night("n2");
+  const auto undisturbed = results();
+  // The preloaded library sends SIGKILL before the process's nth change to a directory.
+  const Words second_night{program_path(), "batch", path("job.toml"), "--set", "NIGHT=n2"};
+  int kills = 0;
+  for (int status = 137; status == 137; ++kills) {
+    remove_results();
+    night("n1");
+    status = run_process(Words{"env", fmt::format("KILL_AT={}", kills), "LD_PRELOAD=" PERFMILL_KILLER,
+                               "ASAN_OPTIONS=verify_asan_link_order=0"} +
+                         second_night)
+                 .status;
+    EXPECT_EQ(night("n2").status, 0);
+    ASSERT_TRUE(results() == undisturbed) << "killed at step " << kills;
+  }
+  EXPECT_GT(kills, 30);
+
+  remove_results();
+  night("n1");
+  run_tool(Words{"bash", "-c", R"("$@" & "$@" && wait $!)", "both"} + second_night);
+  EXPECT_TRUE(results() == undisturbed);
+}
+
+TEST_F(Batch, TheShippedJobRuns) {
+  const Outcome outcome = run({"batch", source_path("configs/nightly.toml"), "--set", "OUT=" + path("")});
+  EXPECT_EQ(outcome.status, 0) << outcome.messages;
+  EXPECT_TRUE(exists(Path(path("report/index.html"))));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

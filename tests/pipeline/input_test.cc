@@ -1,0 +1,213 @@
+// Containers, damage, and what the program does when its surroundings fail.
+#include "core/base/subprocess.h"
+#include "core/base/text.h"
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Inputs : public Fixture {
+ protected:
+  static constexpr uint64_t sample_count = 2000;
+  static constexpr size_t sample_size = 40;
+
+  Inputs() {
+    recording.comm(1, "app");
+    for (uint64_t time = 1; time <= sample_count; ++time) recording.sample(1, time, 0x10, 7);
+  }
+
+  // How many samples survive. Any that was made up would have another address or period.
+  uint64_t salvaged(const std::string& bytes, const std::string& message) {
+    const std::string file = save("damaged.data", bytes);
+    EXPECT_THAT(run({"report", "-i", file}).messages, HasSubstr(message));
+    Sums periods = sums(file, "comm,sym", {}, "period", 3);
+    const uint64_t count = sums(file, "comm,sym", {}, "samples", 3)["app 0x10"];
+    EXPECT_EQ(periods["app 0x10"], 7 * count);
+    EXPECT_EQ(periods.size(), 1U);
+    return count;
+  }
+
+  size_t first_sample() {
+    return file_prologue(recording.metadata, 0).size() + recording.records.bytes().size() -
+           sample_count * sample_size;
+  }
+  static ProcessResult shell(const std::string& script, const std::string& file) {
+    return run_process({"bash", "-c", script, program_path(), file});
+  }
+
+  RecordingBuilder recording;
+  const Sums whole{{"app", 7 * sample_count}};
+};
+
+TEST_F(Inputs, GiveTheSameInEveryContainer) {
+  for (const std::string& bytes : {recording.pipe(), recording.compressed_file(999),
+                                   recording.compressed_file(999, RecordType::compressed2)})
+    EXPECT_EQ(sums(save("other.data", bytes), "comm"), whole);
+  const std::string expected = output_of({"report", "-i", save(recording)});
+  save("piped.data", recording.pipe());
+  for (const char* script :
+       {R"(cat "$1/piped.data" | "$0" report -i -)", R"(cat "$1/perf.data" | "$0" report -i -)",
+        R"(gzip <"$1/piped.data" | "$0" report -i -)",
+        R"(zstd -q "$1/perf.data" -o "$1/z" && "$0" report -i "$1/z")", R"(cd "$1" && "$0" report)"})
+    EXPECT_EQ(shell(script, path("")).output, expected) << script;
+  EXPECT_EQ(sums(path("perf.data"), "comm", {"-i", path("piped.data")}), (Sums{{"app", 14 * sample_count}}));
+}
+
+TEST_F(Inputs, OfADirectoryAreOrderedAsAWhole) {
+  for (const bool is_compressed : {false, true}) {
+    RecordingBuilder header;
+    header.set(Feature::directory);
+    if (is_compressed) header.set(Feature::compressed);
+    header.comm(2, "old");
+    const auto save_part = [&](const char* name, RecordingBuilder& part) {
+      save(name, is_compressed ? RecordingBuilder::compress_records(part.metadata, part.records.bytes(), 500,
+                                                                    RecordType::compressed)
+                               : part.records.bytes());
+    };
+    RecordingBuilder samples;
+    samples.sample(2, 10, 0x10, 1);
+    samples.sample(2, 30, 0x10, 2);
+    RecordingBuilder rename;
+    rename.comm(2, "new", 20);
+    save(header, "threads/data");
+    save_part("threads/data.0", samples);
+    save_part("threads/data.1", rename);
+    EXPECT_EQ(sums(path("threads"), "comm"), (Sums{{"old", 1}, {"new", 2}}));
+    std::filesystem::rename(path("threads/data.1"), path("threads/data.2"));
+    EXPECT_EQ(sums(path("threads"), "comm", {}, "period", 3), (Sums{{"old", 1}, {"new", 2}}));
+    EXPECT_THAT(run({"report", "-i", path("threads")}).messages, HasSubstr("data.1 is missing"));
+    expect_refusal(run({"report", "-i", path("threads"), "-o", path("threads/data.0")}), "is a recording");
+    std::filesystem::remove_all(path("threads"));
+  }
+}
+
+TEST_F(Inputs, StepOverAuxDataAndUnknownRecords) {
+  const std::string hidden = recording.records.bytes();
+  recording.records.record(RecordType{200}, 0, "12345678");
+  recording.records.record(RecordType::auxtrace, 0,
+                           ByteWriter().put(uint64_t{10 * hidden.size()}).bytes + std::string(32, '\0'));
+  for (int copy = 0; copy < 10; ++copy) recording.records.bytes() += hidden;
+  recording.sample(1, 9999, 0x10, 1);
+  EXPECT_EQ(sums(save(recording), "comm"), (Sums{{"app", 7 * sample_count + 1}}));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages,
+              HasSubstr("stepped over 1 records of unknown types"));
+  EXPECT_EQ(shell(R"(cat "$1" | "$0" report -i -)", save("piped.data", recording.pipe())).output,
+            output_of({"report", "-i", save(recording)}));
+}
+
+TEST_F(Inputs, MayHaveEventsWithDifferentLayouts) {
+  RecordingBuilder mixed({event("cycles", basic_fields, {5}),
+                          event("faults", PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU, {900'000})});
+  mixed.sample(1, 1, 0x10, 3, 0);
+  mixed.sample(1, 2, 0x20, 99, 1);
+  EXPECT_EQ(sums(save(mixed), "sym"), (Sums{{"cycles 0x10", 3}, {"faults 0x0", 1}}));
+  mixed.metadata.events[1].attr.sample_type |= uint64_t{1} << 40;
+  expect_refusal(run({"report", "-i", save(mixed)}), "sample_type bit 40");
+}
+
+TEST_F(Inputs, OfAKilledRecorderOrCutAnywhereKeepEveryWholeSample) {
+  const std::string file = recording.file();
+  EXPECT_EQ(salvaged(file_prologue(recording.metadata, 0) + recording.records.bytes(),
+                     "killed or is still running"),
+            sample_count);
+  for (size_t cut = 0; cut <= sample_size; ++cut)
+    EXPECT_EQ(salvaged(file.substr(0, first_sample() + 100 * sample_size + cut), "cut off at byte"),
+              100 + cut / sample_size);
+  EXPECT_EQ(salvaged(file.substr(0, file.size() - 5), "feature sections lie outside"), sample_count);
+  const std::string compressed = recording.compressed_file(4000);
+  EXPECT_NEAR(static_cast<double>(salvaged(compressed.substr(0, compressed.size() / 2), "cut off")),
+              sample_count / 2.0, 250);
+  for (size_t cut = 1; cut < file_prologue(recording.metadata, 0).size(); ++cut)
+    EXPECT_EQ(run({"report", "-i", save("cut.data", file.substr(0, cut))}).status, 2) << cut;
+}
+
+TEST_F(Inputs, ResumeAfterABlockOfZeros) {
+  for (size_t skew = 0; skew < sample_size; skew += 8) {
+    const size_t start = first_sample() + 500 * sample_size + skew;
+    const uint64_t touched = (skew + 4096 + sample_size - 1) / sample_size;
+    EXPECT_EQ(salvaged(recording.file().replace(start, 4096, 4096, '\0'),
+                       fmt::format("could not be read: {}-", start - skew)),
+              sample_count - touched)
+        << skew;
+  }
+  const std::string compressed = recording.compressed_file(20000);
+  const uint64_t count =
+      salvaged(std::string(compressed).replace(compressed.size() / 2, 512, 512, '\0'), "could not be read");
+  EXPECT_TRUE(count > 0 && count < sample_count) << count;
+}
+
+TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
+  expect_refusal(run({"report", "-i", path("absent")}), "No such file");
+  expect_refusal(run({"report", "-i", save("empty", "")}), "it is empty");
+  expect_refusal(run({"report", "-i", save("notes", "hello\n")}),
+                 "neither a perf.data recording nor a stored profile");
+  expect_refusal(run({"report", "-i", path("")}), "it is a directory");
+  expect_refusal(run({"report", "-i", "/dev/zero"}), "a device");
+  expect_refusal(run({"report", "--sotr", "comm"}), "unknown option '--sotr'");
+  expect_refusal(run({"report", "--tui"}), "--tui is not supported");
+  expect_refusal(run({"report", "-s", "color"}), "'color'; the valid keys are comm, pid,");
+  expect_refusal(run({"report", "-j", "0"}), "--jobs takes a number");
+  expect_refusal(run({"reprot"}), "unknown command 'reprot'");
+  expect_refusal(run({"report", "-i", save(recording), "-o", save(recording, "other.data")}),
+                 "is a recording");
+  recording.sample(1, 1, 0x10, UINT64_MAX);
+  expect_refusal(run({"report", "-i", save(recording)}), "does not fit in 64 bits");
+}
+
+TEST_F(Inputs, ThatExpandWithoutEndAreRefused) {
+  const ProcessResult result =
+      shell(R"(head -c 2000M /dev/zero | zstd -1 >"$1" && ulimit -f 500000 && "$0" report -i "$1")",
+            path("bomb.zst"));
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.errors, HasSubstr("expands to more than"));
+}
+
+TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {
+  for (uint64_t address = 0; address < 20'000; ++address) recording.sample(1, 5000, address);
+  const std::string file = save(recording);
+  EXPECT_THAT(shell(R"("$0" report -i "$1" >/dev/full; echo $? >&2)", file).errors,
+              HasSubstr("No space left on device\n2\n"));
+  EXPECT_EQ(shell(R"("$0" report -i "$1" | head -c 1; echo "${PIPESTATUS[0]}" >&2)", file).errors, "0\n");
+  save("perf.data.txt", "old");
+  EXPECT_THAT(shell(R"(ulimit -f 4; "$0" report -i "$1" -o "$1.txt")", file).errors,
+              HasSubstr("File too large"));
+  EXPECT_EQ(read_file(path("perf.data.txt")), "old");
+}
+
+// The second input is a FIFO, which holds the program still after it has mapped the first.
+TEST_F(Inputs, ThatShrinkWhileBeingReadEndWithAMessage) {
+  save("piped.data", recording.pipe());
+  save(recording);
+  const ProcessResult result =
+      shell(R"(cd "$1"; mkfifo late; "$0" report -i perf.data -i late -o out & exec 3>late
+                                        truncate -s 100 perf.data; cat piped.data >&3; exec 3>&-; wait $!)",
+            path(""));
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.errors, HasSubstr("shrank"));
+  EXPECT_FALSE(exists(Path(path("out"))));
+}
+
+TEST_F(Inputs, GiveTheSameBytesAtAnyJobsAndShards) {
+  const Words input{"-i", source_path("examples/perf.data"), "--symfs", source_path("examples/symfs")};
+  for (const Words& command :
+       {Words{"report"}, Words{"report", "-g", "fractal", "-s", "pid,srcline"},
+        Words{"export", "--format", "pprof"}, Words{"export", "--format", "flamegraph"},
+        Words{"report", "--format", "html"}, Words{"merge", "-o", "-"}}) {
+    const std::string expected = output_of(command + input + Words{"-j", "1"});
+    EXPECT_GT(expected.size(), 500U);
+    EXPECT_TRUE(output_of(command + input + Words{"-j", "5", "--shards", "17"}) == expected)
+        << command.back();
+  }
+}
+
+TEST_F(Inputs, HelpAndTimingsGoWhereTheyShould) {
+  EXPECT_THAT(output_of({"--help"}), HasSubstr("Examples:"));
+  EXPECT_THAT(output_of({"report", "--help"}), HasSubstr("--children, --no-children"));
+  EXPECT_THAT(output_of({"--version"}), StartsWith("perfmill 0."));
+  const Outcome timed = run({"report", "-i", save(recording), "--timings"});
+  EXPECT_THAT(timed.messages, ::testing::ContainsRegex("shard +[0-9.]+ +[0-9.]+"));
+  EXPECT_EQ(timed.out, output_of({"report", "-i", save(recording)}));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

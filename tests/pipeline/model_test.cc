@@ -1,0 +1,154 @@
+// The pipeline against the sequential model, on random histories.
+#include <random>
+#include <thread>
+
+#include "core/base/text.h"
+#include "pipeline/analyze.h"
+#include "tests/support/fixture.h"
+#include "tests/support/property.h"
+#include "tests/support/sequential_model.h"
+
+namespace perfmill::testing {
+namespace {
+
+// Few tids and times, so that reuse, ties and late records are common.
+std::vector<Step> random_history() {
+  using enum Step::Kind;
+  std::vector<Step> steps(pick<size_t>(1, 250));
+  uint64_t clock = 1;
+  for (Step& step : steps) {
+    step.kind = *rc::gen::weightedElement<Step::Kind>(
+        {{12, sample}, {2, comm}, {1, exec}, {3, fork}, {1, exit}, {5, map}, {1, round}});
+    clock += pick<uint64_t>(0, 2);
+    step.time = pick(0, 30) == 0 ? 0 : clock - std::min(clock - 1, pick<uint64_t>(0, 25));
+    const auto pick_task = [](int& pid, int& tid) {
+      pid = pick(1, 4);
+      tid = pick(0, 2) == 0 ? pick(1, 8) : pid;
+    };
+    pick_task(step.pid, step.tid);
+    pick_task(step.parent_pid, step.parent_tid);
+    step.address = 0x1000 + 0x100 * pick<uint64_t>(0, 12);
+    step.size = 0x100 * pick<uint64_t>(1, 5);
+    step.name = fmt::format("n{}", pick(0, 5));
+  }
+  return steps;
+}
+
+// A payload that is itself a run of well-formed records, to tempt a chunk's guess.
+std::string decoy_records(const Metadata& metadata, size_t count) {
+  RecordWriter decoys(metadata);
+  Sample sample = RecordingBuilder::at(99, 1, 0x1000, 1000);
+  sample.raw = "1234";
+  for (size_t index = 0; index < count; ++index) decoys.sample(sample);
+  return "1234" + decoys.bytes();
+}
+
+void write_steps(const std::vector<Step>& steps, RecordingBuilder& recording) {
+  for (const Step& step : steps) {
+    const auto [pid, tid, time] = std::tuple(Pid{step.pid}, Tid{step.tid}, Timestamp{step.time});
+    const ForkRecord task{pid, tid, Pid{step.parent_pid}, Tid{step.parent_tid}};
+    const std::string payload = decoy_records(recording.metadata, step.size % 0x300 == 0 ? 7 : 0);
+    const std::string path = "/missing/" + step.name;
+    switch (step.kind) {
+      case Step::Kind::sample:
+        recording.records.sample({.mode = CpuMode::user,
+                                  .ip = Address{step.address},
+                                  .pid = pid,
+                                  .tid = tid,
+                                  .time = time,
+                                  .period = step.size,
+                                  .raw = payload});
+        break;
+      case Step::Kind::comm:
+      case Step::Kind::exec:
+        recording.records.comm({pid, tid, step.name, step.kind == Step::Kind::exec}, time);
+        break;
+      case Step::Kind::fork: recording.records.fork(task, time); break;
+      case Step::Kind::exit: recording.records.exit(task, time); break;
+      case Step::Kind::map:
+        recording.records.mmap(
+            {.pid = pid, .tid = tid, .start = Address{step.address}, .length = step.size, .path = path},
+            time);
+        break;
+      case Step::Kind::round: recording.round(); break;
+    }
+  }
+}
+
+Sums through_pipeline(const std::string& file, size_t jobs, const Tuning& tuning, bool with_delays) {
+  Sums sums;
+  with_jobs(jobs, [&] {
+    Session session({});
+    session.tuning = tuning;
+    std::atomic<uint64_t> steps{0};
+    if (with_delays)
+      session.before_step = [&](Stage) {
+        if (const uint64_t dice = hash_combine(jobs, ++steps); dice % 8 == 0)
+          std::this_thread::sleep_for(std::chrono::microseconds(dice >> 56));
+      };
+    Input input(file);
+    const Profile profile = analyze(input,
+                                    {.fields = {Field::comm, Field::tid},
+                                     .own_frame = {FrameDetail::symbols | FrameDetail::unresolved_offsets}},
+                                    session);
+    EXPECT_THAT(profile.inputs.front().damage, ElementsAre());
+    for (const Row* row : profile.rows()) {
+      const Frame& frame = profile.frame(row->own_frame());
+      const std::string key = fmt::format(
+          "{} {} {} {:#x}", profile.text(static_cast<StringId>(profile.field(*row, Field::comm))),
+          profile.field(*row, Field::tid), profile.dictionary->dso_name(frame), raw(frame.offset));
+      EXPECT_TRUE(sums.emplace(key, row->period).second) << "merge left two rows for " << key;
+    }
+  });
+  return sums;
+}
+
+using Pipeline = Fixture;
+
+TEST_F(Pipeline, AgreesWithTheSequentialModelAtAnyChunkSizeJobCountAndShardCount) {
+  check_property(250, [&] {
+    const std::vector<Step> steps = random_history();
+    const bool is_timed = pick(0, 4) != 0;
+    const uint64_t fields = (basic_fields | PERF_SAMPLE_RAW) & ~(is_timed ? 0 : uint64_t{PERF_SAMPLE_TIME});
+    RecordingBuilder recording({event("cycles", fields)},
+                               pick(0, 5) == 0 ? std::endian::big : std::endian::little);
+    write_steps(steps, recording);
+    const int container = pick(0, 5);
+    const std::string bytes =
+        container == 0
+            ? recording.pipe()
+            : (container == 1 ? recording.compressed_file(pick<size_t>(20, 900)) : recording.file());
+    const Tuning tuning{pick<size_t>(1, 9), pick<size_t>(24, 3000),
+                        pick(0, 2) == 0 ? pick<size_t>(0, 4000) : size_t{1} << 20};
+    RC_ASSERT(through_pipeline(save("perf.data", bytes), pick<size_t>(1, 4), tuning, pick(0, 3) == 0) ==
+              replay(steps, is_timed));
+  });
+}
+
+TEST_F(Pipeline, AWrongGuessOfAChunksFirstRecordIsCorrected) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
+  const std::string payload = decoy_records(recording.metadata, 40);
+  for (uint64_t time = 1; time <= 20; ++time) {
+    Sample sample = RecordingBuilder::at(1, time, 0x10);
+    sample.raw = payload;
+    recording.records.sample(sample);
+  }
+  EXPECT_EQ(through_pipeline(save(recording), 2, {.shards = 2, .chunk_size = 256}, false),
+            (Sums{{":1 1 [unknown] 0x10", 20}}));
+}
+
+TEST_F(Pipeline, ARoundLargerThanTheFlowLimitsDoesNotStall) {
+  RecordingBuilder recording;
+  for (uint64_t time = 1; time <= 5000; ++time) {
+    recording.sample(1, time, 0x10);
+    if (time % 2000 == 0) recording.round();
+  }
+  recording.comm(1, "late", 6000);
+  for (const size_t jobs : {1, 3})
+    EXPECT_EQ(through_pipeline(save(recording), jobs,
+                               {.shards = 3, .chunk_size = 200, .waiting_budget = 1000}, false),
+              (Sums{{"late 1 [unknown] 0x10", 5000}}));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

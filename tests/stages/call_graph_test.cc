@@ -1,0 +1,216 @@
+#include <set>
+
+#include "core/base/hash.h"
+#include "core/base/text.h"
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Graphs : public Fixture {
+ protected:
+  Graphs() { start_process(recording, 1, "app"); }
+  void add(const std::string& innermost_first, uint64_t period, int tid = 1) {
+    recording.stack(tid, ++time_, functions(innermost_first), period);
+  }
+  void add_usual_stacks() {
+    add("leaf work main", 50);
+    add("work main", 20);
+    add("k_read other main", 30);
+  }
+  std::string text(const Words& options) {
+    return output_of(Words{"report", "-q", "-i", save(recording)} + options + symbols());
+  }
+
+  RecordingBuilder recording{{event("cycles", stack_fields)}};
+
+ private:
+  uint64_t time_ = 0;
+};
+
+TEST_F(Graphs, KeepSelfAndChildrenApartAndCountRecursionOnce) {
+  add("f f g f main", 3);
+  add("g main", 1);
+  const std::string file = save(recording);
+  EXPECT_EQ(sums(file, "sym", symbols(), "children_period"), (Sums{{"f", 3}, {"g", 4}, {"main", 4}}));
+  EXPECT_EQ(sums(file, "sym", symbols()), (Sums{{"f", 3}, {"g", 1}}));
+  EXPECT_EQ(sums(file, "time", {}, "children_period"), (Sums{{"0", 4}}));
+  EXPECT_EQ(sums(file, "sym", symbols() + Words{"--max-stack", "2"}, "children_period"),
+            (Sums{{"f", 3}, {"g", 1}, {"main", 1}}));
+}
+
+TEST_F(Graphs, GiveAnUnresolvedAddressOneRow) {
+  recording.map(1, 0x5000, 0x1000, "/missing");
+  recording.stack(1, 1, {0x5010, 0, 0x99}, 2);
+  EXPECT_EQ(sums(save(recording), "dso,sym", {}, "children_period"),
+            (Sums{{"missing 0x10", 2}, {"null 0x0", 2}, {"null 0x99", 2}}));
+  EXPECT_THAT(text({"--no-children", "-g", "folded"}), HasSubstr("100.00% 0x5010;0;0x99\n"));
+}
+
+TEST_F(Graphs, ALoneVisibleBranchShowsItsShareUnlessItIsTheWholeRow) {
+  add("k_intel_idle k_a", 489, 0);
+  add("k_intel_idle k_b", 268, 0);
+  for (int small = 0; small < 7; ++small) add(fmt::format("k_small{}", small), 34, 0);
+  add("busy", 9005);
+  EXPECT_EQ(text({"--no-children", "-s", "comm", "--percent-limit", "0.5"}),
+            "    90.05%  app    \n"
+            "            |\n"
+            "            ---busy\n\n"
+            "     9.95%  swapper\n"
+            "            |          \n"
+            "             --7.57%--k_intel_idle\n"
+            "                       |          \n"
+            "                       |--4.89%--k_a\n"
+            "                       |          \n"
+            "                        --2.68%--k_b\n\n\n\n");
+}
+
+TEST_F(Graphs, ComeInEveryStyle) {
+  add_usual_stacks();
+  const auto style = [&](const std::string& options) {
+    return text({"-s", "comm", "-g", options}).substr(30);
+  };
+  EXPECT_EQ(style("fractal,40"),
+            "            |\n"
+            "            ---main\n"
+            "               |          \n"
+            "               |--70.00%--work\n"
+            "               |          |          \n"
+            "               |           --100.00%--leaf\n"
+            "                --30.00%--[...]\n\n\n\n");
+  EXPECT_EQ(style("folded,0,callee,period"), "50 leaf;work;main\n30 k_read;other;main\n20 work;main\n\n\n");
+  EXPECT_EQ(style("folded,0,2,count"), "1 main;work;leaf\n1 main;other;k_read\n\n\n");
+  EXPECT_THAT(style("flat,10"),
+              ::testing::EndsWith("           20.00%\n                main\n                work\n\n\n\n"));
+  EXPECT_THAT(style("graph,address"), HasSubstr("---main +4\n"));
+  EXPECT_EQ(style("none"), "\n\n");
+  EXPECT_THAT(
+      text({"-s", "comm", "--format", "json", "-g", "graph,60"}),
+      HasSubstr(
+          R"("call_graph":[{"frames":["main"],"period":100,"samples":3,"children":[{"frames":["work"],"period":70,"samples":2,"children":[]}]}])"));
+  expect_refusal(run({"report", "-g", "grpah"}), "bad -g value 'grpah'");
+}
+
+TEST_F(Graphs, UnderASymbolDropOnlyTheRowsOwnFrame) {
+  add("leaf work main", 1);
+  EXPECT_THAT(text({"--no-children", "-s", "sym"}), HasSubstr("---work\n"));
+  EXPECT_THAT(text({"--no-children", "-s", "sym", "-G"}), HasSubstr("---main\n"));
+}
+
+TEST_F(Graphs, FollowIgnoreCalleesAndParent) {
+  add_usual_stacks();
+  const std::string file = save(recording);
+  EXPECT_EQ(sums(file, "sym", symbols() + Words{"--ignore-callees", "^wo"}),
+            (Sums{{"work", 70}, {"k_read", 30}}));
+  EXPECT_EQ(sums(file, "parent", symbols() + Words{"-p", "other|nothing"}),
+            (Sums{{"[other]", 70}, {"other", 30}}));
+  EXPECT_EQ(sums(file, "comm", symbols() + Words{"-p", "other", "-x"}), (Sums{{"app other", 30}}));
+}
+
+// Many rows, so that trees share subtrees, against the plain definition.
+TEST_F(Graphs, OfChildrenHoldEachStackFromTheRowsFirstFrameOn) {
+  std::map<std::string, Sums> expected;
+  constexpr uint64_t count = 6000;
+  for (uint64_t index = 0; index < count; ++index) {
+    Words stack{"main", "run"};
+    for (uint64_t dice = hash_combine(7, index); stack.size() < 14 && dice % 8 != 0; dice /= 24)
+      stack.emplace_back(1, static_cast<char>('a' + dice / 8 % 3));
+    add(fmt::to_string(fmt::join(stack.rbegin(), stack.rend(), " ")), 1);
+    for (const std::string& name : std::set(stack.begin(), stack.end()))
+      ++expected[name][fmt::to_string(fmt::join(
+          name == stack.back() ? stack.begin() : std::ranges::find(stack, name), stack.end(), ";"))];
+  }
+  for (auto& [name, chains] : expected)
+    std::erase_if(chains, [](const auto& chain) { return chain.second < count / 1000; });
+  const std::string report = text({"-s", "sym", "-g", "folded,0.1,period"});
+  std::map<std::string, Sums> found;
+  std::string row;
+  for (std::string_view line : split(trim(report), "\n")) {
+    if (line.find("[.] ") != std::string_view::npos) {
+      row = line.substr(line.rfind(' ') + 1);
+      continue;
+    }
+    const uint64_t period = parse_number<uint64_t>(take_until(line, ' ')).value_or(0);
+    found[row][std::string(line)] = period;
+  }
+  EXPECT_EQ(found, expected);
+}
+
+TEST_F(Graphs, DiscardAChainWithAnUnknownMarkerButKeepItsSample) {
+  const std::vector<uint64_t> chain{PERF_CONTEXT_USER, function("f"), PERF_CONTEXT_GUEST, function("g")};
+  Sample sample = RecordingBuilder::at(1, 1, function("own"));
+  sample.callchain = words(chain);
+  recording.records.sample(sample);
+  add("a b c", 2);
+  EXPECT_EQ(folded(save(recording), symbols()), (Sums{{"app;own", 1}, {"app;c;b;a", 2}}));
+}
+
+TEST_F(Graphs, JoinDeferredUserFramesAcrossRounds) {
+  RecordedEvent cycles = event("cycles", stack_fields);
+  cycles.attr.set(AttrFlag::defer_callchain);
+  RecordingBuilder deferred({cycles});
+  start_process(deferred, 1, "app");
+  uint64_t time = 0;
+  for (const uint64_t cookie : {77, 77, 88}) {
+    const std::vector<uint64_t> chain{PERF_CONTEXT_KERNEL, function("k_read"), chain_marker_deferred, cookie};
+    Sample sample = RecordingBuilder::at(1, ++time, function("k_read"));
+    sample.callchain = words(chain);
+    deferred.records.sample(sample);
+  }
+  while (time < 30'000) {
+    deferred.stack(1, ++time, {function("spin")}, 0);
+    if (time % 5000 == 0) deferred.round();
+  }
+  deferred.records.kernel_record(
+      RecordType::callchain_deferred, 0,
+      deferred.records.body().put(uint64_t{77}, uint64_t{2}, function("read"), function("main")), Tid{1},
+      Timestamp{++time});
+  EXPECT_EQ(folded(save(deferred), symbols()),
+            (Sums{{"app;main;read;k_read", 2}, {"app;k_read", 1}, {"app;spin", 0}}));
+}
+
+TEST_F(Graphs, TakeUserFramesFromAnLbrCallStack) {
+  RecordedEvent cycles = event("cycles", stack_fields | PERF_SAMPLE_BRANCH_STACK);
+  cycles.attr.branch_sample_type = PERF_SAMPLE_BRANCH_CALL_STACK;
+  RecordingBuilder lbr({cycles});
+  start_process(lbr, 1, "app");
+  const std::vector<uint64_t> chain{PERF_CONTEXT_KERNEL, function("k_read"), PERF_CONTEXT_USER,
+                                    function("junk")};
+  const std::vector<uint64_t> branches{function("work"), function("read"), 0,
+                                       function("main"), function("work"), 0};
+  Sample sample = RecordingBuilder::at(1, 1, function("k_read"));
+  sample.callchain = words(chain);
+  sample.branches = words(branches);
+  lbr.records.sample(sample);
+  EXPECT_EQ(folded(save(lbr), symbols()), (Sums{{"app;main;work;read;k_read", 1}}));
+}
+
+TEST_F(Graphs, AreExportedForOneEventOrAHybridCpusPairOfThem) {
+  RecordingBuilder hybrid({event("dummy", stack_fields, {1}), event("cpu_core/cycles/", stack_fields, {2}),
+                           event("faults", stack_fields, {3}), event("cpu_atom/cycles/", stack_fields, {4})});
+  start_process(hybrid, 1, "app");
+  for (const uint32_t index : {1, 2, 3}) hybrid.stack(1, 1, functions("leaf main"), 10 * index, index);
+  const Outcome outcome = run(Words{"export", "-i", save(hybrid), "--format", "folded"} + symbols());
+  EXPECT_EQ(outcome.out, "app;main;leaf 40\n");
+  EXPECT_THAT(outcome.messages, HasSubstr("exporting cycles; --event picks another: faults"));
+  EXPECT_EQ(folded(save(hybrid), symbols() + Words{"--event", "faults", "--reverse"}),
+            (Sums{{"leaf;main;app", 20}}));
+  EXPECT_EQ(folded(save(hybrid), symbols() + Words{"--weight", "samples"}), (Sums{{"app;main;leaf", 2}}));
+  expect_refusal(run({"export", "-q", "-i", save(hybrid), "--event", "cs"}), "there is no event 'cs'");
+}
+
+TEST_F(Graphs, AsAFlameGraphStayAFewMegabytes) {
+  for (int stack = 0; stack < 1500; ++stack) {
+    std::string names = "leaf";
+    for (int depth = 0; depth < 30; ++depth) names += fmt::format(" f{}", (stack + depth) % 1500);
+    add(names, 1);
+  }
+  add("heavy main", 1500);
+  const std::string svg =
+      output_of(Words{"export", "--format", "flamegraph", "-i", save(recording)} + symbols());
+  EXPECT_LT(svg.size(), 4'000'000U);
+  EXPECT_THAT(svg, HasSubstr("<title>heavy (1500 cycles, 50.00%)</title>"));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

@@ -1,0 +1,129 @@
+// diff and gate.
+#include <nlohmann/json.hpp>
+
+#include "core/base/text.h"
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Comparing : public Fixture {
+ protected:
+  // Stacks are innermost first, and each has that many samples of period 1.
+  std::string profile(const std::string& name, const Sums& stacks, const std::string& event_name = "cycles") {
+    RecordingBuilder recording({event(event_name, stack_fields)});
+    start_process(recording, 1, "app");
+    for (const auto& [stack, samples] : stacks)
+      for (uint64_t sample = 0; sample < samples; ++sample) recording.stack(1, 1, functions(stack));
+    return save(recording, name);
+  }
+
+  Outcome gate(const std::vector<Sums>& old_runs, const std::vector<Sums>& new_runs,
+               const Words& options = {}) {
+    Words command{"gate", "--old"};
+    for (const Sums& stacks : old_runs)
+      command.push_back(profile(fmt::format("run{}", command.size()), stacks));
+    command.emplace_back("--new");
+    for (const Sums& stacks : new_runs)
+      command.push_back(profile(fmt::format("run{}", command.size()), stacks));
+    return run(command + options + symbols());
+  }
+
+  static std::vector<Sums> thrice(const Sums& stacks) { return {stacks, stacks, stacks}; }
+  const Sums usual{{"hash parse main", 2000},
+                   {"hash print main", 2000},
+                   {"sort main", 3000},
+                   {"copy main", 3000},
+                   {"k_irq", 500}};
+};
+
+TEST_F(Comparing, DiffLinksEqualRowsAndAddsEmptyOnes) {
+  const Sums shared{{"s1", 1}, {"s2", 1}, {"s3", 1}, {"s4", 1}, {"s5", 1}};
+  Sums first{{"a1", 1}, {"a2", 1}, {"a3", 1}, {"a4", 1}, {"a5", 1}};
+  Sums second{{"b1", 1}, {"b2", 1}, {"b3", 1}, {"b4", 1}, {"b4 caller", 1}};
+  for (Sums* own : {&first, &second}) own->insert(shared.begin(), shared.end());
+  const Words command{"diff", profile("first", first), profile("second", second), "--format", "json"};
+  const nlohmann::json rows = nlohmann::json::parse(output_of(command + symbols())).at("rows");
+  EXPECT_EQ(rows.size(), 14U);
+  EXPECT_EQ(std::ranges::count_if(
+                rows, [](const auto& row) { return row.at("samples_0") == 1 && row.at("samples_1") == 1; }),
+            5);
+}
+
+TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
+  const Words files{profile("old", {{"grows", 20}, {"shrinks", 70}, {"goes", 10}}),
+                    profile("new", {{"grows", 90}, {"shrinks", 80}, {"comes", 30}})};
+  const auto diff = [&](const Words& options) {
+    return output_of(Words{"diff", "-s", "sym"} + files + options + symbols());
+  };
+  EXPECT_EQ(diff({}),
+            "# Event 'cycles'\n#\n# Baseline  Delta Abs  Symbol     \n# ........  .........  ...........\n#\n"
+            "    70.00%    -30.00%  [.] shrinks\n    20.00%    +25.00%  [.] grows\n              +15.00%  "
+            "[.] comes\n    10.00%             [.] goes\n");
+  EXPECT_EQ(diff({"-q", "-c", "delta", "-b"}),
+            "    20.00%  +25.00%  [.] grows\n    70.00%  -30.00%  [.] shrinks\n");
+  EXPECT_THAT(diff({"-q", "-c", "ratio"}),
+              StartsWith("    20.00%        4.500000  [.] grows\n    70.00%        1.142857  [.] shrinks\n   "
+                         "                    N/A  [.] comes\n"));
+  EXPECT_THAT(diff({"-q", "-c", "wdiff:2,1", "-o", "0"}),
+              StartsWith("    70.00%             -60  [.] shrinks\n"));
+  EXPECT_THAT(diff({files[0]}), HasSubstr("# Baseline/0  Delta Abs/1  Delta Abs/2  Symbol"));
+  EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
+  EXPECT_THAT(diff({"--format", "flamegraph"}),
+              HasSubstr("<title>grows (90 cycles, 45.00%, +25.00 points)</title>"));
+  expect_refusal(run({"diff", "-q", files[0], profile("other", {{"a", 1}}, "faults")}),
+                 "has none of the events");
+}
+
+TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {
+  Sums slower = usual;
+  slower["hash print main"] += 600;
+  const Outcome outcome = gate(thrice(usual), thrice(slower));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out,
+              ::testing::ContainsRegex("Regressed:\n  hash  \\+15.0% \\(\\+1[01].[0-9]% to "
+                                       "\\+1[89].[0-9]%\\)\n      grew most in: main > print > hash\n"));
+  EXPECT_EQ(nlohmann::json::parse(gate(thrice(usual), thrice(slower), {"--format", "json"}).out)
+                .at("functions")
+                .at(0)
+                .at("verdict"),
+            "regressed");
+  EXPECT_THAT(gate(thrice(usual), thrice(slower), {"--format", "junit"}).out, HasSubstr(R"(failures="1")"));
+  EXPECT_THAT(gate(thrice(usual), thrice(slower), {"--format", "markdown"}).out,
+              HasSubstr("| <code>hash</code> | **regressed** | +15.0% ("));
+  EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--ignore", "^hash$"}).status, 0);
+  EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--fail-above", "20"}).status, 0);
+}
+
+TEST_F(Comparing, GatePassesARenameKernelNoiseAndANoisyFunction) {
+  Sums changed = usual;
+  changed.erase("sort main");
+  changed["quick_sort main"] = 3000;
+  changed["k_irq"] = 2000;
+  std::vector<Sums> runs = thrice(changed);
+  runs[0]["copy main"] = 6000;
+  const Outcome outcome = gate(thrice(usual), runs);
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+  EXPECT_THAT(outcome.out, ::testing::ContainsRegex("Too noisy.*\n  copy  \\+33.3% .*or more would show"));
+}
+
+TEST_F(Comparing, GateCatchesAUniformSlowdownUnlessItJudgesShares) {
+  Sums slower = usual;
+  for (auto& [stack, samples] : slower) samples += samples / 8;
+  EXPECT_THAT(gate({usual}, {slower}).out,
+              HasSubstr("Slower overall: the median function changed by +12.5%"));
+  EXPECT_EQ(gate({usual}, {slower}).status, 1);
+  EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--metric", "share"}).status, 0);
+}
+
+TEST_F(Comparing, GateNeverPassesRunsThatItCannotJudge) {
+  expect_refusal(gate({usual}, {{}}), "has no samples");
+  expect_refusal(gate({{{"f", 5}}}, {{{"f", 5}}}), "no function has 100 samples");
+  const std::string old_run = profile("old", usual);
+  expect_refusal(run({"gate", "-q", "--old", old_run, "--new", old_run}), "is unsymbolised");
+  expect_refusal(run(Words{"gate", "--old", old_run, "--new", profile("new", usual, "faults")} + symbols()),
+                 "runs of different events");
+}
+
+}  // namespace
+}  // namespace perfmill::testing

@@ -1,0 +1,219 @@
+// perf report's tables. The expected texts are perf's own for the same recordings.
+#include "tests/support/fixture.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Reports : public Fixture {
+ protected:
+  std::string two_programs() {
+    RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_CPU)});
+    start_process(recording, 1, "server");
+    start_process(recording, 2, "a_long_name");
+    recording.sample(1, 1'000'000'000, function("parse"), 50);
+    recording.sample(1, 1'100'000'000, function("k_copy"), 30);
+    Sample elsewhere = RecordingBuilder::at(2, 2'000'000'000, function("k_copy"), 15);
+    elsewhere.cpu = 3;
+    recording.records.sample(elsewhere);
+    recording.sample(2, 3'000'000'000, 0x42, 5);
+    recording.metadata.first_sample = Timestamp{1'000'000'000};
+    recording.metadata.last_sample = Timestamp{3'000'000'000};
+    recording.metadata.cpus = {{0, 0, 0}, {0, 0, 1}, {1, 0, 0}, {1, 0, 1}};
+    recording.metadata.cpus_available = 4;
+    for (const Feature feature : {Feature::sample_time, Feature::cpu_count, Feature::cpu_topology})
+      recording.set(feature);
+    return save(recording);
+  }
+  std::string text(const std::string& file, const Words& options) const {
+    return output_of(Words{"report", "-i", file} + options + symbols({1, 2}));
+  }
+  Sums by(const std::string& file, const std::string& keys, const Words& options = {}) const {
+    return sums(file, keys, options + symbols({1, 2}));
+  }
+};
+
+TEST_F(Reports, LookAsPerfsDo) {
+  const std::string file = two_programs();
+  EXPECT_EQ(text(file, {"--stdio", "-f"}),
+            "# To display the perf.data header info, please use --header/--header-only options.\n#\n#\n"
+            "# Total Lost Samples: 0\n#\n"
+            "# Samples: 4  of event 'cycles'\n# Event count (approx.): 100\n#\n"
+            "# Overhead  Command      Shared Object      Symbol                \n"
+            "# ........  ...........  .................  ......................\n#\n"
+            "    50.00%  server       [JIT] tid 1        [.] parse\n"
+            "    30.00%  server       [kernel.kallsyms]  [k] k_copy\n"
+            "    15.00%  a_long_name  [kernel.kallsyms]  [k] k_copy\n"
+            "     5.00%  a_long_name  [unknown]          [.] 0x0000000000000042\n\n\n");
+  EXPECT_EQ(text(file, {"-q", "-n", "--show-total-period", "--show-cpu-utilization", "-s", "pid",
+                        "--percent-limit", "20.1"}),
+            "    80.00%    30.00%    50.00%             2            80        1:server     \n\n\n");
+  EXPECT_EQ(text(file, {"-q", "-t", "_", "-F", "sample,comm", "-s", "comm"}),
+            " 2          _a.long.name\n 2          _server     \n\n\n");
+  EXPECT_THAT(text(file, {"-q", "-w", "0,3,5,7"}), StartsWith("    50.00%  ser  [JIT]  [.] par\n"));
+  EXPECT_THAT(text(file, {"--header-only"}), HasSubstr("# hostname : elsewhere\n"));
+  EXPECT_THAT(text(file, {"--stats"}), HasSubstr("          SAMPLE events:          4  (44.4%)\n"));
+  EXPECT_EQ(text(file, {"-q", "--hierarchy", "-s", "comm,sym", "--percent-limit", "10"}),
+            "    80.00%     server     \n       50.00%     [.] parse\n       30.00%     [k] k_copy\n    "
+            "20.00%     a_long_name\n       15.00%     [k] k_copy\n\n\n");
+}
+
+TEST_F(Reports, ForProgramsHaveExactIntegers) {
+  RecordingBuilder recording;
+  recording.comm(1, "a,b");
+  recording.sample(1, 1, 0x10, 9'007'199'254'740'993);
+  EXPECT_EQ(output_of({"report", "-i", save(recording), "--format", "csv"}),
+            "event,event_period,period,samples,comm,dso,symbol,offset,mode\ncycles,9007199254740993,"
+            "9007199254740993,1,\"a,b\",,,0x10,user\n");
+  EXPECT_EQ(sums(save(recording), "comm"), (Sums{{"a,b", 9'007'199'254'740'993}}));
+}
+
+TEST_F(Reports, GroupByEachKey) {
+  const std::string file = two_programs();
+  EXPECT_EQ(by(file, "cpu,socket"), (Sums{{"0 0", 85}, {"3 1", 15}}));
+  EXPECT_EQ(by(file, "time", {"--time-quantum", "1s"}),
+            (Sums{{"1000000000", 80}, {"2000000000", 15}, {"3000000000", 5}}));
+  EXPECT_EQ(by(file, "symoff"), (Sums{{"parse 0x4", 50}, {"k_copy 0x4", 45}, {"null 0x42", 5}}));
+}
+
+TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
+  const std::string file = two_programs();
+  EXPECT_EQ(by(file, "comm", {"--symbols", "k_copy"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
+  EXPECT_EQ(by(file, "comm", {"--dsos", "[kernel.kallsyms]", "--pid", "2"}), (Sums{{"a_long_name", 15}}));
+  EXPECT_EQ(by(file, "dso", {"--comms", "file://" + save("list", "server\r\n"), "--tid", "1,7"}),
+            (Sums{{"[JIT] tid 1", 50}, {"[kernel.kallsyms]", 30}}));
+  EXPECT_EQ(by(file, "comm", {"--time", "1.1,2"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
+  EXPECT_EQ(by(file, "comm", {"--time", "50%/2"}), (Sums{{"a_long_name", 20}}));
+  // Some filters keep the total and some shrink it.
+  EXPECT_THAT(text(file, {"-q", "-s", "comm", "--pid", "2"}), StartsWith("    20.00%"));
+  EXPECT_THAT(text(file, {"-q", "-s", "comm", "--pid", "2", "--percentage", "relative"}),
+              StartsWith("   100.00%"));
+  EXPECT_THAT(text(file, {"-q", "-s", "comm", "--cpu", "1-3"}), StartsWith("   100.00%"));
+  EXPECT_THAT(text(file, {"-q", "-s", "comm", "--hide-unresolved"}), StartsWith("    84.21%"));
+}
+
+TEST_F(Reports, ShowGroupsSideBySideAndTakeLeaderSamplesFromTheCounters) {
+  RecordedEvent leader = event("cycles", basic_fields | PERF_SAMPLE_READ, {10});
+  leader.attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+  RecordingBuilder recording({leader, event("instructions", basic_fields, {20})});
+  recording.metadata.groups = {{"{anon_group}", 0, 2}};
+  recording.set(Feature::group_description);
+  // Enough samples to cross chunks, with threads that go to different shards.
+  uint64_t cycles = 0;
+  uint64_t instructions = 0;
+  for (int step = 0; step < 30'000; ++step) {
+    const std::vector<uint64_t> counters{cycles += std::array{3, 1, 0}[step % 3], 10,
+                                         instructions += std::array{0, 2, 6}[step % 3], 20};
+    Sample sample = RecordingBuilder::at(1 + step % 3, 1 + static_cast<uint64_t>(step), 0x10, 999);
+    sample.counters = words(counters);
+    recording.records.sample(sample);
+  }
+  recording.records.kernel_record(RecordType::lost_samples, 0, recording.records.body().put(uint64_t{7}),
+                                  Tid{1}, {});
+  const std::string file = save(recording);
+  const std::string report = text(file, {"-s", "comm", "--shards", "3"});
+  EXPECT_THAT(
+      report,
+      HasSubstr(
+          "# Total Lost Samples: 7\n#\n# Samples: 40K of events 'anon group { cycles, instructions }'\n"));
+  EXPECT_THAT(
+      report,
+      HasSubstr("    75.00%   0.00%  :1     \n    25.00%  25.00%  :2     \n     0.00%  75.00%  :3     \n"));
+  EXPECT_THAT(text(file, {"-s", "comm", "--no-group"}),
+              HasSubstr("# Samples: 20K of event 'instructions'\n# Event count (approx.): 80000\n"));
+}
+
+TEST_F(Reports, ShowWeightsTransactionsAndCgroups) {
+  RecordingBuilder recording({event(
+      "cycles", basic_fields | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_TRANSACTION | PERF_SAMPLE_CGROUP)});
+  recording.records.kernel_record(RecordType::cgroup, 0,
+                                  recording.records.body().put(uint64_t{5}).put_text("/web/a"), Tid{1}, {});
+  ByteWriter namespaces = recording.records.body().put(1, 1, uint64_t{7});
+  for (uint64_t link = 0; link < 7; ++link) namespaces.put(uint64_t{4}, 0xf0 + link);
+  recording.records.kernel_record(RecordType::namespaces, 0, namespaces, Tid{1}, {});
+  for (const uint64_t cgroup : {5, 5, 6}) {
+    Sample sample = RecordingBuilder::at(1, 1, 0x10);
+    std::tie(sample.cgroup, sample.weight, sample.instruction_latency, sample.transaction) =
+        std::tuple(cgroup, 10 * cgroup, 3, cgroup == 5 ? 0x1f00000002 : 0x24);
+    recording.records.sample(sample);
+  }
+  const std::string file = save(recording);
+  EXPECT_EQ(by(file, "local_weight,weight,ins_lat"), (Sums{{"50 100 6", 2}, {"60 60 3", 1}}));
+  EXPECT_EQ(by(file, "transaction"), (Sums{{"TX NEITHER :1f", 2}, {"SYNC CON", 1}}));
+  EXPECT_EQ(by(file, "cgroup,cgroup_id"), (Sums{{"/web/a 4/0xf6", 2}, {"unknown 4/0xf6", 1}}));
+  EXPECT_EQ(by(file, "comm", {"--cgroups", "web"}), (Sums{{":1", 2}}));
+  EXPECT_EQ(text(file, {"-q", "-F", "weight1,comm"}), "      53.3  :1     \n\n\n");
+}
+
+TEST_F(Reports, CountBranchesAndMemoryAccesses) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR |
+                                                  PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT)});
+  start_process(recording, 1, "app");
+  const std::vector<uint64_t> branches{function("a"), function("k_b"), 0x71,
+                                       function("a"), function("a"),   0x2};
+  Sample sample = RecordingBuilder::at(1, 1, function("a"), 1000);
+  sample.branches = words(branches);
+  sample.data_address = Address{function("table")};
+  sample.weight = 30;
+  sample.data_source = PERF_MEM_S(LVL, L2) | PERF_MEM_S(LVL, HIT) | PERF_MEM_S(SNOOP, HITM) |
+                       PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, MISS) |
+                       PERF_MEM_S(LOCK, LOCKED);
+  recording.records.sample(sample);
+  const std::string file = save(recording);
+  output_of(Words{"merge", file, "--keep", "branch,mem", "-o", path("all.pmill")} + symbols());
+  for (const std::string& input : {file, path("all.pmill")}) {
+    EXPECT_EQ(by(input, "symbol_from,symbol_to,mispredict,cycles"), (Sums{{"a k_b Y 7", 1}, {"a a N 0", 1}}));
+    EXPECT_EQ(by(input, "sym", {"--no-branch-stack"}), (Sums{{"a", 1000}}));
+    EXPECT_EQ(by(input, "mem,symbol_daddr,snoop,tlb,locked", {"--mem-mode"}),
+              (Sums{{"L2 hit table 0x4 HitM L1 or L2 miss Yes", 30}}));
+  }
+}
+
+TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
+  const std::string format =
+      "name: tick\nID: 9\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+      "\tfield:int count;\toffset:4;\tsize:4;\tsigned:1;\n\nprint fmt: \"count=%d\", REC->count\n";
+  RecordedEvent tick = event("", basic_fields | PERF_SAMPLE_RAW);
+  std::tie(tick.attr.type, tick.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
+  RecordingBuilder recording({tick});
+  ByteWriter data;
+  data.put_bytes("\x17\x08\x44tracing0.6")
+      .put('\0', '\0', '\x08', 4096)
+      .put_bytes("header_page")
+      .put('\0', uint64_t{0})
+      .put_bytes("header_event")
+      .put('\0', uint64_t{0});
+  recording.metadata.tracing_data =
+      data.put(0, 1).put_bytes("app").put('\0', 1, uint64_t{format.size()}).put_bytes(format).put(0, 0).bytes;
+  recording.set(Feature::tracing_data);
+  for (const std::string& payload : {ByteWriter().put(9, 42, 0).bytes, ByteWriter().put(9).bytes}) {
+    Sample sample = RecordingBuilder::at(1, 1, 0x10, payload.size());
+    sample.raw = payload;
+    recording.records.sample(sample);
+  }
+  EXPECT_THAT(text(save(recording), {}),
+              HasSubstr("'app:tick'\n# Event count (approx.): 16\n#\n# Overhead  Trace output\n# ........  "
+                        "............\n#\n    75.00%  count=42    \n    25.00%  N/A"));
+}
+
+TEST_F(Reports, KeepAHostileNameOneValueInEveryFormat) {
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  start_process(recording, 1, "=x\n;\"<i>\x1b\xff");
+  recording.stack(1, 1, {function("</script><b>;a,b 12")});
+  const Words input = Words{"-i", save(recording)} + symbols();
+  EXPECT_THAT(output_of(Words{"report", "-q", "-s", "comm", "-g", "none"} + input),
+              HasSubstr(R"(=x\n;\"<i>\x1b\xff)"));
+  EXPECT_THAT(output_of(Words{"report", "--format", "csv", "-s", "comm,sym"} + input),
+              HasSubstr(R"(,"'=x\n;\""<i>\x1b\xff","</script><b>;a,b 12",)"));
+  EXPECT_EQ(by(input[1], "comm"), (Sums{{"=x\n;\"<i>\x1b\xef\xbf\xbd", 1}}));
+  EXPECT_EQ(output_of(Words{"export"} + input), R"(=x\n:\"<i>\x1b\xff;</script><b>:a,b_12 1)"
+                                                "\n");
+  for (const Words& command :
+       {Words{"export", "--format", "flamegraph"}, Words{"report", "--format", "html"}}) {
+    const std::string page = output_of(command + input);
+    for (const char* markup : {"<i>", "</script><b>", "\x1b", "\xff"})
+      EXPECT_EQ(page.find(markup), std::string::npos) << markup;
+  }
+}
+
+}  // namespace
+}  // namespace perfmill::testing

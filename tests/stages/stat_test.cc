@@ -1,0 +1,195 @@
+#include "tests/support/fixture.h"
+#include "tests/support/stat_builder.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Stat : public Fixture {
+ protected:
+  std::string separated(RecordingBuilder& recording, const Words& options = {}) const {
+    return output_of(Words{"stat", "-x,", "report", "-i", save(recording)} + options);
+  }
+  std::string of_text(const std::string& text, const Words& options = {}) const {
+    return output_of(Words{"stat", "-x,", "-i", save("stat.txt", text)} + options);
+  }
+
+  static void add_three_cgroups(StatBuilder& recording) {
+    uint64_t index = 0;
+    for (const uint64_t value :
+         {3'958'116'522L, 6'722'650'929L, 1'132'741L, 571'743L, 4'007'799'935L, 6'793'181'523L})
+      recording.count(index++, value);
+    recording.end_round(1'000'000'000);
+  }
+  const Words three_blocks{"cycles", "instructions", "cycles", "instructions", "cycles", "instructions"};
+};
+
+TEST_F(Stat, EachCgroupHasItsOwnDenominator) {
+  StatBuilder recording(three_blocks, {"perf", "stat", "record", "-a", "-e", "cycles,instructions",
+                                       "--for-each-cgroup", "A,B,C", "--", "make", "-G", "x"});
+  add_three_cgroups(recording);
+  const std::string expected =
+      "3958116522,,cycles,A,1000,100.00,,\n6722650929,,instructions,A,1000,100.00,1.70,insn per cycle\n"
+      "1132741,,cycles,B,1000,100.00,,\n571743,,instructions,B,1000,100.00,0.50,insn per cycle\n"
+      "4007799935,,cycles,C,1000,100.00,,\n6793181523,,instructions,C,1000,100.00,1.69,insn per cycle\n";
+  EXPECT_EQ(separated(recording, {"--shards", "5"}), expected);
+  EXPECT_THAT(
+      output_of({"stat", "-i", save(recording)}),
+      HasSubstr("            571743      instructions                     B #    0.50  insn per cycle"));
+  EXPECT_EQ(output_of({"stat", "-x,", "-i", save("piped", recording.pipe())}), expected);
+  output_of({"merge", save(recording), "-o", path("stat.pmill")});
+  EXPECT_EQ(output_of({"stat", "-x,", "-i", path("stat.pmill")}), expected);
+  EXPECT_EQ(of_text(expected), expected);
+  EXPECT_EQ(of_text(output_of({"stat", "-j", "-i", save(recording)})), expected);
+
+  recording.metadata.command_line = {"perf",      "stat",  "-ae", "cycles,instructions",
+                                     "-G",        "A",     "-e",  "cycles,instructions,cycles,instructions",
+                                     "-GB,B,C,C", "record"};
+  EXPECT_EQ(separated(recording), expected);
+}
+
+TEST_F(Stat, CgroupsOfAPatternAreNumbered) {
+  StatBuilder recording(three_blocks, {"perf", "stat", "record", "--for-each-cgroup=^web.*"});
+  add_three_cgroups(recording);
+  const Outcome outcome = run({"stat", "-x,", "-i", save(recording)});
+  EXPECT_THAT(outcome.out, HasSubstr("instructions,cgroup#2,1000,100.00,0.50,"));
+  EXPECT_THAT(outcome.messages, HasSubstr("its 3 cgroups are numbered"));
+}
+
+TEST_F(Stat, ShowsPerfsTableAndMetrics) {
+  StatBuilder recording({"task-clock", "cs", "cycles", "instructions", "stalled-cycles-backend", "branches",
+                         "branch-misses", "instructions:u", "cache-misses", "bus-cycles"},
+                        {"demo"});
+  uint64_t index = 0;
+  for (const uint64_t value : {500'000'000, 2500, 1'000'000'000, 2'000'000'000, 400'000'000, 1000, 15, 77})
+    recording.count(index++, value);
+  recording.count(2, 100'000'000, 1, 1000, 200);
+  recording.count(8, 0, 0, 1000, 0);
+  recording.end_round(1'000'000'000);
+  EXPECT_EQ(
+      output_of({"stat", "-i", save(recording)}),
+      "\n Performance counter stats for 'demo':\n\n"
+      "            500.00 msec task-clock                       #    0.500 CPUs utilized          \n"
+      "              2500      cs                               #    5.000 K/sec                  \n"
+      "        1500000000      cycles                           #    3.000 GHz                      "
+      "(60.00%)\n"
+      "        2000000000      instructions                     #    1.33  insn per cycle         \n"
+      "                                                         #    0.20  stalled cycles per insn\n"
+      "         400000000      stalled-cycles-backend           #   26.67% backend cycles idle    \n"
+      "              1000      branches                         #    2.000 K/sec                  \n"
+      "                15      branch-misses                    #    1.50% of all branches        \n"
+      "                77      instructions:u                                                     \n"
+      "     <not counted>      cache-misses                                                         (0.00%)\n"
+      "   <not supported>      bus-cycles                                                         \n"
+      "\n       1.000000000 seconds time elapsed\n\n");
+  EXPECT_THAT(output_of({"stat", "--format", "json", "-i", save(recording)}),
+              HasSubstr(R"("event":"cs","cgroup":null,"status":"counted","count":2500,)"));
+}
+
+TEST_F(Stat, GivesCacheAndTransactionFigures) {
+  const std::string text = of_text(
+      "1000,,cycles,9,100.00\n400,,cpu/cycles-t/,9,100.00\n300,,cpu/cycles-ct/,9,100.00\n8,,cpu/tx-start/"
+      ",9,100.00\n"
+      "200,,LLC-loads,9,100.00\n50,,LLC-load-misses,9,100.00\n");
+  for (const char* figure : {"40.00,transactional cycles", "10.00,aborted cycles", "50,cycles / transaction",
+                             "25.00,of all LL-cache accesses"})
+    EXPECT_THAT(text, HasSubstr(figure));
+}
+
+TEST_F(Stat, IntervalsAreDifferencesOverTheRealInterval) {
+  StatBuilder recording({"task-clock"}, {"demo"}, 1, 100);
+  recording.count(0, 50'000'000, 0, 100, 100);
+  recording.end_round(100'000'000);
+  recording.count(0, 60'000'000, 0, 200, 150);
+  recording.end_round(140'000'000);
+  EXPECT_EQ(separated(recording),
+            "0.100000000,50.00,msec,task-clock,100,100.00,0.500,CPUs "
+            "utilized\n0.140000000,20.00,msec,task-clock,50,50.00,0.500,CPUs utilized\n");
+}
+
+TEST_F(Stat, AggregatesByTopologyAndSumsTheCpusThatCounted) {
+  StatBuilder recording({"cs"}, {"demo"}, 4);
+  recording.metadata.perf_version = "6.1.187";
+  recording.count(0, 1, 0);
+  recording.count(0, 0, 1, 0, 0);
+  recording.count(0, 4, 2);
+  recording.count(0, 8, 3, 1000, 1000, 1);
+  recording.end_round(1);
+  const std::string per_core =
+      "S0-D0-C0,2,1,,cs,1000,100.00,,\nS0-D0-C1,1,4,,cs,1000,100.00,,\nS1-D0-C0,1,8,,cs,1000,100.00,,\n";
+  const std::string per_socket = "S0,3,5,,cs,2000,100.00,,\nS1,1,8,,cs,1000,100.00,,\n";
+  EXPECT_EQ(separated(recording), per_core);
+  EXPECT_EQ(separated(recording, {"--per-socket"}), per_socket);
+  EXPECT_THAT(separated(recording, {"--per-die"}), StartsWith("S0-D0,3,5,"));
+  EXPECT_THAT(separated(recording, {"--per-node"}), StartsWith("N0,3,5,"));
+  EXPECT_THAT(separated(recording, {"-A"}), HasSubstr("\nCPU1,<not counted>,,cs,"));
+  EXPECT_EQ(separated(recording, {"--per-thread"}),
+            "first-thread-7,5,,cs,2000,100.00,,\nother-thread-8,8,,cs,1000,100.00,,\n");
+  EXPECT_EQ(of_text(per_core, {"--per-socket"}), per_socket);
+  expect_refusal(run({"stat", "-A", "-i", save("stat.txt", per_core)}), "cannot give counts per CPU");
+}
+
+TEST_F(Stat, SeveralInputsAreRunsWithAMeanAndSpread) {
+  const std::string expected = "100,,cs,5.77%,9,100.00,,\n";
+  EXPECT_EQ(of_text("90,,cs,9,100.00,,\n",
+                    {"-i", save("b", "100,,cs,9,100.00,,\n"), "-i", save("c", "110;;cs;9;100,00;;\n")}),
+            expected);
+  EXPECT_EQ(of_text("# started on Monday\n90,,cs,9,100.00,,\n# started on "
+                    "Tuesday\n100,,cs,9,100.00,,\n110,,cs,9,100.00,,\n"),
+            expected);
+}
+
+TEST_F(Stat, TextAsPeopleSaveItGivesTheSameResult) {
+  const std::string clean =
+      "1.50,msec,task-clock,1500000,100.00,0.500,CPUs "
+      "utilized\n3000,,cpu/event=0x3c,umask=1/,750000,50.00,2.000,M/sec\n<not "
+      "supported>,,cycles,0,100.00,,\n";
+  EXPECT_EQ(of_text(clean), clean);
+  for (
+      const char* saved :
+      {"\xef\xbb\xbf# started on Sat\r\n\r\nresult: 1,2,3\r\n1,50;msec;task-clock;1500000;100,00;0,500;CPUs "
+       "utilized\r\n3000;;cpu/event=0x3c,umask=1/;750000;50,00;;\r\n"
+       ";;;;;0,3;stalled cycles per insn\r\n<not supported>;;cycles;0;100,00;;",
+       "1,50,msec,task-clock,3,10%,1500000,100,00,0,500,CPUs "
+       "utilized\n3000,,cpu/event=0x3c,umask=1/,0,00%,750000,50,00,,\n<not supported>,,cycles,0,100,00,,\n",
+       "1.50 @@ msec @@ task-clock @@ 1500000 @@ 100.00 @@ 0.500 @@ CPUs utilized\n3000 @@  @@ "
+       "cpu/event=0x3c,umask=1/ @@ 750000 @@ 50.00 @@  @@ \n<not supported> @@  @@ cycles @@ 0 @@ 100.00 @@  "
+       "@@ \n",
+       "1.50 msec task-clock 1500000 100.00 0.500 CPUs utilized\n3000  cpu/event=0x3c,umask=1/ 750000 50.00  "
+       "\n<not supported>  cycles 0 100.00  \n",
+       "1.5,msec,task-clock,1500000,100,0.5,CPUs "
+       "utilized\n3000,,\"cpu/event=0x3c,umask=1/\",750000,50,2,M/sec\n<not supported>,,cycles,0,100,,\n",
+       R"(done{"counter-value" : "1,500000", "unit" : "msec", "event" : "task-clock [software]", "event-runtime" : 1500000, "pcnt-running" : 100,00, "metric-value" : "0,500000", "metric-unit" : "CPUs utilized"}
+              {"counter-value" : "3000.000000", "unit" : "", "event" : "cpu/event=0x3c,umask=1/", "event-runtime" : 750000, "pcnt-running" : 50.00, "metric-value" : 0.0, "metric-unit" : "null"}
+              {"counter-value" : "<not supported>", "unit" : "", "event" : "cycles", "event-runtime" : 0, "pcnt-running" : 100.00})"})
+    EXPECT_EQ(of_text(saved), clean) << saved;
+}
+
+TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
+  expect_refusal(run({"stat", "-i", save("a", "5::cs:9:100.00::\n7::cycles:u:9:100.00::\n")}),
+                 "line 2: 'u' may be a cgroup or part of the event");
+  expect_refusal(run({"stat", "-i", save("b", "5,,cs,9,100.00,,\n\nworking...7,,cycles,9,100.00,,\n")}),
+                 "line 3: it names the event cycles");
+  expect_refusal(run({"stat", "-i", save("c", " Performance counter stats for 'ls':\n")}),
+                 "perf stat -x or perf stat -j");
+}
+
+TEST_F(Stat, OfSamplesGivesEachGroupItsMetricsAndMarksThinOnes) {
+  RecordingBuilder recording({event("cycles", basic_fields, {1}), event("instructions", basic_fields, {2})});
+  recording.comm(1, "busy");
+  recording.comm(2, "rare");
+  for (uint64_t time = 1; time <= 101; ++time) {
+    recording.sample(time == 101 ? 2 : 1, time, 0x10, 10, 0);
+    recording.sample(time == 101 ? 2 : 1, time, 0x10, time == 101 ? 5 : 25, 1);
+  }
+  const std::string table = output_of({"stat", "--by", "comm", "-i", save(recording)});
+  EXPECT_THAT(table,
+              ::testing::ContainsRegex(
+                  " busy:\n[^\n]*\n +2500 +instructions +# +2.50  insn per cycle +\\(100 samples\\)\n"));
+  EXPECT_THAT(table,
+              ::testing::ContainsRegex("#~ +0.50  insn per cycle +\\(1 samples; too few for this ratio\\)"));
+  EXPECT_THAT(output_of({"stat", "--by", "comm", "--format", "csv", "-i", save(recording)}),
+              HasSubstr("\nrare,instructions,counted,5,1,,1,true,0.5,insn per cycle,,\n"));
+}
+
+}  // namespace
+}  // namespace perfmill::testing

@@ -1,0 +1,105 @@
+// Stored profiles and merging.
+#include "core/base/text.h"
+#include "tests/support/fixture.h"
+#include "tests/support/property.h"
+
+namespace perfmill::testing {
+namespace {
+
+class Stored : public Fixture {
+ protected:
+  std::string merge(const Words& inputs, const std::string& name, const Words& options = {}) const {
+    output_of(Words{"merge", "-o", path(name)} + inputs + options);
+    return path(name);
+  }
+  const Words example{"-i", source_path("examples/perf.data"), "--symfs", source_path("examples/symfs")};
+};
+
+TEST_F(Stored, GiveEveryCommandTheSameRowsWithNoBinary) {
+  const std::string stored =
+      merge(example, "example.pmill", {"--keep", "time,srcline,address", "--label", "build=7"});
+  for (const Words& command : {Words{"report"},
+                               Words{"report", "--no-children", "-s", "pid,tgid,time,srcline", "-g",
+                                     "fractal,address", "--time-quantum", "1s"},
+                               Words{"report", "--format", "csv", "--max-stack", "3"}, Words{"export"},
+                               Words{"export", "--format", "pprof"}, Words{"stat", "--by", "sym"}})
+    EXPECT_TRUE(output_of(command + Words{"-i", stored}) == output_of(command + example)) << command.back();
+  EXPECT_THAT(output_of({"report", "--header-only", "-i", stored}), HasSubstr("# label : build=7\n"));
+}
+
+TEST_F(Stored, RefuseByNameWhatWasNotKept) {
+  const std::string stored = merge(example, "example.pmill");
+  expect_refusal(run({"report", "-i", stored, "-s", "cpu"}), "--keep cpu");
+  expect_refusal(run({"report", "-i", stored, "-s", "srcline"}), "--keep srcline");
+  expect_refusal(run({"report", "-i", stored, "--max-stack", "500"}), "only to --max-stack 127");
+  expect_refusal(run({"report", "-i", stored, "--time", "1,2"}), "--time");
+  expect_refusal(run({"merge", stored, "--keep", "colour", "-o", path("other")}), "unknown field 'colour'");
+}
+
+TEST_F(Stored, ThatAreDamagedOrNewerAreRefused) {
+  const std::string bytes = read_file(merge(example, "example.pmill"));
+  for (size_t place = 8; place < bytes.size(); place += 37) {
+    std::string changed = bytes;
+    changed[place] ^= 0x10;
+    expect_refusal(run({"report", "-i", save("changed.pmill", changed)}),
+                   place < 12 ? "upgrade perfmill" : "damaged");
+    expect_refusal(run({"report", "-i", save("cut.pmill", bytes.substr(0, place))}), "damaged");
+  }
+}
+
+// These files were written by the first release, and must never be made again.
+TEST_F(Stored, OfVersion1StillOpenWhole) {
+  const std::string stored = source_path("tests/data/version1.pmill");
+  EXPECT_EQ(output_of({"export", "-i", stored}), read_file(source_path("tests/data/version1.folded")));
+  EXPECT_EQ(output_of({"report", "-i", stored, "-s", "comm,pid,time,dso,sym,srcline", "--format", "csv"}),
+            read_file(source_path("tests/data/version1.csv")));
+  EXPECT_EQ(output_of({"stat", "-x,", "-i", stored}),
+            "CPU0,400,,cycles,web,9,100.00,,\nCPU0,600,,instructions,web,9,100.00,1.50,insn per cycle\n");
+  EXPECT_THAT(output_of({"report", "--header-only", "-i", stored}), HasSubstr("# label : release=0.1.0\n"));
+}
+
+TEST_F(Stored, MergeAssociativelyAndCommutatively) {
+  for (const char* name : {"a", "b", "c", "k_d"}) function(name);
+  check_property(15, [&] {
+    Words parts;
+    std::map<std::string, Sums> expected;
+    for (const char* name : {"x", "y", "z"}) {
+      const Words events = *rc::gen::element(Words{"cycles", "faults"}, Words{"faults", "cycles"});
+      RecordingBuilder recording({event(events[0], stack_fields, {1}), event(events[1], stack_fields, {2})});
+      const auto comm = *rc::gen::element<std::string>("one", "two");
+      start_process(recording, 1, comm);
+      for (int sample = pick(0, 30); sample >= 0; --sample) {
+        Words stack(pick<size_t>(1, 4));
+        for (std::string& frame : stack) frame = *rc::gen::element<std::string>("a", "b", "c", "k_d");
+        const auto [which, period] = std::pair(pick(0U, 1U), pick<uint64_t>(1, 1'000'000'000'000));
+        recording.stack(1, pick<uint64_t>(1, 9), functions(fmt::to_string(fmt::join(stack, " "))), period,
+                        which);
+        expected[events[which]][fmt::format("{};{}", comm, fmt::join(stack.rbegin(), stack.rend(), ";"))] +=
+            period;
+      }
+      parts.push_back(merge({save(recording, name)}, name + std::string(".pmill"), symbols()));
+    }
+    const std::string left_first = merge({merge({parts[0], parts[1]}, "xy"), parts[2]}, "xy-z");
+    RC_ASSERT(read_file(left_first) ==
+              read_file(merge({parts[0], merge({parts[1], parts[2]}, "yz")}, "x-yz")));
+    for (const std::string& merged : {left_first, merge({parts[2], path("x"), parts[1]}, "zxy", symbols())})
+      for (const auto& [name, stacks] : expected) RC_ASSERT(folded(merged, {"--event", name}) == stacks);
+  });
+}
+
+TEST_F(Stored, PairFunctionsByNameAcrossRebuildsAndNeverOverflowSilently) {
+  for (const auto& [name, start] : {std::pair("old", "1000"), {"new", "7000"}}) {
+    RecordingBuilder recording;
+    recording.map(1, 0, 0x10000, "//anon");
+    recording.sample(1, 1, parse_number<uint64_t>(start, 16).value_or(0), uint64_t{1} << 62);
+    save("root/tmp/perf-1.map", fmt::format("{} 10 work\n", start));
+    merge({save(recording)}, name, {"--symfs", path("root")});
+  }
+  const std::string both = merge({path("old"), path("new")}, "both");
+  EXPECT_EQ(output_of({"report", "-q", "-s", "sym", "-i", both}), "   100.00%  [.] work\n\n\n");
+  expect_refusal(run({"merge", both, both, "-o", path("four")}), "does not fit in 64 bits");
+  EXPECT_FALSE(exists(Path(path("four"))));
+}
+
+}  // namespace
+}  // namespace perfmill::testing
