@@ -23,6 +23,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# Clang blames std::stable_sort's callers for what libstdc++ 12 does inside it.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_link_options(LINKER:--as-needed)
 if(PERFMILL_WERROR)
   add_compile_options(-Werror)

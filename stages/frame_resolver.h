@@ -88,7 +88,7 @@ class FrameResolver {
   }
   Miss locate(const Request& request) const;
   void answer(const Miss& miss, FrameId frame);
-  FrameId resolve_with_inlines(const AddressScope& scope, Address address);
+  FrameId resolve_with_inlines(const AddressScope& scope, Address where);
   Frame describe(Dso* dso, Frame place, FrameDetail detail) const;
   StringId function_name(std::string_view mangled);
   static CodeInfo find_code(const AddressScope& scope, Address address);

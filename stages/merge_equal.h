@@ -21,7 +21,7 @@ Buffer<Item> merge_equal(std::vector<Buffer<Item>> parts, const Hash& hash, cons
   parts.clear();
 
   const auto prefetch = [&](size_t index) {
-    const void* start = &items[index];
+    const auto* start = static_cast<const void*>(&items[index]);
     if constexpr (std::is_pointer_v<Item>) start = items[index];
     prefetch_line(start);
     prefetch_line(static_cast<const char*>(start) + 48);

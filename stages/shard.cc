@@ -176,7 +176,10 @@ class ShardWorker {
     for (size_t index = 0; index < fields_.size(); ++index)
       row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
     FrameId* const frames = row.frames().data();
-    frames_.request({scopes_.of(sample_.mode), FrameResolver::Use::own_frame}, sample_.ip, frames[0]);
+    // As in perf, a branch counts for its target.
+    const Address own = branch_ ? branch_->to : sample_.ip;
+    frames_.request({branch_ ? branch_scope(own) : scopes_.of(sample_.mode), FrameResolver::Use::own_frame},
+                    own, frames[0]);
     size_t depth = 0;
     if (plan_.stacks && has_one_row_) {
       depth = stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), frames + 1);
@@ -234,12 +237,13 @@ class ShardWorker {
   }
 
   // A branch record does not say whose address it holds.
-  FrameId branch_frame(Address address) {
+  AddressScope branch_scope(Address address) const {
     for (const CpuMode mode : {CpuMode::user, CpuMode::kernel})
-      if (const AddressScope scope = scopes_.of(mode); FrameResolver::find_map(scope, address))
-        return field_frame(scope, address);
-    return field_frame({}, address);
+      if (const AddressScope scope = scopes_.of(mode); FrameResolver::find_map(scope, address)) return scope;
+    return {};
   }
+
+  FrameId branch_frame(Address address) { return field_frame(branch_scope(address), address); }
 
   StringId trace_text(const Attr& attr) {
     if (attr.type != PERF_TYPE_TRACEPOINT) return StringId::none;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/utsname.h>
+#include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
@@ -190,8 +191,8 @@ SnapshotCounts write_snapshot(const Path& proc, bool includes_data_maps, Output&
                   ? static_cast<size_t>(parent - pids.begin())
                   : pids.size();
     }
-    for (auto index = line.rbegin(); index != line.rend(); ++index) {
-      const ProcessRecords& process = processes[*index];
+    for (const size_t index : std::views::reverse(line)) {
+      const ProcessRecords& process = processes[index];
       data += process.records;
       counts = {counts.processes + process.counts.processes, counts.threads + process.counts.threads,
                 counts.skipped + process.counts.skipped};

@@ -177,7 +177,7 @@ class RunReader {
 
   static uint64_t to_count(long double value) {
     if (!(value < 0x1p64L - 1)) fail("a count does not fit in 64 bits");
-    return static_cast<uint64_t>(value + 0.5L);
+    return static_cast<uint64_t>(std::round(value));
   }
 
   static Count count_of(const StatLine& line, double scale) {

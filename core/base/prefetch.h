@@ -4,8 +4,9 @@ namespace perfmill {
 
 // GCC drops the call to a function that does nothing but prefetch, as it has no effect. The empty
 // statement counts as one.
-inline void prefetch_line(const void* address) {
-  __builtin_prefetch(address);
+template <class T>
+void prefetch_line(const T* address) {
+  __builtin_prefetch(static_cast<const void*>(address));
   asm volatile("");
 }
 

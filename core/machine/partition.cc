@@ -28,7 +28,8 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   const Lock lock(mutex_, Access::read);
   auto life = threads_.upper_bound({tid, moment});
   if (life != threads_.end() && life->first.first == tid) view.validity.end_by(life->first.second);
-  if (life == threads_.begin() || (--life)->first.first != tid) return false;
+  if (life == threads_.begin()) return false;
+  if ((--life)->first.first != tid) return false;
 
   view.thread = life->second;
   const auto& states = life->second->states;

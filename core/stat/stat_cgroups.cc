@@ -24,8 +24,8 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
   const auto value_from = [&](std::string_view attached) {
     return !attached.empty() || word + 1 == words.end() ? attached : std::string_view(*++word);
   };
-  while (word != words.end() && ++word != words.end() && *word != "--") {
-    std::string_view text = *word;
+  while (words.end() - word > 1 && word[1] != "--") {
+    std::string_view text = *++word;
     if (text.starts_with("--")) {
       text.remove_prefix(2);
       const std::string_view name = take_until(text, '=');

@@ -30,7 +30,7 @@ struct StatLine {
 };
 
 // Both give nothing for a line that is not perf's, and refuse one that is but cannot be read surely.
-std::optional<StatLine> parse_json_stat_line(std::string_view line);
+std::optional<StatLine> parse_json_stat_line(std::string_view text);
 std::optional<StatLine> parse_separated_stat_line(std::string_view line, std::string_view separator);
 
 // What stands on both sides of a running time that a percentage follows, if the line has that.

@@ -1,5 +1,6 @@
 #include "pipeline/batch/history.h"
 
+#include <ranges>
 #include "core/base/output.h"
 
 namespace perfmill {
@@ -49,14 +50,14 @@ std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& b
                                          bool skips_overlap) const {
   std::vector<Night> chosen;
   const std::vector<Night> earlier = before(tonight);
-  for (auto night = earlier.rbegin(); night != earlier.rend(); ++night) {
-    const bool restarts = night->accepted && night->pin == tonight.pin;
-    if (baseline.is_pinned() && restarts) return {*night};
+  for (const Night& night : std::views::reverse(earlier)) {
+    const bool restarts = night.accepted && night.pin == tonight.pin;
+    if (baseline.is_pinned() && restarts) return {night};
     const bool overlaps =
-        skips_overlap && std::ranges::find_first_of(night->runs, tonight.runs) != night->runs.end();
-    if (baseline.is_pinned() || !night->passed || overlaps) continue;
-    chosen.insert(chosen.begin(), *night);
-    if (night->accepted || chosen.size() == baseline.last) break;
+        skips_overlap && std::ranges::find_first_of(night.runs, tonight.runs) != night.runs.end();
+    if (baseline.is_pinned() || !night.passed || overlaps) continue;
+    chosen.insert(chosen.begin(), night);
+    if (night.accepted || chosen.size() == baseline.last) break;
   }
   if (baseline.pinned_night.empty() || baseline.pinned_night == tonight.name) return chosen;
   const auto pinned = std::ranges::find(nights_, baseline.pinned_night, &Night::name);

@@ -45,10 +45,10 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
 GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
                         const GateOptions& options, const std::string& group,
                         std::vector<std::string> run_names) {
-  using Verdict = GateOutcome::Verdict;
+  using enum GateOutcome::Verdict;
   if (runs.empty()) fail("none of its inputs is whole");
   if (baseline.empty())
-    return {.verdict = Verdict::no_baseline,
+    return {.verdict = no_baseline,
             .text = "There is no baseline yet, so this night passes.\n",
             .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
   std::vector<StoredFile> files(baseline.begin(), baseline.end());
@@ -58,7 +58,7 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
   for (const StoredFile& file : files) dependencies.push_back(file.digest);
   const Json judged =
       cache_.remember(dependencies, [&] { return judge(files, run_names, baseline.size(), options); });
-  GateOutcome outcome{.verdict = judged.at("details").at("passed") ? Verdict::passed : Verdict::regressed,
+  GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
                       .cases = judged.at("cases")};

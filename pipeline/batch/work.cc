@@ -205,7 +205,7 @@ std::optional<StoredFile> Work::merged(ItemRange range) {
   std::vector<StoredFile> inputs;
   add_merge_inputs(range, inputs);
   if (inputs.empty()) return std::nullopt;
-  const StoredFile whole = name_merge(files_of(range));
+  StoredFile whole = name_merge(files_of(range));
   if (inputs.front().path != whole.path) write_merge(inputs, whole.path);
   return whole;
 }

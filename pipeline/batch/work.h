@@ -81,7 +81,7 @@ class Work {
   std::vector<StoredFile> files_of(ItemRange range);
   StoredFile name_merge(std::span<const StoredFile> files);
   void add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs);
-  void write_merge(std::span<const StoredFile> inputs, const Path& path);
+  void write_merge(std::span<const StoredFile> files, const Path& path);
 
   const WorkList& list_;
   Cache& cache_;

@@ -44,7 +44,7 @@ class CallGraphs {
   uint64_t whole_period(const Entry& entry) const {
     return grouping_.has_children() ? entry.children : entry.period;
   }
-  void append_name(std::string& out, FrameId frame) const;
+  void append_name(std::string& out, FrameId id) const;
 
  private:
   // A path before it is spelt out: one stack, one to take back, or the run that starts with one.

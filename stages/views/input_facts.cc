@@ -1,6 +1,7 @@
 #include "stages/views/input_facts.h"
 
 #include <sys/mman.h>
+#include <ranges>
 
 #include <numeric>
 
@@ -104,8 +105,8 @@ void append_task(std::string& text, const TaskInfo& task, size_t depth) {
   append_format(text, "  {:8} {:8} {:8} |{:{}}{}\n", raw(task.pid), raw(task.tid), raw(task.parent), "",
                 depth, printable(task.comm));
   for (const auto& [map, path] : task.maps) {
-    const auto flag = [&map = map](int bit, char set, char clear) {
-      return (map.protection & bit) != 0 ? set : clear;
+    const auto flag = [protection = map.protection](int bit, char set, char clear) {
+      return (protection & bit) != 0 ? set : clear;
     };
     append_format(text, "{:{}}{:x}-{:x} {}{}{}{} {:08x} {}\n", "", 32 + depth, raw(map.start), raw(map.end),
                   flag(PROT_READ, 'r', '-'), flag(PROT_WRITE, 'w', '-'), flag(PROT_EXEC, 'x', '-'),
@@ -199,8 +200,7 @@ void write_tasks(const Profile& profile, Output& out) {
         append_task(text, *task, std::min(depth, deepest_indent));
         out.write(text);
         const std::vector<const TaskInfo*>& below = children[task->tid];
-        for (auto child = below.rbegin(); child != below.rend(); ++child)
-          open.emplace_back(*child, depth + 1);
+        for (const auto child : std::views::reverse(below)) open.emplace_back(child, depth + 1);
       }
     };
     for (const TaskInfo& task : input.tasks)

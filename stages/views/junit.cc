@@ -9,7 +9,6 @@
 namespace perfmill {
 
 std::string junit_xml(std::string_view suite_name, std::span<const JunitCase> cases) {
-  using Outcome = JunitCase::Outcome;
   pugi::xml_document document;
   pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
   // XML cannot hold control characters, even escaped.
@@ -18,14 +17,15 @@ std::string junit_xml(std::string_view suite_name, std::span<const JunitCase> ca
   };
   set(suite, "name", suite_name);
   suite.append_attribute("tests") = cases.size();
-  for (const auto& [name, outcome] :
-       {std::pair("failures", Outcome::failure), {"errors", Outcome::error}, {"skipped", Outcome::skipped}})
+  for (const auto& [name, outcome] : {std::pair("failures", JunitCase::Outcome::failure),
+                                      {"errors", JunitCase::Outcome::error},
+                                      {"skipped", JunitCase::Outcome::skipped}})
     suite.append_attribute(name) = std::ranges::count(cases, outcome, &JunitCase::outcome);
   for (const JunitCase& each : cases) {
     pugi::xml_node node = suite.append_child("testcase");
     set(node, "classname", each.group);
     set(node, "name", each.name);
-    if (each.outcome != Outcome::passed) {
+    if (each.outcome != JunitCase::Outcome::passed) {
       set(node.append_child(std::array{"", "failure", "error", "skipped"}[raw(each.outcome)]), "message",
           each.message);
     } else if (!each.message.empty()) {

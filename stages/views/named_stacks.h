@@ -40,7 +40,7 @@ class NamedStacks {
 
   // Printable. An unresolved frame is named after its binary, in brackets.
   StringId name(FrameId frame) const { return names_[raw(frame)]; }
-  FrameKind kind(FrameId frame) const;
+  FrameKind kind(FrameId id) const;
   // By frame: one frame for all that have its name and kind.
   std::span<const uint32_t> classes() const { return classes_; }
 

@@ -21,6 +21,7 @@ int pass_on(const char* name, Args... args) {
 
 }  // namespace
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 extern "C" {
 int rename(const char* from, const char* to) { return pass_on("rename", from, to); }
 int remove(const char* path) { return pass_on("remove", path); }
@@ -29,3 +30,4 @@ int linkat(int from_folder, const char* from, int to_folder, const char* to, int
   return pass_on("linkat", from_folder, from, to_folder, to, flags);
 }
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

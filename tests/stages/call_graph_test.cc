@@ -189,7 +189,8 @@ TEST_F(Graphs, AreExportedForOneEventOrAHybridCpusPairOfThem) {
   RecordingBuilder hybrid({event("dummy", stack_fields, {1}), event("cpu_core/cycles/", stack_fields, {2}),
                            event("faults", stack_fields, {3}), event("cpu_atom/cycles/", stack_fields, {4})});
   start_process(hybrid, 1, "app");
-  for (const uint32_t index : {1, 2, 3}) hybrid.stack(1, 1, functions("leaf main"), 10 * index, index);
+  for (const uint32_t index : {1, 2, 3})
+    hybrid.stack(1, 1, functions("leaf main"), uint64_t{10} * index, index);
   const Outcome outcome = run(Words{"export", "-i", save(hybrid), "--format", "folded"} + symbols());
   EXPECT_EQ(outcome.out, "app;main;leaf 40\n");
   EXPECT_THAT(outcome.messages, HasSubstr("exporting cycles; --event picks another: faults"));

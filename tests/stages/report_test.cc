@@ -162,6 +162,7 @@ TEST_F(Reports, CountBranchesAndMemoryAccesses) {
   output_of(Words{"merge", file, "--keep", "branch,mem", "-o", path("all.pmill")} + symbols());
   for (const std::string& input : {file, path("all.pmill")}) {
     EXPECT_EQ(by(input, "symbol_from,symbol_to,mispredict,cycles"), (Sums{{"a k_b Y 7", 1}, {"a a N 0", 1}}));
+    EXPECT_EQ(by(input, "sym", {"-b"}), (Sums{{"k_b", 1}, {"a", 1}}));
     EXPECT_EQ(by(input, "sym", {"--no-branch-stack"}), (Sums{{"a", 1000}}));
     EXPECT_EQ(by(input, "mem,symbol_daddr,snoop,tlb,locked", {"--mem-mode"}),
               (Sums{{"L2 hit table 0x4 HitM L1 or L2 miss Yes", 30}}));
