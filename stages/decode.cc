@@ -215,8 +215,16 @@ void RecordTally::add(const RecordTally& other) {
 void decode_from_guess(Chunk& chunk, StageContext& context) {
   chunk.bytes.fetch(context.spill);
   ChunkDecoder decoder(chunk, context);
-  decoder.run(decoder.guess_first_record());
+  const size_t guess = decoder.guess_first_record();
   const bool is_over_budget = (context.waiting_bytes += chunk.bytes.size()) > context.tuning.waiting_budget;
+  try {
+    decoder.run(guess);
+  } catch (const Error&) {
+    if (chunk.is_framed) throw;
+    // The error may be the guess's fault. Track decodes the chunk again, and meets it if it is real.
+    chunk.first_record = guess;
+    return;
+  }
   if (is_over_budget && chunk.decoded->latest_sample && context.plan.samples) {
     context.waiting_bytes -= chunk.bytes.size();
     chunk.bytes.park(context.spill);

@@ -62,7 +62,8 @@ void Tracker::check_guess(Chunk& chunk) {
     // Then the guess is the same search, continued.
     add_lost_range(stream.lost,
                    {chunk.stream_offset + chunk.bytes.begin(), chunk.stream_offset + chunk.first_record});
-  } else if (std::min(before.offset, chunk.bytes.end()) != chunk.first_record) {
+    if (!chunk.decoded) decode_from(chunk.first_record, chunk, context_);
+  } else if (!chunk.decoded || std::min(before.offset, chunk.bytes.end()) != chunk.first_record) {
     ++summary_.wrong_guesses;
     decode_from(before.offset, chunk, context_);
   }

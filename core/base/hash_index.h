@@ -32,6 +32,14 @@ class HashIndex {
     }
   }
 
+  template <class Matches>
+  const Handle* find(uint64_t hash, const Matches& matches) const {
+    const uint32_t tag = tag_of(hash);
+    for (size_t index = home(tag); slots_[index].tag != 0; index = next(index))
+      if (slots_[index].tag == tag && matches(slots_[index].handle)) return &slots_[index].handle;
+    return nullptr;
+  }
+
   void prefetch(uint64_t hash) const { prefetch_line(&slots_[home(tag_of(hash))]); }
 
   // The table's address and size in one word, for a thread that may not look at the index itself.

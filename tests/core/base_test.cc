@@ -3,6 +3,8 @@
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "pipeline/cli/process_setup.h"
+#include "pipeline/session.h"
+#include "stages/merge_equal.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -17,6 +19,29 @@ TEST(GroupEqual, TellsApartItemsWhoseHashesClash) {
       30'000, [](size_t index) { return hash_combine(0, index % 100 / 2); },
       [](size_t left, size_t right) { return left % 100 == right % 100; });
   EXPECT_EQ(classes, tabulate<uint32_t>(30'000, [](size_t index) { return index % 100; }));
+}
+
+TEST(MergeEqual, KeepsEverySumWhetherPartsShareAllSomeOrNoKeys) {
+  struct Item {
+    uint64_t key;
+    uint64_t count;
+  };
+  for (const uint64_t shift : {0, 10, 400, 1000}) {
+    std::vector<Buffer<Item>> parts(20);
+    std::map<uint64_t, uint64_t> expected;
+    for (uint64_t part = shift == 10 ? 0 : 1; part < parts.size(); ++part)
+      for (uint64_t key = part * shift; key < part * shift + 1000; ++key)
+        expected[key] += parts[part].emplace_back(Item{key, part + 1}).count;
+    std::map<uint64_t, uint64_t> merged;
+    with_jobs(2, [&] {
+      for (const Item& item : merge_equal(
+               parts, [](const Item& each) { return hash_combine(0, each.key / 2); },
+               [](const Item& left, const Item& right) { return left.key == right.key; },
+               [](Item& sum, const Item& each) { sum.count += each.count; }))
+        EXPECT_TRUE(merged.emplace(item.key, item.count).second);
+    });
+    EXPECT_EQ(merged, expected);
+  }
 }
 
 TEST(SortInParallel, SortsAsTheStandardSortDoes) {

@@ -137,6 +137,19 @@ TEST_F(Pipeline, AWrongGuessOfAChunksFirstRecordIsCorrected) {
             (Sums{{":1 1 [unknown] 0x10", 20}}));
 }
 
+TEST_F(Pipeline, AnErrorThatOnlyAWrongGuessMeetsIsNoError) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
+  RecordWriter overflowing(recording.metadata);
+  for (int count = 0; count < 40; ++count) overflowing.record(RecordType::lost, 0, std::string(48, '\xff'));
+  for (uint64_t time = 1; time <= 20; ++time) {
+    Sample sample = RecordingBuilder::at(1, time, 0x10);
+    sample.raw = overflowing.bytes();
+    recording.records.sample(sample);
+  }
+  EXPECT_EQ(through_pipeline(save(recording), 2, {.shards = 2, .chunk_size = 256}, false),
+            (Sums{{":1 1 [unknown] 0x10", 20}}));
+}
+
 TEST_F(Pipeline, ARoundLargerThanTheFlowLimitsDoesNotStall) {
   RecordingBuilder recording;
   for (uint64_t time = 1; time <= 5000; ++time) {
