@@ -59,10 +59,10 @@ StageTimer::~StageTimer() {
   const Nanoseconds own = spent - nested_;
   keep_best(counters.last_end, account_.timings->elapsed(), std::greater{});
   counters.cpu += own.count();
-  if (role_ == Role::task) {
-    counters.serial += own.count();
+  if (role_ == Role::task) counters.serial += own.count();
+  // A load's loops have shares that cannot be split, such as one compressed section.
+  if (role_ == Role::task || account_.stage == Stage::symbols)
     keep_best(counters.longest, own, std::greater{});
-  }
 }
 
 }  // namespace perfmill
