@@ -44,8 +44,9 @@ Kallsyms::Kallsyms(std::string_view text) : blocks_(text.size() / text_block_siz
       if (address == 0 || line.size() < 3 || !is_wanted_type(line[0]) || line[1] != ' ' || line[2] == '$')
         continue;
       line.remove_prefix(2);
-      const std::string_view name = line.ends_with(']') ? trim(line.substr(0, line.rfind('['))) : line;
-      const std::string_view module = name.size() == line.size() ? "" : line.substr(line.rfind('['));
+      const size_t bracket = line.ends_with(']') ? std::min(line.rfind('['), line.size()) : line.size();
+      const std::string_view module = line.substr(bracket);
+      const std::string_view name = module.empty() ? line : trim(line.substr(0, bracket));
       if (!name.empty())
         (module.empty() ? block.kernel : block.modules[module])
             .push_back({.start = FileOffset{address}, .name = name});
