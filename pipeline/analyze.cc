@@ -10,18 +10,19 @@
 namespace perfmill {
 namespace {
 
-Profile read_input(Input& input, const Plan& plan, Session& session) {
+Profile read_input(Input& input, const Plan& plan, Session& session,
+                   const std::shared_ptr<Dictionary>& dictionary) {
   Input::Content& content = input.content();
   if (auto* recording = std::get_if<Recording>(&content)) {
     if (recording->metadata.has(Feature::stat) && !plan.counts && plan.samples)
       fail("it is from perf stat record, and has no samples; use perfmill stat");
     recording->name = input.name();
-    return read_recording(*recording, plan, session);
+    return read_recording(*recording, plan, session, dictionary);
   }
   const StageTimer timer(session.timings, Stage::decode);
   if (const auto* stored = std::get_if<StoredProfile>(&content)) {
     if (!session.tasks_from.empty()) fail("--tasks-from needs a recording, not a stored profile");
-    auto [profile, parts] = stored->load(plan, session.dictionary, session.dsos.options().demangle);
+    auto [profile, parts] = stored->load(plan, dictionary, session.dsos.options().demangle);
     profile.store = merge_rows(std::move(parts));
     for (InputInfo& each : profile.inputs) {
       std::vector<Buffer<CountRow>> counts(1);
@@ -33,7 +34,7 @@ Profile read_input(Input& input, const Plan& plan, Session& session) {
   const TextInput& text = std::get<TextInput>(content);
   if (!plan.counts || !could_be_stat_text(text.file->bytes()))
     fail("it is neither a perf.data recording nor a stored profile");
-  Profile profile = read_stat_text(text.file->bytes(), plan, session.dictionary);
+  Profile profile = read_stat_text(text.file->bytes(), plan, dictionary);
   for (InputInfo& run : profile.inputs) {
     run.name = input.name();
     run.date = text.modified / 1'000'000'000;
@@ -51,10 +52,12 @@ uint64_t memory_estimate(const Input& input) {
 
 }  // namespace
 
-Profile analyze(Input& input, const Plan& plan, Session& session) {
+Profile analyze(Input& input, const Plan& plan, Session& session,
+                const std::shared_ptr<Dictionary>& dictionary) {
   Profile profile;
   input.content();
-  input.naming_errors([&] { profile = read_input(input, plan, session); });
+  input.naming_errors(
+      [&] { profile = read_input(input, plan, session, dictionary ? dictionary : session.dictionary); });
   input.close();
   return profile;
 }

@@ -5,8 +5,10 @@
 
 namespace perfmill {
 
-// Reads one input of any kind, and closes it.
-Profile analyze(Input& input, const Plan& plan, Session& session);
+// Reads one input of any kind, and closes it. A profile that will not be added to others may have a
+// `dictionary` of its own, with the session's names, so that its frames are freed with it.
+Profile analyze(Input& input, const Plan& plan, Session& session,
+                const std::shared_ptr<Dictionary>& dictionary = nullptr);
 
 // Reads the inputs and adds them together. `adjust` sees each one's profile first, in order.
 Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,

@@ -18,12 +18,13 @@ namespace flow = tbb::flow;
 
 struct Batch {
   ChunkPtr chunk;
-  size_t shard = 0;
+  ShardRange shards;
 };
 
 struct Stages {
-  Stages(Recording& recording, const Plan& plan, Session& session, Machines& machines, uint32_t first_stream)
-      : context{recording.metadata, EventIndex(recording.metadata), plan, session.tuning, *session.dictionary,
+  Stages(Recording& recording, const Plan& plan, Session& session, Dictionary& dictionary, Machines& machines,
+         uint32_t first_stream)
+      : context{recording.metadata, EventIndex(recording.metadata), plan, session.tuning, dictionary,
                 session.dsos},
         reader(recording, context, first_stream),
         tracker(recording, context, machines, first_stream),
@@ -79,7 +80,7 @@ class FlowGraph {
   }
 
  private:
-  static size_t chunks_in_flight() { return 2 * worker_count() + 2; }
+  size_t chunks_in_flight() const { return session_.tuning.chunks_in_flight; }
 
   StageTimer step(Stage stage) const {
     if (session_.before_step) session_.before_step(stage);
@@ -115,25 +116,26 @@ class FlowGraph {
     const StageTimer timer = step(Stage::decode);
     prepare_for_shards(*chunk, stages_.context);
     chunk->unfinished_batches = 1;
-    const auto send = [&](auto& node, size_t shard) {
+    const auto send = [&](auto& node, ShardRange shards) {
       ++chunk->unfinished_batches;
-      node.try_put({chunk, shard});
+      node.try_put({chunk, shards});
     };
-    for (size_t shard = 0; chunk->has_samples && shard < session_.tuning.shards; ++shard)
-      if (!chunk->work->samples[shard].runs.empty()) send(sample_shards_, shard);
-    for (size_t shard = 0; shard < counts_in_order_.size(); ++shard) send(counts_in_order_[shard], shard);
+    if (chunk->has_samples)
+      for (const ShardRange& shards : batches_of(*chunk->work)) send(sample_shards_, shards);
+    for (size_t shard = 0; shard < counts_in_order_.size(); ++shard)
+      send(counts_in_order_[shard], {shard, shard + 1});
     finish_batch(*chunk);
   }
 
   void add_samples(const Batch& batch) {
     const StageTimer timer = step(Stage::shard);
-    stages_.samples.add_batch(*batch.chunk, batch.shard);
+    stages_.samples.add_batch(*batch.chunk, batch.shards);
     finish_batch(*batch.chunk);
   }
 
   void add_counts(const Batch& batch) {
     const StageTimer timer = step(Stage::shard);
-    stages_.counts[batch.shard].add_batch(*batch.chunk, batch.shard);
+    stages_.counts[batch.shards.begin].add_batch(*batch.chunk, batch.shards.begin);
     finish_batch(*batch.chunk);
   }
 
@@ -183,7 +185,7 @@ void start_from_snapshot(Session& session, Machines& machines) {
   input.naming_errors([&] {
     if (!snapshot || snapshot->streams.size() != 1 || EventIndex(snapshot->metadata).is_timed())
       fail("it is not a file from perfmill snapshot");
-    Stages stages(*snapshot, no_samples, session, machines, 0);
+    Stages stages(*snapshot, no_samples, session, *session.dictionary, machines, 0);
     FlowGraph(stages, session).run();
     for (const auto& damage : {snapshot->metadata.damage, std::move(stages.tracker).finish().damage})
       if (!damage.empty()) fail("{}", damage.front());
@@ -192,19 +194,20 @@ void start_from_snapshot(Session& session, Machines& machines) {
 
 }  // namespace
 
-Profile read_recording(Recording& recording, const Plan& plan, Session& session) {
+Profile read_recording(Recording& recording, const Plan& plan, Session& session,
+                       const std::shared_ptr<Dictionary>& dictionary) {
   const auto owned_machines =
       std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
   if (session.reads_one_input) session.leftovers = owned_machines;
   if (!session.tasks_from.empty()) start_from_snapshot(session, machines);
-  Stages stages(recording, plan, session, machines, 1);
+  Stages stages(recording, plan, session, *dictionary, machines, 1);
 
   FlowGraph(stages, session).run();
 
   // History is complete now, and no shard writes any more.
   const StageTimer timer(session.timings, Stage::merge);
-  Profile profile{session.dictionary, plan};
+  Profile profile{dictionary, plan};
   profile.store = merge_rows(stages.samples.take_rows());
   const StatSetup stat_setup = stages.tracker.stat_setup();
   describe_recording(recording, std::move(stages.tracker).finish(), stat_setup, machines.host, profile);

@@ -5,6 +5,7 @@
 namespace perfmill {
 
 // Runs one recording through the flow graph. Every recording takes this path.
-Profile read_recording(Recording& recording, const Plan& plan, Session& session);
+Profile read_recording(Recording& recording, const Plan& plan, Session& session,
+                       const std::shared_ptr<Dictionary>& dictionary);
 
 }  // namespace perfmill

@@ -85,26 +85,28 @@ struct Segment {
   std::vector<SideBand> side_band;     // by moment
   std::vector<SideBand> tool_records;  // take effect at once
   Timestamp latest{};
+  uint32_t end = UINT32_MAX;  // from the chunk's start
   bool ends_round = false;
   std::optional<uint64_t> ends_stat_round;  // at this many nanoseconds
 };
 
-// Consecutive SAMPLE records, or STAT records, of one shard. Offsets count from the chunk's start.
+// Consecutive STAT records of one shard.
 struct RecordRun {
   uint32_t begin = 0;
   uint32_t end = 0;
   uint32_t segment = 0;
-  uint32_t first_delta = 0;
 };
 
-struct SampleRuns {
-  std::vector<RecordRun> runs;
-  std::vector<uint32_t> offsets;  // of every sample, so that the shard can fetch them ahead
+struct ShardSamples {
+  std::vector<uint32_t> offsets;
+  std::vector<uint32_t> first_deltas;  // of those that have counters
 };
 
 // What each shard has to do for a chunk. It can be dropped, and made again by decoding.
+// Offsets count from the chunk's start.
 struct ShardWork {
-  std::vector<SampleRuns> samples;  // by shard
+  std::vector<ShardSamples> samples;  // by shard
+  size_t sample_count = 0;
   std::vector<std::vector<RecordRun>> counts;
   std::vector<uint64_t> counter_deltas;  // under leader sampling
 };
@@ -175,6 +177,7 @@ struct Chunk {
   struct SegmentStart {
     Timestamp released;  // an earlier sample counts at this time
     uint32_t stat_round;
+    uint32_t end;
   };
   bool has_samples = false;  // that the plan wants
   std::vector<SegmentStart> segment_starts;

@@ -12,7 +12,8 @@ namespace perfmill {
 // None of these changes a result.
 struct Tuning {
   size_t shards = 1;
-  size_t chunk_size = size_t{512} << 10;
+  size_t chunk_size = size_t{2} << 20;       // at most
+  size_t chunks_in_flight = 6;               // before track, and again after it
   size_t waiting_budget = size_t{64} << 20;  // bytes of chunks that wait in memory for a later round
 };
 

@@ -33,10 +33,12 @@ class ChunkDecoder {
     const size_t end = chunk_.bytes.end();
     WalkState walk{first_record, true};
     while (walk.offset < end) {
-      walk = {take_samples(walk.offset), false};
+      walk = {
+          with_constant_order(stream_.order(), [&](auto order) { return take_samples<order>(walk.offset); }),
+          false};
       if (walk.offset >= end) break;
       const Record record = Record::at(stream_, walk.offset);
-      if (is_intact(record, walk.offset)) {
+      if (chunk_.is_framed || framing_.is_intact(record, walk.offset)) {
         prefetch_ahead(walk.offset, record.size);
         take_other(record, walk.offset);
         walk.offset +=
@@ -60,25 +62,31 @@ class ChunkDecoder {
   }
 
  private:
-  bool is_intact(const Record& record, size_t offset) const {
-    return chunk_.is_framed || framing_.is_intact(record, offset);
-  }
+  static constexpr size_t prefetch_distance = 4096;
+
+  struct Origin {
+    Tid tid;
+    Timestamp time;
+  };
 
   // The hot loop. Returns the offset of the first record that is not an intact sample.
+  template <std::endian Order>
   [[gnu::flatten]] size_t take_samples(size_t offset) {
     const EventIndex& events = context_.events;
-    const Cursor stream = stream_;
+    const Cursor stream(stream_.rest(), Order);
+    const Framing framing(events, stream);
+    const bool is_framed = chunk_.is_framed;
     const size_t begin = chunk_.bytes.begin();
     const size_t end = chunk_.bytes.end();
     const std::span<RecordTally::OfEvent> tally = decoded_->tally.events;
+    const std::span<ShardSamples> shards = work_->samples;
     Timestamp latest{};
     uint64_t count = 0;
-    uint32_t last_event = EventIndex::unknown;
     while (offset < end) {
       const Record record = Record::at(stream, offset);
       if (record.type != RecordType::sample) break;
-      prefetch_ahead(offset, record.size);
-      if (!is_intact(record, offset)) break;
+      if (offset + prefetch_distance > prefetched_) prefetch_ahead(offset, record.size);
+      if (!is_framed && !framing.is_intact(record, offset)) break;
       const size_t start = std::exchange(offset, offset + record.size);
       ++count;
       const uint32_t event = events.of_sample(record);
@@ -86,61 +94,69 @@ class ChunkDecoder {
         ++decoded_->tally.unknown_ids;
         continue;
       }
-      if (std::exchange(last_event, event) != event && events.size() > 1) sample_ = {};
-      const SampleLayout& layout = events.layout(event);
-      if (!layout.parse(record, sample_)) [[unlikely]] {
+      const std::optional<Origin> origin = origin_of(record, events.layout(event));
+      if (!origin) [[unlikely]] {
         ++decoded_->tally.malformed;
         continue;
       }
       ++tally[event].samples;
-      latest = std::max(latest, replay_time(sample_.time, events));
-      SampleRuns& shard = work_->samples[shard_of(sample_.tid, shards_)];
-      extend_run(shard.runs, start, offset);
-      shard.offsets.push_back(static_cast<uint32_t>(start - begin));
-      if (layout.attr().samples(PERF_SAMPLE_READ)) [[unlikely]]
-        take_counters(layout);
-      if (layout.attr().has(AttrFlag::defer_callchain)) [[unlikely]]
-        want_deferred_chain();
+      latest = std::max(latest, replay_time(origin->time, events));
+      shards[shard_of(origin->tid, shards.size())].offsets.push_back(static_cast<uint32_t>(start - begin));
     }
     if (count > 0) {
       counts_[raw(RecordType::sample)] += count;
+      work_->sample_count += count;
       segment().latest = std::max(segment().latest, latest);
       decoded_->latest_sample = std::max(decoded_->latest_sample.value_or(latest), latest);
     }
     return offset;
   }
 
+  // Nothing if the sample is malformed.
+  std::optional<Origin> origin_of(const Record& record, const SampleLayout& layout) {
+    if (layout.has_rare_fields() || layout.attr().has(AttrFlag::defer_callchain)) [[unlikely]]
+      return take_rare_sample(record, layout);
+    Sample sample;
+    return layout.parse_common_fields(record, sample) ? std::optional(Origin{sample.tid, sample.time})
+                                                      : std::nullopt;
+  }
+
+  [[gnu::noinline]] std::optional<Origin> take_rare_sample(Record record, const SampleLayout& layout) {
+    if (std::exchange(last_layout_, &layout) != &layout) sample_ = {};
+    if (!layout.parse(record, sample_)) return std::nullopt;
+    if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout);
+    if (layout.attr().has(AttrFlag::defer_callchain)) want_deferred_chain();
+    return Origin{sample_.tid, sample_.time};
+  }
+
   // Each header's place depends on the one before, so the CPU cannot run ahead on its own.
   void prefetch_ahead(size_t offset, size_t record_size) {
-    constexpr size_t cache_line = 64;
-    constexpr size_t distance = 4096;
     const Bytes bytes = stream_.rest();
-    if (record_size < distance / 2) [[likely]] {
-      const size_t limit = std::min(offset + distance, bytes.size());
-      size_t next = std::max(prefetched_, offset);
-      for (; next < limit; next += cache_line) prefetch_line(bytes.data() + next);
-      prefetched_ = next;
+    if (record_size < prefetch_distance / 2) [[likely]] {
+      constexpr size_t step = 8;
+      for (prefetched_ = std::max(prefetched_, offset); prefetched_ < offset + prefetch_distance;
+           prefetched_ += step * cache_line)
+        prefetch_lines(bytes.data() + prefetched_, step);
       return;
     }
     // Stack dumps: only their two ends are read, and the next records have about the same size.
     for (const size_t boundary : {offset + record_size, offset + 3 * record_size})
-      for (size_t next = boundary - cache_line; next < std::min(boundary + 7 * cache_line, bytes.size());
-           next += cache_line)
-        prefetch_line(bytes.data() + next);
+      prefetch_lines(bytes.data() + boundary - cache_line, 8);
   }
 
   void extend_run(std::vector<RecordRun>& runs, size_t begin, size_t end) {
     const size_t base = chunk_.bytes.begin();
     if (runs.empty() || runs.back().end != begin - base)
       runs.push_back({.begin = static_cast<uint32_t>(begin - base),
-                      .segment = static_cast<uint32_t>(decoded_->segments.size() - 1),
-                      .first_delta = static_cast<uint32_t>(work_->counter_deltas.size())});
+                      .segment = static_cast<uint32_t>(decoded_->segments.size() - 1)});
     runs.back().end = static_cast<uint32_t>(end - base);
   }
 
   // A counter's first delta here is its whole value, until track says what came before.
-  [[gnu::noinline]] void take_counters(const SampleLayout& layout) {
+  void take_counters(const SampleLayout& layout) {
     std::vector<uint64_t>& deltas = work_->counter_deltas;
+    work_->samples[shard_of(sample_.tid, shards_)].first_deltas.push_back(
+        static_cast<uint32_t>(deltas.size()));
     const Tid tid = layout.attr().has(AttrFlag::inherit) ? sample_.tid : Tid{};
     for (size_t index = 0; index < layout.counter_count(sample_); ++index) {
       const CounterValue counter = layout.counter(sample_, index);
@@ -152,7 +168,7 @@ class ChunkDecoder {
     }
   }
 
-  [[gnu::noinline]] void want_deferred_chain() {
+  void want_deferred_chain() {
     if (const std::optional<uint64_t> cookie = sample_.deferred_cookie(); cookie && context_.plan.stacks)
       decoded_->wanted_chains.emplace_back(sample_.tid, *cookie);
   }
@@ -161,6 +177,7 @@ class ChunkDecoder {
     ++(raw(record.type) < counts_.size() ? counts_[raw(record.type)] : decoded_->tally.records[record.type]);
     if (record.type == RecordType::stat) return take_count(record, offset);
     if (record.type == RecordType::finished_round || record.type == RecordType::stat_round) {
+      segment().end = static_cast<uint32_t>(offset - chunk_.bytes.begin());
       segment().ends_round = record.type == RecordType::finished_round;
       if (record.type == RecordType::stat_round) segment().ends_stat_round = record.body.word(1);
       decoded_->segments.emplace_back();
@@ -195,6 +212,7 @@ class ChunkDecoder {
   std::unique_ptr<ShardWork> work_ = std::make_unique<ShardWork>();
   std::array<uint64_t, 128> counts_{};
   size_t prefetched_ = 0;
+  const SampleLayout* last_layout_ = nullptr;
   Sample sample_;
 };
 

@@ -1,5 +1,6 @@
 #include "stages/frame_resolver.h"
 
+#include "core/base/common_suffix.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/source_lines.h"
 #include "core/unwind/call_frames.h"
@@ -16,129 +17,172 @@ struct LinePlace {
   ElfAddress address{};
 };
 
-LinePlace line_place(Dso* dso, FileOffset offset) {
+[[gnu::noinline]] LinePlace line_place(Dso* dso, FileOffset offset) {
   SourceLines* lines = dso ? dso->source_lines() : nullptr;
   const std::optional<ElfAddress> address = lines ? dso->address_of(offset) : std::nullopt;
   return address ? LinePlace{lines, *address} : LinePlace{};
 }
 
-void set_line(Frame& frame, const SourceLine& line, StringTable& strings) {
+[[gnu::noinline]] void set_line(Frame& frame, const SourceLine& line, StringTable& strings) {
   frame.source_file = strings.intern(line.file);
   frame.source_line = line.line;
 }
 
+// In a cache's scope, it marks a caller that will be settled. The value is then the index of its miss.
+constexpr uint32_t pending = 1U << 31;
+
 }  // namespace
 
 const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
-  const Map* map = scope.maps ? scope.maps->find(address, scope.reach) : nullptr;
-  return map && map->only_where_named && !map->dso->symbol_at(map->offset_of(address)) ? nullptr : map;
+  const Map* map = scope.maps() ? maps_.find(*scope.maps(), address, scope.reach()) : nullptr;
+  return map && map->only_where_named && !map->dso->symbols().range_at(map->offset_of(address)) ? nullptr
+                                                                                                : map;
 }
 
-FrameId FrameResolver::frame(const Lookup& lookup, Address address) {
-  FrameId frame{};
-  request_familiar(lookup, address, frame);
-  settle();
-  return frame;
+// A deep stack mostly has the outer frames of the one before.
+[[gnu::noinline]] size_t FrameResolver::request_deep_callers(const AddressScope& scope, const char* words,
+                                                             size_t count, FrameId* targets) {
+  const Bytes all(words, count * sizeof(Address));
+  const size_t shared =
+      last_callers_.tag == scope.tag() ? common_suffix<sizeof(Address)>(all, last_callers_.words) : 0;
+  if (const size_t taken = look_up_callers(scope, words, count - shared, targets); taken < count - shared)
+    return taken;
+  if (shared > 0) copies_.push_back({last_callers_.frames_end - shared, shared, targets + count - shared});
+  last_callers_ = {scope.tag(), all, targets + count};
+  return count;
 }
 
-FrameResolver::Miss FrameResolver::locate(const Request& request) const {
-  const Plan& plan = context_.plan;
-  const auto& [scope, use, tag] = request.lookup;
-  const Map* map = find_map(scope, request.address);
-  Dso* dso = map ? map->dso : nullptr;
-  const FileOffset offset = map ? map->offset_of(request.address) : FileOffset{raw(request.address)};
-  const FrameDetail detail =
-      use == Use::own_frame ? plan.own_frame : (use == Use::field ? plan.field_frames : plan.stack_frames);
-  const bool has_no_place = detail.bits == 0 || (!dso && detail.bits == FrameDetail::symbols);
-  return {&request,
-          dso,
-          detail,
-          (dso ? dso->serial() + 1 : 1) << 5 | static_cast<uint32_t>(raw(use) << 3 | raw(scope.mode)),
-          has_no_place ? 0 : raw(offset),
-          {.offset = offset, .address = request.address, .mode = scope.mode}};
-}
-
-void FrameResolver::answer(const Miss& miss, FrameId frame) {
-  const auto& [lookup, address, target] = *miss.request;
-  by_address_.slot(lookup.tag, raw(address)) = {raw(address), lookup.tag, *target = frame};
-}
-
-void FrameResolver::settle() {
-  Interner<Frame, FrameId>& frames = context_.dictionary.frames;
-  misses_.clear();
-  for (const Request& request : requests_) {
-    const auto& slot = by_address_.slot(request.lookup.tag, raw(request.address));
-    *request.target = slot.value;
-    if (slot.holds(request.lookup.tag, raw(request.address))) continue;
-    const Miss& miss = misses_.emplace_back(locate(request));
-    prefetch_line(&by_offset_.slot(miss.offset_scope, miss.offset_key));
-    if (miss.dso && miss.detail.has(FrameDetail::symbols))
-      miss.dso->symbols().ranges().prefetch_bucket(raw(miss.frame.offset));
+[[gnu::noinline]] void FrameResolver::request_caller(const AddressScope& scope, Address address,
+                                                     FrameId& target) {
+  auto& slot = callers_.slot(scope.tag(), raw(address));
+  target = slot.value;
+  if (slot.holds(scope.tag(), raw(address))) return;
+  if (!slot.holds(scope.tag() | pending, raw(address))) {
+    slot = {raw(address), scope.tag() | pending, static_cast<FrameId>(misses_.size())};
+    misses_.push_back({{scope, address}});
   }
-  std::erase_if(misses_, [&](const Miss& miss) {
-    const auto& slot = by_offset_.slot(miss.offset_scope, miss.offset_key);
-    const bool is_cached = slot.holds(miss.offset_scope, miss.offset_key);
-    if (is_cached) answer(miss, slot.value);
-    if (!is_cached && miss.dso && miss.detail.has(FrameDetail::symbols))
-      miss.dso->symbols().ranges().prefetch_range(raw(miss.frame.offset));
-    return is_cached;
-  });
-  for (Miss& miss : misses_) miss.frame = describe(miss.dso, miss.frame, miss.detail);
+  missed_callers_.push_back({&target, raw(slot.value)});
+}
+
+[[gnu::noinline, gnu::flatten]] void FrameResolver::settle() {
+  look_up_sampled();
+  find_symbols();
   for (Miss& miss : misses_) {
-    miss.hash = hash_object(miss.frame);
-    miss.frame.is_resolved() ? prefetch_line(&by_content_.slot(1, miss.hash)) : frames.prefetch(miss.hash);
+    if (miss.sampled) identify(miss.place, plan_.own_frame, miss.frames.own);
+    if (miss.is_in_stack()) identify(miss.place, plan_.stack_frames, miss.frames.in_stack);
   }
-
-  for (const Miss& miss : misses_) {
-    const auto intern = [&] { return frames.intern(miss.frame, miss.hash); };
-    const FrameId frame = miss.frame.is_resolved() ? by_content_.get(1, miss.hash, intern) : intern();
-    answer(miss, frame);
-    // A frame that keeps its address differs from process to process.
-    if (!miss.dso || !miss.detail.keeps_address(miss.frame))
-      by_offset_.slot(miss.offset_scope, miss.offset_key) = {miss.offset_key, miss.offset_scope, frame};
-  }
-  requests_.clear();
+  new_frames_.intern_all();
+  answer_misses();
 }
 
-Frame FrameResolver::describe(Dso* dso, Frame place, FrameDetail detail) const {
-  if (dso) place.dso = context_.plan.names_symbols() ? dso->id() : dso->id_without_symbols();
-  if (const auto symbol =
-          dso && detail.has(FrameDetail::symbols) ? dso->symbol_at(place.offset) : std::nullopt) {
-    place.symbol = symbol->name;
-    place.overload = symbol->overload;
-    place.symbol_offset = clamp_to_32_bits(raw(place.offset) - raw(symbol->start));
-    place.symbol_size = clamp_to_32_bits(symbol->size);
+void FrameResolver::look_up_sampled() {
+  const auto cache = sampled_.table();
+  for (const SampledRequest& request : sampled_requests_) {
+    const auto& slot = cache.slot(request.tag, raw(request.address));
+    request.answer(slot.value);
+    if (!slot.holds(request.tag, raw(request.address)))
+      misses_.push_back({{request.scope, request.address}, &request});
   }
-  if (const auto [lines, address] = line_place(detail.has(FrameDetail::lines) ? dso : nullptr, place.offset);
+}
+
+void FrameResolver::find_symbols() {
+  for (Miss& miss : misses_) {
+    FrameDetail detail = miss.sampled ? plan_.own_frame : FrameDetail{};
+    if (miss.is_in_stack()) detail.add(plan_.stack_frames);
+    locate(miss.place, detail);
+    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.offset));
+  }
+  for (const Miss& miss : misses_)
+    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_range(raw(miss.place.offset));
+  for (Miss& miss : misses_)
+    if (miss.place.symbols) miss.place.symbol = miss.place.symbols->range_at(miss.place.offset);
+}
+
+void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& target) {
+  if (place.symbol && detail.is_by_function()) {
+    target = functions_.get(raw(place.scope.mode()) + 1U, reinterpret_cast<uintptr_t>(place.symbol),
+                            [&] { return new_frames_.intern_now(describe(place, detail)); });
+    return;
+  }
+  new_frames_.add(describe(place, detail), target);
+}
+
+void FrameResolver::answer_misses() {
+  for (const auto& [place, sampled, frames] : misses_) {
+    if (sampled) {
+      sampled->answer(frames);
+      sampled_.put(sampled->tag, raw(place.address), frames);
+    } else {
+      callers_.put(place.scope.tag(), raw(place.address), frames.in_stack);
+    }
+  }
+  for (const auto& [target, miss] : missed_callers_) *target = misses_[miss].frames.in_stack;
+  for (const auto& [from, count, to] : copies_) std::copy_n(from, count, to);
+  copies_.clear();
+  forget_last_callers();
+  sampled_requests_.clear();
+  missed_callers_.clear();
+  misses_.clear();
+}
+
+void FrameResolver::locate(Place& place, FrameDetail detail) {
+  const Map* map = find_map(place.scope, place.address);
+  place.offset = map ? map->offset_of(place.address) : FileOffset{raw(place.address)};
+  place.dso = map ? map->dso : nullptr;
+  if (map && detail.has(FrameDetail::symbols)) place.symbols = &map->dso->symbols();
+}
+
+FrameResolver::Place FrameResolver::place_of(const AddressScope& scope, Address address, FrameDetail detail) {
+  Place place{scope, address};
+  locate(place, detail);
+  if (place.symbols) place.symbol = place.symbols->range_at(place.offset);
+  return place;
+}
+
+Frame FrameResolver::describe(const Place& place, FrameDetail detail) const {
+  Frame frame{.offset = place.offset, .address = place.address, .mode = place.scope.mode()};
+  if (place.dso) frame.dso = plan_.names_symbols() ? place.dso->id() : place.dso->id_without_symbols();
+  if (place.symbol && detail.has(FrameDetail::symbols)) {
+    const Symbol symbol = place.symbols->symbol_of(*place.symbol, context_.dictionary.strings);
+    frame.symbol = symbol.name;
+    frame.overload = symbol.overload;
+    frame.symbol_offset = clamp_to_32_bits(raw(place.offset) - raw(symbol.start));
+    frame.symbol_size = clamp_to_32_bits(symbol.size);
+  }
+  if (const auto [lines, address] =
+          line_place(detail.has(FrameDetail::lines) ? place.dso : nullptr, place.offset);
       lines)
-    set_line(place, lines->line_at(address), context_.dictionary.strings);
-  return detail.applied_to(place);
+    set_line(frame, lines->line_at(address), context_.dictionary.strings);
+  return detail.applied_to(frame);
+}
+
+FrameId FrameResolver::field_frame(const AddressScope& scope, Address address) {
+  return in_fields_.get(scope.tag(), raw(address), [&] {
+    return new_frames_.intern_now(describe(place_of(scope, address, plan_.field_frames), plan_.field_frames));
+  });
 }
 
 // Returns where the run starts in inline_runs_.
-FrameId FrameResolver::resolve_with_inlines(const AddressScope& scope, Address where) {
-  const Request request{{scope, Use::stack_frames_with_inlines}, where, nullptr};
-  const Miss miss = locate(request);
-  Dso* dso = miss.dso;
-  const Frame& place = miss.frame;
-  const FrameDetail detail = context_.plan.stack_frames;
-  Frame outer = describe(dso, place, detail);
-  const auto [known, is_new] = inline_starts_.try_emplace({dso, place.offset, outer.address, place.mode},
-                                                          static_cast<FrameId>(inline_runs_.size()));
+uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address) {
+  const FrameDetail detail = plan_.stack_frames;
+  const Place place = place_of(scope, address, detail);
+  Frame outer = describe(place, detail);
+  const auto [known, is_new] = inline_starts_.try_emplace(
+      {place.dso, place.offset, outer.address, scope.mode()}, static_cast<uint32_t>(inline_runs_.size()));
   if (!is_new) return known->second;
 
-  const auto [lines, address] = line_place(outer.is_resolved() ? dso : nullptr, place.offset);
-  const auto calls = lines ? lines->inlined_calls_at(address) : absl::InlinedVector<InlinedCall, 8>();
+  const auto [lines, in_file] = line_place(outer.is_resolved() ? place.dso : nullptr, place.offset);
+  const auto calls = lines ? lines->inlined_calls_at(in_file) : absl::InlinedVector<InlinedCall, 8>();
   inline_runs_.push_back(static_cast<FrameId>(calls.size() + 1));
   for (const InlinedCall& call : calls) {
     Frame inlined = outer;
     inlined.symbol = function_name(call.function);
     inlined.overload = 0;
     inlined.is_inlined = true;
-    inline_runs_.push_back(context_.dictionary.frames.intern(inlined));
+    inline_runs_.push_back(new_frames_.intern_now(inlined));
     if (detail.has(FrameDetail::lines)) set_line(outer, call.call_site, context_.dictionary.strings);
   }
-  inline_runs_.push_back(context_.dictionary.frames.intern(outer));
+  inline_runs_.push_back(new_frames_.intern_now(outer));
   return known->second;
 }
 

@@ -36,7 +36,7 @@ RowStore merge_rows(std::vector<RowStore> parts) {
   }
   merged.rows = merge_equal(
       std::move(lists), [](const Row* row) { return row->hash(); },
-      [](const Row* left, const Row* right) { return left->key() == right->key(); },
+      [](const Row* left, const Row* right) { return left->has_key_of(*right); },
       [](Row* sum, const Row* row) { sum->absorb(*row); });
   return merged;
 }

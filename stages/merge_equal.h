@@ -45,7 +45,7 @@ void fold_into_first(std::span<Buffer<Item>> parts, const Hash& hash, const Equa
     while (begin < part.size() && 4 * misses <= seen + trial_size) {
       const size_t size = hash_batch(part, begin);
       for (size_t place = 0; place < size && !sums.empty(); ++place)
-        prefetch_item(sums[index.likely_match(hashes[place])]);
+        prefetch_item(sums[index.likely_match(hashes[place], 0U)]);
       for (size_t place = 0; place < size; ++place) {
         const Item& item = part[begin + place];
         if (const uint32_t* sum =
@@ -77,17 +77,7 @@ Buffer<Item> merge_equal(std::vector<Buffer<Item>> parts, const Hash& hash, cons
                     add);
   });
 
-  std::vector<size_t> starts{0};
-  for (const Buffer<Item>& part : parts) starts.push_back(starts.back() + part.size());
-  Buffer<Item> items(starts.back());
-  for_each_block(items.size(), 16384, [&](size_t begin, size_t end) {
-    auto part = static_cast<size_t>(std::ranges::upper_bound(starts, begin) - starts.begin() - 1);
-    for (; begin < end; begin = starts[++part])
-      std::copy_n(parts[part].data() + (begin - starts[part]), std::min(end, starts[part + 1]) - begin,
-                  items.data() + begin);
-  });
-  parts.clear();
-
+  Buffer<Item> items = joined(std::move(parts));
   const auto prefetch = [&](size_t index) { prefetch_item(items[index]); };
   constexpr size_t lookahead = 16;
   Buffer<uint8_t> is_first(items.size());

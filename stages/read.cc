@@ -36,9 +36,13 @@ ChunkPtr ChunkReader::next_mapped() {
   auto chunk = std::make_shared<Chunk>();
   chunk->stream = first_stream_ + static_cast<uint32_t>(stream_);
   chunk->stream_offset = static_cast<uint64_t>(stream.bytes.data() - stream.file->bytes().data());
-  // Cut on multiples of the chunk size in the file, so that chunks share no pages.
-  const size_t size =
-      context_.tuning.chunk_size - (chunk->stream_offset + offset_) % context_.tuning.chunk_size;
+  // A small file gets small chunks, to keep every thread busy. They are cut on multiples of their size in the
+  // file, so that they share no pages.
+  constexpr size_t smallest_chunk = size_t{256} << 10;
+  const size_t step = std::min(
+      context_.tuning.chunk_size,
+      std::max(std::bit_floor(stream.bytes.size() / (8 * context_.tuning.chunks_in_flight)), smallest_chunk));
+  const size_t size = step - (chunk->stream_offset + offset_) % step;
   const size_t end = std::min(offset_ + size, stream.bytes.size());
   chunk->bytes = ChunkBytes(stream.bytes, std::exchange(offset_, end), end);
   return chunk;

@@ -2,18 +2,12 @@
 
 #include "core/format/tracepoints.h"
 #include "stages/decode_side_band.h"
+#include "stages/known_threads.h"
+#include "stages/recent_samples.h"
 #include "stages/stack_builder.h"
 
 namespace perfmill {
 namespace {
-
-// A first COMM names earlier samples too, and a thread's last name is known only at the end. Until
-// then such a field holds the life, marked with this bit.
-constexpr uint64_t unnamed_life = uint64_t{1} << 63;
-
-StringId placeholder_name(Tid tid, StringTable& strings) {
-  return strings.intern(fmt::format(":{}", raw(tid)));
-}
 
 uint64_t pack_branch_flags(const Branch& branch) {
   return uint64_t{branch.cycles} << branch_cycles_shift | (branch.mispredicted ? branch_mispredicted : 0) |
@@ -29,94 +23,175 @@ class ShardWorker {
   ShardWorker(StageContext& context, const Machines& machines, std::span<const TimeRange> time_ranges)
       : context_(context),
         plan_(context.plan),
-        machines_(machines),
         time_ranges_(time_ranges),
+        counts_branches_(plan_.unit == SampleUnit::branch || plan_.unit == SampleUnit::sample_and_branch),
         fields_(plan_.fields.list()),
+        threads_(machines, plan_.fields, context.dictionary.strings),
         frames_(context),
         stacks_(context, frames_) {}
 
-  void add_batch(const Chunk& chunk, const SampleRuns& samples, Hist& hist) {
+  void add_samples(const Chunk& chunk, const ShardSamples& samples, Hist& hist) {
     hist_ = &hist;
     chunk_ = &chunk;
-    upcoming_ = samples.offsets;
-    for (const RecordRun& run : samples.runs) add_run(run);
+    first_delta_ = samples.first_deltas.data();
+    with_constant_order(context_.metadata.order, [&](auto order) { add_records<order>(samples.offsets); });
     flush();
-    // More history may have come by the next batch.
-    for (KnownThread* known : std::exchange(known_in_use_, {})) *known = {};
-    kernel_validity_ = {never};
   }
 
+  void end_batch() {
+    recent_.end_batch();
+    // More history may have come by the next.
+    threads_.forget();
+  }
+
+  RowStore take_repeats() { return std::move(recent_).take_rows(); }
+
+  const KnownThreads& threads() const { return threads_; }
   const StackBuilder& stacks() const { return stacks_; }
 
  private:
-  struct KnownThread {
-    Pid pid{};
-    const Machine* machine = nullptr;
-    ThreadView view;
-  };
-
-  void add_run(const RecordRun& run) {
+  template <std::endian Order>
+  [[gnu::flatten]] void add_records(std::span<const uint32_t> offsets) {
+    constexpr size_t lookahead = 16;
     const EventIndex& events = context_.events;
-    const Cursor stream(chunk_->bytes.context(), context_.metadata.order);
-    const Timestamp released = chunk_->segment_starts[run.segment].released;
-    const uint64_t* deltas = chunk_->work->counter_deltas.data() + run.first_delta;
-    const size_t end = chunk_->bytes.begin() + run.end;
-    for (size_t offset = chunk_->bytes.begin() + run.begin; offset < end;) {
+    const Cursor stream(chunk_->bytes.context().substr(chunk_->bytes.begin()), Order);
+    const uint64_t first_position = raw(chunk_->position_of(chunk_->bytes.begin()));
+    const size_t more_lines =
+        plan_.stacks ? std::min<size_t>(chunk_->bytes.size() / chunk_->work->sample_count / cache_line, 12)
+                     : 0;
+    const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
+    for (size_t index = 0; index < offsets.size(); ++index) {
+      // The chunk has left the cache since decode saw it.
+      const char* upcoming = stream.rest().data() + offsets[std::min(index + lookahead, offsets.size() - 1)];
+      prefetch_line(upcoming);
+      prefetch_line(upcoming + cache_line * 3 / 4);
+      prefetch_lines(upcoming + cache_line * 7 / 4, more_lines);
+
+      const size_t offset = offsets[index];
+      while (offset > segment->end) ++segment;
       const Record record = Record::at(stream, offset);
-      prefetch_upcoming(stream.rest().substr(chunk_->bytes.begin()));
-      const uint32_t event = events.of_sample(record);
-      if (event == EventIndex::unknown) fail("it changed while it was being read");
-      if (std::exchange(last_event_, event) != event) sample_ = {};
-      const SampleLayout& layout = events.layout(event);
-      if (!layout.parse(record, sample_)) fail("it changed while it was being read");
-      moment_ = {std::max(replay_time(sample_.time, events), released), chunk_->position_of(offset)};
-      offset += record.size;
-
-      const bool has_counters = layout.attr().samples(PERF_SAMPLE_READ);
-      const std::span counter_deltas(deltas, has_counters ? layout.counter_count(sample_) : 0);
-      deltas += counter_deltas.size();
-      if (!is_in_time_ranges()) continue;
-      find_thread();
-      attr_ = &layout.attr();
-      has_one_row_ =
-          !has_counters && plan_.unit != SampleUnit::branch && plan_.unit != SampleUnit::sample_and_branch;
-      if (plan_.stacks && !has_one_row_) build_shared_stack();
-      if (!has_counters) add_sample(event, sample_.period);
-      for (size_t index = 0; index < counter_deltas.size(); ++index) {
-        const uint32_t member = events.of_id(layout.counter(sample_, index).id);
-        // A counter that went backwards lost a sample to damage, or was reset.
-        if (member != EventIndex::unknown && static_cast<int64_t>(counter_deltas[index]) > 0)
-          add_sample(member, counter_deltas[index]);
-      }
+      if (const uint32_t event = events.of_sample(record); event != event_) [[unlikely]]
+        change_event(event);
+      if (!layout_->parse(record, sample_)) refuse_changed_input();
+      moment_ = {std::max(replay_time(sample_.time, events), segment->released),
+                 StreamPosition{first_position + offset}};
+      add_record();
     }
   }
 
-  // The chunk has left the cache since decode saw it.
-  void prefetch_upcoming(Bytes chunk) {
-    constexpr size_t cache_line = 64;
-    constexpr size_t lookahead = 12;
-    if (upcoming_.size() > lookahead + 1) {
-      const Bytes record = chunk.substr(
-          upcoming_[lookahead],
-          std::min<size_t>(upcoming_[lookahead + 1] - upcoming_[lookahead], plan_.stacks ? 640 : cache_line));
-      for (size_t offset = 0; offset < record.size(); offset += cache_line)
-        prefetch_line(record.data() + offset);
-      prefetch_line(&record.back());
+  [[noreturn, gnu::noinline]] static void refuse_changed_input() {
+    fail("it changed while it was being read");
+  }
+
+  [[gnu::noinline]] void change_event(uint32_t event) {
+    if (event == EventIndex::unknown) refuse_changed_input();
+    event_ = event;
+    layout_ = &context_.events.layout(event);
+    sample_ = {};
+    const Attr& attr = layout_->attr();
+    is_one_row_ = !attr.samples(PERF_SAMPLE_READ) && !counts_branches_;
+    can_repeat_ = fields_.size() == threads_.field_count() &&
+                  !(plan_.stacks && (attr.has_user_stack() || attr.has_lbr_call_stack() ||
+                                     attr.has(AttrFlag::defer_callchain)));
+  }
+
+  void add_record() {
+    if (!is_one_row_) [[unlikely]]
+      return add_rows_that_share_a_stack();
+    if (!is_in_time_ranges()) return;
+    thread_ = &threads_.find(sample_, moment_);
+    if (can_repeat_ && recent_.is_on() && add_as_repeat()) return;
+    Row& row = start_row(static_cast<uint32_t>(event_), period_of(sample_.period));
+    if (plan_.stacks) {
+      row.frame_count += build_stack(row.frames().data());
+    } else {
+      frames_.request_sampled(scopes().of(sample_.mode), sample_.ip, row.frames().data(), false);
     }
-    upcoming_ = upcoming_.subspan(upcoming_.empty() ? 0 : 1);
+    if (rows_.finish(row)) flush();
   }
 
-  void flush() {
-    frames_.settle();
-    rows_.flush(*hist_);
+  bool add_as_repeat() {
+    const Bytes chain = sample_.callchain.rest();
+    const Digest calls = plan_.stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
+    const RecentSamples::Key key{
+        {calls.low + thread_->digest.low + raw(sample_.ip), calls.high + thread_->digest.high},
+        static_cast<uint32_t>((event_ + 1) << 3 | raw(sample_.mode))};
+    Row* row = recent_.find(key);
+    if (row) {
+      row->absorb({period_of(sample_.period), 1, moment_});
+    } else {
+      recent_.expect(key, rows_.waiting_count());
+    }
+    return row != nullptr;
   }
 
-  void build_shared_stack() {
-    shared_stack_.resize(StackBuilder::capacity);
-    const size_t size =
-        stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), shared_stack_.data());
+  // One for each counter of a group, and for each branch.
+  [[gnu::noinline]] void add_rows_that_share_a_stack() {
+    const bool has_counters = layout_->attr().samples(PERF_SAMPLE_READ);
+    const auto deltas = has_counters ? std::span(chunk_->work->counter_deltas)
+                                           .subspan(*first_delta_++, layout_->counter_count(sample_))
+                                     : std::span<uint64_t>();
+    if (!is_in_time_ranges()) return;
+    thread_ = &threads_.find(sample_, moment_);
+    if (plan_.stacks) {
+      shared_frames_.resize(Row::max_frames);
+      shared_stack_ = std::span(shared_frames_).subspan(1, build_stack(shared_frames_.data()));
+      frames_.settle();
+    }
+    if (!has_counters) add_sample_and_branches(static_cast<uint32_t>(event_), sample_.period);
+    for (size_t index = 0; index < deltas.size(); ++index) {
+      const uint32_t member = context_.events.of_id(layout_->counter(sample_, index).id);
+      // A counter that went backwards lost a sample to damage, or was reset.
+      if (member != EventIndex::unknown && static_cast<int64_t>(deltas[index]) > 0)
+        add_sample_and_branches(member, deltas[index]);
+    }
+  }
+
+  void add_sample_and_branches(uint32_t event, uint64_t period) {
+    if (plan_.unit != SampleUnit::branch)
+      add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
+    for (size_t index = 0; counts_branches_ && index < sample_.branch_count(); ++index) {
+      const Branch& branch = branch_.emplace(sample_.branch(index));
+      // As in perf, a branch counts for its target.
+      add_row_with_shared_stack(start_row(event, 1), branch_scope(branch.to), branch.to);
+    }
+    branch_.reset();
+  }
+
+  void add_row_with_shared_stack(Row& row, const AddressScope& scope, Address own) {
+    frames_.request_sampled(scope, own, row.frames().data(), false);
+    row.frame_count += static_cast<uint16_t>(shared_stack_.size());
+    std::ranges::copy(shared_stack_, row.frames().begin() + 1);
+    if (rows_.finish(row)) flush();
+  }
+
+  uint64_t period_of(uint64_t recorded) const {
+    return plan_.unit == SampleUnit::memory_access ? std::max<uint64_t>(sample_.weight, 1) : recorded;
+  }
+
+  // With room for its own frame.
+  Row& start_row(uint32_t event, uint64_t period) {
+    Row& row = rows_.start(fields_.size());
+    row.period = period;
+    row.samples = 1;
+    row.first = moment_;
+    row.event = event;
+    row.frame_count = 1;
+    std::memcpy(row.fields().data(), thread_->fields.data(), sizeof thread_->fields);
+    for (size_t index = threads_.field_count(); index < fields_.size(); ++index)
+      row.fields()[index] = value_of(fields_[index], event);
+    return row;
+  }
+
+  uint16_t build_stack(FrameId* frames) {
+    const Attr& attr = layout_->attr();
+    return static_cast<uint16_t>(stacks_.build(
+        attr, sample_, scopes(), attr.has(AttrFlag::defer_callchain) ? deferred_frames() : nullptr, frames));
+  }
+
+  [[gnu::noinline]] void flush() {
     frames_.settle();
-    shared_stack_.resize(size);
+    recent_.learn(rows_.flush(*hist_));
   }
 
   bool is_in_time_ranges() const {
@@ -126,95 +201,31 @@ class ShardWorker {
            });
   }
 
-  // Takes the partition's lock once per thread and batch, unless the thread changed meanwhile.
-  [[gnu::always_inline]] void find_thread() {
-    const auto* guest = is_guest(sample_.mode) ? machines_.guest(sample_.pid) : nullptr;
-    const Machine& machine = guest ? guest->second : machines_.host;
-    KnownThread& known = known_[static_cast<uint32_t>(sample_.tid) % known_.size()];
-    if (known.machine != &machine || known.view.life.tid != sample_.tid || known.pid != sample_.pid ||
-        !known.view.validity.contains(moment_)) [[unlikely]] {
-      if (!known.machine) known_in_use_.push_back(&known);
-      known = {sample_.pid, &machine, machine.view(sample_.pid, sample_.tid, moment_)};
-      if (guest && known.view.state.comm == StringId::none)
-        known.view.state.comm = placeholder_name(sample_.tid, context_.dictionary.strings);
-    }
-    thread_ = &known;
-    if (kernel_machine_ != &machine || !kernel_validity_.contains(moment_)) [[unlikely]] {
-      kernel_machine_ = &machine;
-      kernel_maps_ = machine.kernel().as_of(moment_, kernel_validity_ = {});
-    }
-    scopes_ = {known.view.maps, is_guest(sample_.mode) && !guest ? nullptr : kernel_maps_, sample_.mode};
-  }
+  SampleScopes scopes() const { return {thread_->user_maps, thread_->kernel_maps, sample_.mode}; }
 
-  Cursor deferred_frames(const Attr& attr) const {
-    const std::optional<uint64_t> cookie =
-        attr.has(AttrFlag::defer_callchain) ? sample_.deferred_cookie() : std::nullopt;
-    if (!cookie) return {};
+  [[gnu::noinline]] const Cursor* deferred_frames() {
+    const std::optional<uint64_t> cookie = sample_.deferred_cookie();
+    if (!cookie) return nullptr;
     const auto chain = chunk_->deferred_chains.find({sample_.tid, *cookie});
-    if (chain == chunk_->deferred_chains.end() || chain->second->moment < moment_) return {};
-    return Cursor(chain->second->frames, context_.metadata.order);
-  }
-
-  void add_sample(uint32_t event, uint64_t period) {
-    branch_.reset();
-    if (plan_.unit != SampleUnit::branch) [[likely]]
-      add_row(event,
-              plan_.unit == SampleUnit::memory_access ? std::max<uint64_t>(sample_.weight, 1) : period);
-    if (plan_.unit != SampleUnit::branch && plan_.unit != SampleUnit::sample_and_branch) return;
-    for (size_t index = 0; index < sample_.branch_count(); ++index) {
-      branch_ = sample_.branch(index);
-      add_row(event, 1);
-    }
-  }
-
-  void add_row(uint32_t event, uint64_t period) {
-    Row& row = rows_.start(fields_.size());
-    row.period = period;
-    row.samples = 1;
-    row.first = moment_;
-    row.event = event;
-    for (size_t index = 0; index < fields_.size(); ++index)
-      row.fields()[index] = fields_[index] == Field::comm ? comm() : value_of(fields_[index], event);
-    FrameId* const frames = row.frames().data();
-    // As in perf, a branch counts for its target.
-    const Address own = branch_ ? branch_->to : sample_.ip;
-    frames_.request({branch_ ? branch_scope(own) : scopes_.of(sample_.mode), FrameResolver::Use::own_frame},
-                    own, frames[0]);
-    size_t depth = 0;
-    if (plan_.stacks && has_one_row_) {
-      depth = stacks_.build(*attr_, sample_, scopes_, deferred_frames(*attr_), frames + 1);
-    } else if (plan_.stacks) {
-      depth = shared_stack_.size();
-      std::ranges::copy(shared_stack_, frames + 1);
-    }
-    row.frame_count = static_cast<uint16_t>(1 + depth);
-    if (rows_.finish(row)) flush();
-  }
-
-  uint64_t comm() const {
-    const ThreadView& thread = thread_->view;
-    return thread.state.comm != StringId::none ? raw(thread.state.comm) : unnamed_life | thread.life.packed();
-  }
-
-  uint64_t last_name_of(LifeId life) const {
-    return thread_->machine == &machines_.host ? unnamed_life | life.packed() : comm();
+    if (chain == chunk_->deferred_chains.end() || chain->second->moment < moment_) return nullptr;
+    deferred_ = Cursor(chain->second->frames, context_.metadata.order);
+    return &deferred_;
   }
 
   [[gnu::noinline]] uint64_t value_of(Field field, uint32_t event) {
-    const ThreadView& thread = thread_->view;
     const std::vector<CpuPlace>& cpus = context_.metadata.cpus;
     const auto cpu = static_cast<uint32_t>(sample_.cpu);
     switch (field) {
-      case Field::comm: return comm();
-      case Field::tid: return static_cast<uint32_t>(sample_.tid);
-      case Field::thread_name: return last_name_of(thread.life);
-      case Field::pid: return static_cast<uint32_t>(thread.pid);
-      case Field::process_name: return last_name_of(thread.leader);
+      case Field::comm:
+      case Field::tid:
+      case Field::thread_name:
+      case Field::pid:
+      case Field::process_name: break;  // KnownThread has these
       case Field::cgroup: return sample_.cgroup;
       case Field::cpu: return cpu;
       case Field::socket: return static_cast<uint32_t>(cpu < cpus.size() ? cpus[cpu].socket : -1);
       case Field::time: return raw(sample_.time) / plan_.time_quantum * plan_.time_quantum;
-      case Field::cgroup_namespace: return raw(thread.state.cgroup_namespace);
+      case Field::cgroup_namespace: return raw(thread_->view.state.cgroup_namespace);
       case Field::weight: return sample_.weight;
       case Field::instruction_latency: return sample_.instruction_latency;
       case Field::pipeline_cycles: return sample_.pipeline_cycles;
@@ -224,7 +235,8 @@ class ShardWorker {
       case Field::branch_from: return branch_ ? raw(branch_frame(branch_->from)) : 0;
       case Field::branch_to: return branch_ ? raw(branch_frame(branch_->to)) : 0;
       case Field::branch_flags: return branch_ ? pack_branch_flags(*branch_) : not_a_branch;
-      case Field::data_address: return raw(field_frame(scopes_.of(sample_.mode), sample_.data_address));
+      case Field::data_address:
+        return raw(frames_.field_frame(scopes().of(sample_.mode), sample_.data_address));
       case Field::data_source: return sample_.data_source;
       case Field::physical_address: return sample_.physical_address;
       case Field::data_page_size: return sample_.data_page_size;
@@ -232,18 +244,14 @@ class ShardWorker {
     return 0;
   }
 
-  FrameId field_frame(const AddressScope& scope, Address address) {
-    return frames_.frame(FrameResolver::Lookup(scope, FrameResolver::Use::field), address);
-  }
-
   // A branch record does not say whose address it holds.
-  AddressScope branch_scope(Address address) const {
+  AddressScope branch_scope(Address address) {
     for (const CpuMode mode : {CpuMode::user, CpuMode::kernel})
-      if (const AddressScope scope = scopes_.of(mode); FrameResolver::find_map(scope, address)) return scope;
+      if (const AddressScope scope = scopes().of(mode); frames_.find_map(scope, address)) return scope;
     return {};
   }
 
-  FrameId branch_frame(Address address) { return field_frame(branch_scope(address), address); }
+  FrameId branch_frame(Address address) { return frames_.field_frame(branch_scope(address), address); }
 
   StringId trace_text(const Attr& attr) {
     if (attr.type != PERF_TYPE_TRACEPOINT) return StringId::none;
@@ -255,34 +263,36 @@ class ShardWorker {
 
   StageContext& context_;
   const Plan& plan_;
-  const Machines& machines_;
   const std::span<const TimeRange> time_ranges_;
+  const bool counts_branches_;
   const std::vector<Field> fields_;
+  KnownThreads threads_;
   FrameResolver frames_;
   StackBuilder stacks_;
   HistWriter rows_;
+  RecentSamples recent_;
   std::unique_ptr<Tracepoints> tracepoints_;
   DirectCache<StringId, 12> traces_;
 
   // Of the batch.
   const Chunk* chunk_ = nullptr;
   Hist* hist_ = nullptr;
-  std::span<const uint32_t> upcoming_;
-  std::array<KnownThread, 512> known_;
-  std::vector<KnownThread*> known_in_use_;
-  const Machine* kernel_machine_ = nullptr;
-  const MapVersion* kernel_maps_ = nullptr;
-  Validity kernel_validity_;
+  const uint32_t* first_delta_ = nullptr;
+
+  // Of the event.
+  uint64_t event_ = UINT64_MAX;
+  const SampleLayout* layout_ = nullptr;
+  bool is_one_row_ = false;
+  bool can_repeat_ = false;  // a row follows from its thread, address and call chain alone
 
   // Of the sample.
-  uint32_t last_event_ = 0;
   Sample sample_;
   Moment moment_;
   const KnownThread* thread_ = nullptr;
-  SampleScopes scopes_;
-  const Attr* attr_ = nullptr;
-  bool has_one_row_ = true;
-  Buffer<FrameId> shared_stack_;
+
+  Cursor deferred_;
+  Buffer<FrameId> shared_frames_;
+  std::span<const FrameId> shared_stack_;
   std::optional<Branch> branch_;
 };
 
@@ -295,19 +305,32 @@ SampleShards::SampleShards(StageContext& context, const Machines& machines)
 
 SampleShards::~SampleShards() = default;
 
-void SampleShards::add_batch(const Chunk& chunk, size_t shard) {
-  const auto hist = hists_[shard].borrow([] { return std::make_unique<Hist>(); });
-  workers_.local(context_, machines_, time_ranges_).add_batch(chunk, chunk.work->samples[shard], *hist);
+void SampleShards::add_batch(const Chunk& chunk, ShardRange shards) {
+  const auto worker =
+      workers_.borrow([&] { return std::make_unique<ShardWorker>(context_, machines_, time_ranges_); });
+  for (size_t shard = shards.begin; shard < shards.end; ++shard)
+    if (const ShardSamples& samples = chunk.work->samples[shard]; !samples.offsets.empty())
+      worker->add_samples(chunk, samples, *hists_[shard].borrow([] { return std::make_unique<Hist>(); }));
+  worker->end_batch();
 }
 
 std::vector<RowStore> SampleShards::take_rows() {
   std::vector<RowStore> stores;
   for (Pool<Hist>& pool : hists_)
     for (const std::unique_ptr<Hist>& hist : pool.take_all()) stores.push_back(std::move(*hist).take_rows());
+  bool names_late = context_.plan.fields.has(Field::cgroup);
+  for (const std::unique_ptr<ShardWorker>& worker : workers_.take_all()) {
+    stores.push_back(worker->take_repeats());
+    names_late |= worker->threads().has_met_unnamed();
+    std::ranges::transform(unwind_ends_, worker->stacks().unwind_ends(), unwind_ends_.begin(), std::plus{});
+  }
   const std::vector<Field> fields = context_.plan.fields.list();
-  for_each_index(stores.size(), 1, [&](size_t index) {
+  for_each_index(names_late ? stores.size() : 0, 1, [&](size_t index) {
     const Buffer<Row*>& rows = stores[index].rows;
-    for_each_index(rows.size(), 16384, [&](size_t row) { name_late(*rows[row], fields); });
+    for_each_index(rows.size(), 16384, [&](size_t row) {
+      if (row + 16 < rows.size()) prefetch_line(rows[row + 16] + 1);
+      name_late(*rows[row], fields);
+    });
   });
   return stores;
 }
@@ -320,18 +343,25 @@ void SampleShards::name_late(Row& row, std::span<const Field> fields) const {
       const auto path = machines_.cgroup_paths.find(value);
       value = raw(path != machines_.cgroup_paths.end() ? path->second : strings.intern("unknown"));
     } else if (info_of(fields[index]).kind == FieldKind::string && (value & unnamed_life) != 0) {
-      const Machine::Biography life = machines_.host.biography(LifeId::unpack(value & ~unnamed_life));
-      const StringId name = fields[index] == Field::comm ? life.first_comm : life.last_comm;
-      value = raw(name != StringId::none ? name : placeholder_name(life.tid, strings));
+      value = raw(late_name(fields[index], value, machines_.host, strings));
     }
   }
 }
 
-std::array<uint64_t, unwind_end_count> SampleShards::unwind_ends() const {
-  std::array<uint64_t, unwind_end_count> ends{};
-  for (const ShardWorker* worker : workers_.all())
-    for (size_t end = 0; end < ends.size(); ++end) ends[end] += worker->stacks().unwind_ends()[end];
-  return ends;
+std::vector<ShardRange> batches_of(const ShardWork& work) {
+  constexpr size_t worth_a_task = 4096;
+  std::vector<ShardRange> batches;
+  size_t size = worth_a_task;
+  for (size_t shard = 0; shard < work.samples.size(); ++shard) {
+    if (work.samples[shard].offsets.empty()) continue;
+    if (size >= worth_a_task) {
+      batches.push_back({shard, shard});
+      size = 0;
+    }
+    size += work.samples[shard].offsets.size();
+    batches.back().end = shard + 1;
+  }
+  return batches;
 }
 
 }  // namespace perfmill

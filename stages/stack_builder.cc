@@ -5,8 +5,6 @@
 namespace perfmill {
 namespace {
 
-using Use = FrameResolver::Use;
-
 // A recorder that was killed left no architecture.
 const Architecture* architecture_of(const Metadata& metadata) {
   utsname machine{};
@@ -20,28 +18,65 @@ std::optional<CpuMode> mode_after(uint64_t marker) {
   return marker == PERF_CONTEXT_HV ? std::optional(CpuMode::hypervisor) : std::nullopt;
 }
 
-Use use_for(const Plan& plan, Inlines needed) {
-  return plan.inlines >= needed && plan.stack_frames.has(FrameDetail::symbols)
-             ? Use::stack_frames_with_inlines
-             : Use::stack_frame;
-}
-
 }  // namespace
 
 StackBuilder::StackBuilder(StageContext& context, FrameResolver& frames)
     : plan_(context.plan),
       frames_(frames),
       architecture_(architecture_of(context.metadata)),
-      chain_use_(use_for(plan_, Inlines::all_stacks)) {}
+      chains_have_inlines_(plan_.has_inlines(false)) {}
 
-size_t StackBuilder::build(const Attr& attr, const Sample& sample, const SampleScopes& scopes,
-                           const Cursor& deferred, FrameId* stack) {
-  stack_ = stack;
-  size_ = depth_ = 0;
-  const bool is_deferred = attr.has(AttrFlag::defer_callchain) && sample.deferred_cookie();
+StackBuilder::Chain StackBuilder::chain_of(const Cursor& words) {
+  if (words.order() == std::endian::native) [[likely]]
+    return {words.rest().data(), words.word_count()};
+  frames_.forget_last_callers();
+  swapped_.resize(words.word_count());
+  for (size_t index = 0; index < swapped_.size(); ++index) swapped_[index] = words.word(index);
+  return {reinterpret_cast<const char*>(swapped_.data()), swapped_.size()};
+}
+
+bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops_at_user) {
+  while (chain.count > 0 && depth_ < plan_.max_stack && size_ < capacity) {
+    if (const uint64_t word = chain.word(0); word >= lowest_chain_marker) {
+      const std::optional<CpuMode> mode = mode_after(word);
+      if (!mode) return false;
+      if (stops_at_user && mode == CpuMode::user) break;
+      chain.mode = *mode;
+      chain.skip(1);
+    }
+    const AddressScope scope = scopes.of(chain.mode);
+    if (chains_have_inlines_) [[unlikely]] {
+      chain.skip(add_calls_with_inlines(chain, scope));
+      continue;
+    }
+    const size_t room = std::min(plan_.max_stack - depth_, capacity - size_);
+    const size_t taken =
+        frames_.request_callers(scope, chain.words, std::min(chain.count, room), stack_ + size_);
+    chain.skip(taken);
+    size_ += taken;
+    depth_ += taken;
+  }
+  return true;
+}
+
+[[gnu::noinline, gnu::flatten]] size_t StackBuilder::build(const Attr& attr, const Sample& sample,
+                                                           const SampleScopes& scopes, const Cursor* deferred,
+                                                           FrameId* frames) {
+  Chain chain = chain_of(sample.callchain);
+  if (attr.has(AttrFlag::defer_callchain) && sample.deferred_cookie()) chain.count -= 2;
   const bool has_lbr = attr.has_lbr_call_stack() && sample.branch_count() > 0;
-  if (!add_chain(sample.callchain, sample.callchain.word_count() - (is_deferred ? 2 : 0), scopes, has_lbr) ||
-      (is_deferred && !add_chain(deferred, deferred.word_count(), scopes, false))) {
+  // A chain nearly always starts with the sampled address, and one lookup then serves both.
+  const bool starts_with_own =
+      chain.count >= 2 && chain.word(1) == raw(sample.ip) && chain.word(1) < lowest_chain_marker &&
+      mode_after(chain.word(0)) == sample.mode && !has_lbr && !chains_have_inlines_ && plan_.max_stack > 0;
+  frames_.request_sampled(scopes.of(sample.mode), sample.ip, frames, starts_with_own);
+  stack_ = frames + 1;
+  size_ = depth_ = starts_with_own ? 1 : 0;
+  if (starts_with_own) {
+    chain.mode = sample.mode;
+    chain.skip(2);
+  }
+  if (!add_chain(chain, scopes, has_lbr) || (deferred && !add_chain(chain_of(*deferred), scopes, false))) {
     // Its room is about to be reused.
     frames_.settle();
     return 0;
@@ -51,79 +86,51 @@ size_t StackBuilder::build(const Attr& attr, const Sample& sample, const SampleS
   return size_;
 }
 
-bool StackBuilder::add_chain(const Cursor& chain, size_t count, const SampleScopes& scopes,
-                             bool stops_at_user) {
-  FrameResolver::Lookup lookup = FrameResolver::Lookup(scopes.of(CpuMode::user), chain_use_);
-  bool follows_call = false;
-  for (size_t index = 0; index < count && depth_ < plan_.max_stack; ++index) {
-    const uint64_t word = chain.word(index);
-    if (word >= lowest_chain_marker) {
-      const std::optional<CpuMode> mode = mode_after(word);
-      if (!mode) return false;
-      if (stops_at_user && mode == CpuMode::user) break;
-      lookup = FrameResolver::Lookup(scopes.of(*mode), chain_use_);
-      follows_call = false;
-    } else if (chain_use_ == Use::stack_frame && size_ < capacity) [[likely]] {
-      index = add_plain_frames(chain, index, count, lookup) - 1;
-    } else {
-      // What was inlined at a call shows in the call instruction, not in the one after it.
-      const bool is_mapped_return =
-          std::exchange(follows_call, true) && FrameResolver::find_map(lookup.scope, Address{word});
-      add_frame(lookup, Address{word - (is_mapped_return ? 1 : 0)});
-    }
+// As far as the next marker. Returns how many words it took.
+[[gnu::noinline]] size_t StackBuilder::add_calls_with_inlines(const Chain& chain, const AddressScope& scope) {
+  size_t index = 0;
+  for (; index < chain.count && chain.word(index) < lowest_chain_marker && depth_ < plan_.max_stack;
+       ++index) {
+    // What was inlined at a call shows in the call instruction, not in the one after it.
+    const bool is_mapped_return = index > 0 && frames_.find_map(scope, Address{chain.word(index)});
+    add_frame(scope, Address{chain.word(index) - (is_mapped_return ? 1 : 0)}, true);
   }
-  return true;
-}
-
-// The hot loop, with all its state in registers. Returns the index of the first word that it left.
-size_t StackBuilder::add_plain_frames(const Cursor& chain, size_t index, size_t count,
-                                      const FrameResolver::Lookup lookup) {
-  const Cursor words = chain;
-  const size_t first = index;
-  const size_t end =
-      std::min({count, words.word_count(), index + plan_.max_stack - depth_, index + capacity - size_});
-  FrameResolver& frames = frames_;
-  for (FrameId* next = stack_ + size_; index < end; ++index) {
-    const uint64_t word = words.word(index);
-    if (word >= lowest_chain_marker) break;
-    frames.request_familiar(lookup, Address{word}, *next++);
-  }
-  size_ += index - first;
-  depth_ += index - first;
   return index;
 }
 
-void StackBuilder::add_lbr_frames(const Sample& sample, const SampleScopes& scopes) {
-  const FrameResolver::Lookup lookup = FrameResolver::Lookup(scopes.of(CpuMode::user), chain_use_);
-  if (depth_ < plan_.max_stack) add_frame(lookup, sample.branch(0).to);
+[[gnu::noinline]] void StackBuilder::add_lbr_frames(const Sample& sample, const SampleScopes& scopes) {
+  const AddressScope scope = scopes.of(CpuMode::user);
+  if (depth_ < plan_.max_stack) add_frame(scope, sample.branch(0).to, chains_have_inlines_);
   for (size_t index = 0; index < sample.branch_count() && depth_ < plan_.max_stack; ++index)
-    add_frame(lookup, sample.branch(index).from);
+    add_frame(scope, sample.branch(index).from, chains_have_inlines_);
 }
 
-void StackBuilder::add_unwound_frames(const Attr& attr, const Sample& sample, const SampleScopes& scopes) {
-  const FrameResolver::Lookup lookup(scopes.of(CpuMode::user), use_for(plan_, Inlines::unwound_stacks));
+[[gnu::noinline]] void StackBuilder::add_unwound_frames(const Attr& attr, const Sample& sample,
+                                                        const SampleScopes& scopes) {
+  const AddressScope scope = scopes.of(CpuMode::user);
   // The walk would otherwise wait for each line of the dump in turn.
   const Bytes dump = sample.user_stack.rest().substr(0, 8192);
-  for (size_t offset = 0; offset < dump.size(); offset += 64) prefetch_line(dump.data() + offset);
+  prefetch_lines(dump.data(), dump.size() / cache_line);
   unwound_.clear();
-  const auto code_at = [&](Address address) { return frames_.code(lookup, address); };
+  const auto code_at = [&](Address address) { return frames_.code(scope, address); };
   const UnwindEnd end = architecture_
                             ? unwind(*architecture_, attr, sample, plan_.max_stack, code_at, unwound_)
                             : UnwindEnd::unsupported;
   ++unwind_ends_[raw(end)];
 
-  for (const Address address : unwound_) add_frame(lookup, address);
+  const bool with_inlines = plan_.has_inlines(true);
+  for (const Address address : unwound_) add_frame(scope, address, with_inlines);
   if (end == UnwindEnd::dump_too_small && unwound_.size() < plan_.max_stack && size_ < capacity)
     stack_[size_++] = FrameId::cut_off;
 }
 
-void StackBuilder::add_frame(const FrameResolver::Lookup& lookup, Address address) {
+void StackBuilder::add_frame(const AddressScope& scope, Address address, bool with_inlines) {
   ++depth_;
-  if (lookup.use == Use::stack_frame) {
-    if (size_ < capacity) frames_.request_familiar(lookup, address, stack_[size_++]);
+  if (!with_inlines) {
+    if (size_ < capacity) frames_.request_caller(scope, address, stack_[size_++]);
     return;
   }
-  for (const FrameId frame : frames_.frames_with_inlines(lookup, address))
+  for (const FrameId frame : frames_.frames_with_inlines(scope, address))
     if (size_ < capacity) stack_[size_++] = frame;
 }
 

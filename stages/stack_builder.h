@@ -11,12 +11,11 @@ struct SampleScopes {
   CpuMode mode = CpuMode::unknown;
 
   AddressScope of(CpuMode frame_mode) const {
-    if (is_kernel(frame_mode)) return {kernel, frame_mode};
-    if (frame_mode != CpuMode::user) return {nullptr, frame_mode};
+    const bool is_user = frame_mode == CpuMode::user;
     // Inside execve the thread has its new name, but its user frames are still the old program's.
-    return {
-        user, frame_mode,
-        mode == CpuMode::kernel ? MapVersion::Reach::into_previous_program : MapVersion::Reach::since_exec};
+    return {is_user ? user : (is_kernel(frame_mode) ? kernel : nullptr), frame_mode,
+            is_user && mode == CpuMode::kernel ? MapVersion::Reach::into_previous_program
+                                               : MapVersion::Reach::since_exec};
   }
 };
 
@@ -27,28 +26,46 @@ class StackBuilder {
 
   StackBuilder(StageContext& context, FrameResolver& frames);
 
-  // Writes the frames to `stack`, innermost first, by the resolver's next settle(), and returns how
-  // many there are. `deferred` holds user frames that came later.
-  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor& deferred,
-               FrameId* stack);
+  // Writes the sample's own frame to `frames` and then its stack, innermost first, by the resolver's
+  // next settle(). Returns the size of the stack. `deferred` holds user frames that came later.
+  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor* deferred,
+               FrameId* frames);
 
   const std::array<uint64_t, unwind_end_count>& unwind_ends() const { return unwind_ends_; }
 
  private:
+  // What is left of a call chain, in this machine's byte order.
+  struct Chain {
+    const char* words;
+    size_t count;
+    CpuMode mode = CpuMode::user;
+
+    uint64_t word(size_t index) const {
+      return Cursor({words, count * sizeof(uint64_t)})
+          .peek_checked_before<uint64_t>(index * sizeof(uint64_t));
+    }
+    void skip(size_t taken) {
+      words += taken * sizeof(uint64_t);
+      count -= taken;
+    }
+  };
+
+  Chain chain_of(const Cursor& words);
   // False if the chain has a marker that makes perf discard it.
-  bool add_chain(const Cursor& chain, size_t count, const SampleScopes& scopes, bool stops_at_user);
-  size_t add_plain_frames(const Cursor& chain, size_t index, size_t count, FrameResolver::Lookup lookup);
+  bool add_chain(Chain chain, const SampleScopes& scopes, bool stops_at_user);
+  size_t add_calls_with_inlines(const Chain& chain, const AddressScope& scope);
   void add_lbr_frames(const Sample& sample, const SampleScopes& scopes);
   void add_unwound_frames(const Attr& attr, const Sample& sample, const SampleScopes& scopes);
-  void add_frame(const FrameResolver::Lookup& lookup, Address address);
+  void add_frame(const AddressScope& scope, Address address, bool with_inlines);
 
   const Plan& plan_;
   FrameResolver& frames_;
   const Architecture* architecture_;
-  const FrameResolver::Use chain_use_;
+  const bool chains_have_inlines_;
   FrameId* stack_ = nullptr;
   size_t size_ = 0;
   size_t depth_ = 0;  // without inline frames
+  std::vector<uint64_t> swapped_;
   std::vector<Address> unwound_;
   std::array<uint64_t, unwind_end_count> unwind_ends_{};
 };

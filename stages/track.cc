@@ -32,7 +32,8 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
 
   bool has_passed_round = false;
   for (Segment& segment : decoded->segments) {
-    chunk->segment_starts.push_back({released_, static_cast<uint32_t>(summary_.stat_round_ends.size())});
+    chunk->segment_starts.push_back(
+        {released_, static_cast<uint32_t>(summary_.stat_round_ends.size()), segment.end});
     for (SideBand& record : segment.tool_records) apply(record);
     queue_.add(std::move(segment.side_band), released_);
     latest_ = std::max(latest_, segment.latest);

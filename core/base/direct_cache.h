@@ -6,8 +6,9 @@
 
 namespace perfmill {
 
-// One worker's cache from a 64-bit key within a non-zero scope to a value. A clash evicts.
-template <class Value, int IndexBits>
+// One worker's cache from a 64-bit key within a non-zero scope to a value. A clash evicts. It starts
+// small and grows with its misses, so that a worker with little to do costs little memory.
+template <class Value, int MostIndexBits>
 class DirectCache {
  public:
   struct Slot {
@@ -20,20 +21,47 @@ class DirectCache {
     }
   };
 
-  Slot& slot(uint32_t scope, uint64_t key) {
-    return slots_[(key + (uint64_t{scope} << 36)) * 0x9e3779b97f4a7c15 >> (64 - IndexBits)];
+  // For a hot loop to keep in registers. It lasts until the next put().
+  struct Table {
+    Slot* slots;
+    uint64_t shift;
+
+    Slot& slot(uint32_t scope, uint64_t key) const {
+      return slots[(key + (uint64_t{scope} << 36)) * 0x9e3779b97f4a7c15 >> shift];
+    }
+  };
+
+  Table table() { return {slots_.data(), shift_}; }
+  Slot& slot(uint32_t scope, uint64_t key) { return table().slot(scope, key); }
+
+  void put(uint32_t scope, uint64_t key, Value value) {
+    if (++puts_ == 2 * slots_.size() && shift_ > 64 - MostIndexBits) [[unlikely]]
+      grow();
+    slot(scope, key) = {key, scope, value};
   }
 
   template <class Compute>
   Value get(uint32_t scope, uint64_t key, const Compute& compute) {
-    Slot& found = slot(scope, key);
-    if (!found.holds(scope, key)) [[unlikely]]
-      found = {key, scope, compute()};
-    return found.value;
+    if (const Slot& found = slot(scope, key); found.holds(scope, key)) [[likely]]
+      return found.value;
+    const Value value = compute();
+    put(scope, key, value);
+    return value;
   }
 
  private:
-  std::vector<Slot> slots_ = std::vector<Slot>(size_t{1} << IndexBits);
+  static constexpr int growth_bits = 3;
+  static constexpr int first_index_bits = MostIndexBits - 2 * growth_bits;
+
+  [[gnu::noinline]] void grow() {
+    slots_ = std::vector<Slot>(slots_.size() << growth_bits);
+    shift_ -= growth_bits;
+    puts_ = 0;
+  }
+
+  std::vector<Slot> slots_ = std::vector<Slot>(size_t{1} << first_index_bits);
+  uint64_t shift_ = 64 - first_index_bits;
+  size_t puts_ = 0;
 };
 
 }  // namespace perfmill

@@ -8,10 +8,6 @@
 
 namespace perfmill {
 
-struct NoPrefetch {
-  void operator()(size_t /*index*/) const {}
-};
-
 // Finds the equal ones among `count` items, with no lock and no serial pass: the hash space is cut
 // into ranges that fit a core's cache, and each range is one task.
 //
@@ -66,7 +62,15 @@ template <class Hash, class Equal, class Prefetch = NoPrefetch>
 Buffer<uint32_t> classify(size_t count, const Hash& hash_of, const Equal& equal,
                           const Prefetch& prefetch = {}) {
   Buffer<uint32_t> classes(count);
-  group_equal(count, hash_of, equal, [&](uint32_t first, uint32_t item) { classes[item] = first; }, prefetch);
+  // Filled in order, so that only the repeats are written at random.
+  const auto hash_and_fill = [&](size_t item) {
+    classes[item] = static_cast<uint32_t>(item);
+    return hash_of(item);
+  };
+  const auto visit = [&](uint32_t first, uint32_t item) {
+    if (first != item) classes[item] = first;
+  };
+  group_equal(count, hash_and_fill, equal, visit, prefetch);
   return classes;
 }
 

@@ -14,6 +14,16 @@ namespace perfmill {
 inline uint64_t hash_bytes(const void* data, size_t size) { return XXH3_64bits(data, size); }
 inline uint64_t hash_bytes(Bytes bytes) { return hash_bytes(bytes.data(), bytes.size()); }
 
+// Wide enough to stand for the bytes, which then need not be kept or compared.
+struct Digest {
+  uint64_t low = 0;
+  uint64_t high = 0;
+};
+inline Digest digest_bytes(const void* data, size_t size) {
+  const XXH128_hash_t hash = XXH3_128bits(data, size);
+  return {hash.low64, hash.high64};
+}
+
 template <class Value>
   requires std::has_unique_object_representations_v<Value>
 uint64_t hash_object(const Value& value) {

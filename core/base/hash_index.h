@@ -40,22 +40,17 @@ class HashIndex {
     return nullptr;
   }
 
+  size_t size() const { return size_; }
   void prefetch(uint64_t hash) const { prefetch_line(&slots_[home(tag_of(hash))]); }
 
-  // The table's address and size in one word, for a thread that may not look at the index itself.
-  // An old hint does no harm, since a prefetch never faults.
-  uint64_t hint() const {
-    return reinterpret_cast<uintptr_t>(slots_.data()) << 6 |
-           static_cast<uint64_t>(std::countr_zero(slots_.size()));
+  // What a search for `hash` would probably find, or else `otherwise`: worth prefetching.
+  template <class Result>
+  Result likely_match(uint64_t hash, Result otherwise) const {
+    const Slot& first = slots_[home(tag_of(hash))];
+    const Slot& second = slots_[next(home(tag_of(hash)))];
+    const Result other = second.tag == tag_of(hash) ? second.handle : otherwise;
+    return first.tag == tag_of(hash) ? first.handle : other;
   }
-  static void prefetch(uint64_t hint, uint64_t hash) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never dereferenced
-    prefetch_line(reinterpret_cast<const void*>(
-        (hint >> 6) + sizeof(Slot) * (tag_of(hash) & ((uint64_t{1} << (hint & 63)) - 1))));
-  }
-
-  // The handle that a search for `hash` would try first, if any: worth prefetching.
-  Handle likely_match(uint64_t hash) const { return slots_[home(tag_of(hash))].handle; }
 
  private:
   struct Slot {

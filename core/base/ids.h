@@ -35,7 +35,10 @@ struct Moment {
   Timestamp time{};
   StreamPosition position{};
 
-  auto operator<=>(const Moment&) const = default;
+  // As one number, so that comparing takes no branch.
+  constexpr __uint128_t packed() const { return __uint128_t{raw(time)} << 64 | raw(position); }
+  constexpr auto operator<=>(const Moment& other) const { return packed() <=> other.packed(); }
+  bool operator==(const Moment&) const = default;
 };
 
 inline constexpr Timestamp end_of_time{std::numeric_limits<uint64_t>::max()};
@@ -46,7 +49,9 @@ struct Validity {
   Moment since{};
   Moment until = never;
 
-  bool contains(Moment moment) const { return since <= moment && moment < until; }
+  bool contains(Moment moment) const {
+    return since.packed() <= moment.packed() && moment.packed() < until.packed();
+  }
   void start_by(Moment moment) { since = since < moment ? moment : since; }
   void end_by(Moment moment) { until = moment < until ? moment : until; }
 };

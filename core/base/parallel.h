@@ -77,6 +77,21 @@ Buffer<Value> tabulate(size_t count, const Make& make) {
   return values;
 }
 
+template <class Item>
+Buffer<Item> joined(std::vector<Buffer<Item>> parts) {
+  if (parts.size() == 1) return std::move(parts.front());
+  std::vector<size_t> starts{0};
+  for (const Buffer<Item>& part : parts) starts.push_back(starts.back() + part.size());
+  Buffer<Item> items(starts.back());
+  for_each_block(items.size(), 16384, [&](size_t begin, size_t end) {
+    auto part = static_cast<size_t>(std::ranges::upper_bound(starts, begin) - starts.begin() - 1);
+    for (; begin < end; begin = starts[++part])
+      std::copy_n(parts[part].data() + (begin - starts[part]), std::min(end, starts[part + 1]) - begin,
+                  items.data() + begin);
+  });
+  return items;
+}
+
 // Items dealt into buckets, in their first order within each.
 template <class Item>
 struct Buckets {
@@ -89,14 +104,14 @@ struct Buckets {
   }
 };
 
-// Deals make(i) into bucket_of(i), for each i below `count`. A bucket past the last drops the item.
+// Deals make(i) into bucket_of(i), for each i below `count`.
 template <class Item, class BucketOf, class Make>
 Buckets<Item> deal(size_t count, size_t bucket_count, const BucketOf& bucket_of, const Make& make) {
   const size_t block_size = std::max<size_t>(count / (8 * worker_count()) + 1, 4096);
   const size_t block_count = (count + block_size - 1) / block_size;
   std::vector<std::vector<size_t>> places(block_count);
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
-    std::vector<size_t> sizes(bucket_count + 1);
+    std::vector<size_t> sizes(bucket_count);
     for (size_t index = begin; index < end; ++index) ++sizes[bucket_of(index)];
     places[begin / block_size] = std::move(sizes);
   });
@@ -110,9 +125,7 @@ Buckets<Item> deal(size_t count, size_t bucket_count, const BucketOf& bucket_of,
   buckets.items.resize(total);
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
     std::vector<size_t>& place = places[begin / block_size];
-    for (size_t index = begin; index < end; ++index)
-      if (const size_t bucket = bucket_of(index); bucket < bucket_count)
-        buckets.items[place[bucket]++] = make(index);
+    for (size_t index = begin; index < end; ++index) buckets.items[place[bucket_of(index)]++] = make(index);
   });
   return buckets;
 }
@@ -120,34 +133,16 @@ Buckets<Item> deal(size_t count, size_t bucket_count, const BucketOf& bucket_of,
 // make(i) for each i below `count` that `wanted` accepts, in order.
 template <class Item, class Wanted, class Make>
 Buffer<Item> gather(size_t count, const Wanted& wanted, const Make& make) {
-  const auto bucket_of = [&](size_t index) -> size_t { return wanted(index) ? 0 : 1; };
-  return deal<Item>(count, 1, bucket_of, make).items;
-}
-
-// A sample sort. tbb::parallel_sort makes its first splits on one thread, which caps its speed-up.
-template <class Item, class Less>
-void sort_in_parallel(Buffer<Item>& items, const Less& less) {
-  constexpr size_t items_per_bucket = 4096;
-  constexpr size_t oversampling = 8;
-  const size_t bucket_count = std::min<size_t>(items.size() / items_per_bucket, 512);
-  if (bucket_count < 2) return std::sort(items.begin(), items.end(), less);
-
-  std::vector<Item> sample(bucket_count * oversampling);
-  for (size_t index = 0; index < sample.size(); ++index)
-    sample[index] = items[index * items.size() / sample.size()];
-  std::sort(sample.begin(), sample.end(), less);
-  std::vector<Item> splitters;
-  for (size_t bucket = 1; bucket < bucket_count; ++bucket) splitters.push_back(sample[bucket * oversampling]);
-
-  const auto bucket_of = tabulate<uint16_t>(items.size(), [&](size_t index) {
-    return std::upper_bound(splitters.begin(), splitters.end(), items[index], less) - splitters.begin();
+  constexpr size_t block_size = 8192;
+  std::vector<Buffer<Item>> blocks(count / block_size + 1);
+  for_each_block(count, block_size, [&](size_t begin, size_t end) {
+    Buffer<Item> block(end - begin);
+    size_t size = 0;
+    for (size_t index = begin; index < end; ++index)
+      if (wanted(index)) block[size++] = make(index);
+    blocks[begin / block_size].assign(block.begin(), block.begin() + static_cast<ptrdiff_t>(size));
   });
-  Buckets<Item> buckets = deal<Item>(
-      items.size(), bucket_count, [&](size_t index) { return bucket_of[index]; },
-      [&](size_t index) { return items[index]; });
-  for_each_index(bucket_count, 1,
-                 [&](size_t bucket) { std::sort(buckets[bucket].begin(), buckets[bucket].end(), less); });
-  items = std::move(buckets.items);
+  return joined(std::move(blocks));
 }
 
 }  // namespace perfmill

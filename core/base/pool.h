@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace perfmill {
 
 // Lends out things that one thread may use at a time, and makes more only when all are lent.
+// A thread gets back the one that it had last if it can, as that is still in its cache.
 template <class Item>
 class Pool {
  public:
@@ -14,7 +17,7 @@ class Pool {
     Pool* pool;
     void operator()(Item* item) const {
       const std::lock_guard lock(pool->mutex_);
-      pool->idle_.push_back(item);
+      pool->idle_.push_back({item, std::this_thread::get_id()});
     }
   };
   using Loan = std::unique_ptr<Item, Return>;
@@ -27,7 +30,10 @@ class Pool {
       idle_.reserve(items_.size() + 1);
       return Loan(items_.emplace_back(make()).get(), Return{this});
     }
-    Loan loan(idle_.back(), Return{this});
+    std::swap(
+        *std::ranges::find(idle_.begin(), idle_.end() - 1, std::this_thread::get_id(), &Idle::last_user),
+        idle_.back());
+    Loan loan(idle_.back().item, Return{this});
     idle_.pop_back();
     return loan;
   }
@@ -39,9 +45,14 @@ class Pool {
   }
 
  private:
+  struct Idle {
+    Item* item;
+    std::thread::id last_user;
+  };
+
   std::mutex mutex_;
   std::vector<std::unique_ptr<Item>> items_;
-  std::vector<Item*> idle_;
+  std::vector<Idle> idle_;
 };
 
 }  // namespace perfmill

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstddef>
+
 namespace perfmill {
+
+inline constexpr size_t cache_line = 64;
 
 // GCC drops the call to a function that does nothing but prefetch, as it has no effect. The empty
 // statement counts as one.
@@ -8,6 +12,18 @@ template <class T>
 void prefetch_line(const T* address) {
   __builtin_prefetch(static_cast<const void*>(address));
   asm volatile("");
+}
+
+struct NoPrefetch {
+  void operator()(const auto&... /*what*/) const {}
+};
+
+// The lines may reach past the object. Hot loops should keep `count` steady, so that it is predicted.
+inline void prefetch_lines(const void* start, size_t count) {
+  for (size_t line = 0; line < count; ++line) {
+    __builtin_prefetch(static_cast<const char*>(start) + line * cache_line);
+    asm volatile("");
+  }
 }
 
 }  // namespace perfmill

@@ -26,9 +26,15 @@ class Cursor {
   // The value `offset` bytes ahead, without moving. Zero if it is not all there.
   template <class Value>
   Value peek(size_t offset) const {
+    if (rest_.size() < sizeof(Value) || offset > rest_.size() - sizeof(Value)) [[unlikely]]
+      return {};
+    return peek_checked_before<Value>(offset);
+  }
+
+  // For several values after one look at remaining().
+  template <class Value>
+  Value peek_checked_before(size_t offset) const {
     Value value{};
-    if (rest_.size() < sizeof value || offset > rest_.size() - sizeof value) [[unlikely]]
-      return value;
     std::memcpy(&value, rest_.data() + offset, sizeof value);
     if (order_ != std::endian::native) [[unlikely]]
       return swapped(value);
@@ -94,6 +100,13 @@ class Cursor {
   std::endian order_ = std::endian::native;
   bool ok_ = true;
 };
+
+// Calls `use` with `order` as a constant, so that a hot loop is compiled once for each order.
+template <class Use>
+auto with_constant_order(std::endian order, const Use& use) {
+  return order == std::endian::little ? use(std::integral_constant<std::endian, std::endian::little>{})
+                                      : use(std::integral_constant<std::endian, std::endian::big>{});
+}
 
 // The inverse of Cursor.
 class ByteWriter {

@@ -30,7 +30,8 @@ class Framing {
   // Zeros where the next header should be, reaching back into this record, have overwritten its end.
   bool is_torn(const Record& record, size_t offset) const {
     const size_t end = offset + record.size;
-    return stream_.peek<uint64_t>(end) == 0 && stream_.remaining() - end >= record_header_size &&
+    return Cursor(stream_.rest()).peek<uint64_t>(end) == 0 &&
+           stream_.remaining() - end >= record_header_size &&
            stream_.peek<uint64_t>(end - sizeof(uint64_t)) == 0 && record.payload_size() == 0;
   }
 

@@ -58,8 +58,11 @@ struct Record {
 
   // The record `offset` bytes into `stream`.
   static Record at(const Cursor& stream, size_t offset) {
-    Record record{stream.peek<RecordType>(offset), stream.peek<uint16_t>(offset + 4),
-                  stream.peek<uint16_t>(offset + 6), Cursor({}, stream.order())};
+    if (offset > stream.remaining() || stream.remaining() - offset < record_header_size) [[unlikely]]
+      return {.type = stream.peek<RecordType>(offset), .body = Cursor({}, stream.order())};
+    Record record{stream.peek_checked_before<RecordType>(offset),
+                  stream.peek_checked_before<uint16_t>(offset + 4),
+                  stream.peek_checked_before<uint16_t>(offset + 6), Cursor({}, stream.order())};
     if (record.size >= record_header_size && offset + record.size <= stream.remaining()) [[likely]]
       record.body =
           Cursor({stream.rest().data() + offset + record_header_size, record.size - record_header_size},

@@ -78,17 +78,26 @@ class SampleLayout {
   // Overwrites the fields that this event samples. Returns the bytes that are left over, or
   // nothing if the record is too short.
   [[gnu::always_inline]] std::optional<size_t> parse(const Record& record, Sample& sample) const {
+    const std::optional<size_t> rest = parse_common_fields(record, sample);
+    return has_rare_fields_ ? parse_rare_fields(record.body, sample) : rest;
+  }
+
+  // All that there is to parse(), unless has_rare_fields(). A caller's compiler can drop what it does not
+  // use.
+  bool has_rare_fields() const { return has_rare_fields_; }
+  [[gnu::always_inline]] std::optional<size_t> parse_common_fields(const Record& record,
+                                                                   Sample& sample) const {
     Cursor in = record.body;
+    if (in.remaining() < fixed_size_) return std::nullopt;
     sample.mode = record.mode();
-    if (ip_ != absent) sample.ip = in.peek<Address>(ip_);
+    if (ip_ != absent) sample.ip = in.peek_checked_before<Address>(ip_);
     if (tid_ != absent) {
-      sample.pid = in.peek<Pid>(tid_);
-      sample.tid = in.peek<Tid>(tid_ + 4U);
+      sample.pid = in.peek_checked_before<Pid>(tid_);
+      sample.tid = in.peek_checked_before<Tid>(tid_ + sizeof(Pid));
     }
-    if (time_ != absent) sample.time = in.peek<Timestamp>(time_);
-    if (cpu_ != absent) sample.cpu = in.peek<int32_t>(cpu_);
-    sample.period = period_ != absent ? in.peek<uint64_t>(period_) : attr_.sample_period;
-    if (has_rare_fields_) return parse_rare_fields(record.body, sample);
+    if (time_ != absent) sample.time = in.peek_checked_before<Timestamp>(time_);
+    if (cpu_ != absent) sample.cpu = in.peek_checked_before<int32_t>(cpu_);
+    sample.period = period_ != absent ? in.peek_checked_before<uint64_t>(period_) : attr_.sample_period;
     in.skip(fixed_size_);
     if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) sample.callchain = in.take_array(in.read<uint64_t>(), 8);
     return in.ok() ? std::optional(in.remaining()) : std::nullopt;

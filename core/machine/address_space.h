@@ -46,6 +46,7 @@ class MapVersion {
 
   // Unique in a run and never zero, for caches to key on.
   uint32_t serial() const { return serial_; }
+  uint32_t depth() const { return depth_; }
 
   // The parts of the maps since the last exec that no later map hides, by address.
   std::vector<Map> visible_maps() const;

@@ -29,7 +29,7 @@ ThreadView Machine::view(Pid pid, Tid tid, Moment moment) const {
     view.state = {};
   }
   view.leader = view.thread ? view.thread->leader : LifeId{main_thread_of(pid), 0};
-  if (view.thread) view.maps = view.thread->maps->as_of(moment, view.validity);
+
   return view;
 }
 

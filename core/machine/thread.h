@@ -36,15 +36,19 @@ struct Thread {
   Moment birth() const { return states.front().since; }
 };
 
-// A thread as it was at one moment. The reference keeps `maps` alive.
+// A thread as it was at one moment. The reference keeps its maps alive.
 struct ThreadView {
   std::shared_ptr<const Thread> thread;
   LifeId life;
   LifeId leader;
   Pid pid{};
   ThreadState state;
-  const MapVersion* maps = nullptr;
   Validity validity;
+
+  // Narrows `span` to where the answer holds.
+  const MapVersion* maps_as_of(Moment moment, Validity& span) const {
+    return thread ? thread->maps->as_of(moment, span) : nullptr;
+  }
 };
 
 }  // namespace perfmill

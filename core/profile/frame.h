@@ -44,6 +44,9 @@ struct FrameDetail {
   bool has(uint8_t wanted) const { return (bits & wanted) == wanted; }
   void add(FrameDetail more) { bits |= more.bits; }
 
+  // Whether all the addresses of a function give one frame.
+  bool is_by_function() const { return (bits & (symbols | offsets | addresses | lines)) == symbols; }
+
   bool keeps_address(const Frame& frame) const {
     return has(addresses) || (has(unresolved_addresses) && !frame.is_resolved());
   }
@@ -67,12 +70,24 @@ struct FrameDetail {
   }
 };
 
-// The tables that the ids in rows refer to. All profiles of a run share one.
+using FrameTable = Interner<Frame, FrameId>;
+
+// The tables that the ids in rows refer to. Profiles that are added together share one.
 struct Dictionary {
-  Dictionary() { frames.intern(cut_off_frame); }
-  StringTable strings;
-  DsoTable dsos;
-  Interner<Frame, FrameId> frames;
+  // Loaded binaries refer to these, so all the dictionaries of a run share them.
+  struct Names {
+    StringTable strings;
+    DsoTable dsos;
+  };
+
+  explicit Dictionary(std::shared_ptr<Names> shared = std::make_shared<Names>()) : names(std::move(shared)) {
+    frames.intern(cut_off_frame);
+  }
+
+  FrameTable frames;
+  const std::shared_ptr<Names> names;
+  StringTable& strings = names->strings;
+  DsoTable& dsos = names->dsos;
 
   std::string_view dso_name(const Frame& frame) const {
     return frame.dso == DsoId::none ? "[unknown]" : strings[dsos[frame.dso].name];

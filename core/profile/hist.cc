@@ -16,19 +16,23 @@ void RowStore::adopt_memory(RowStore& other) {
   bytes_ += std::exchange(other.bytes_, 0);
 }
 
-void HistWriter::flush(Hist& hist) {
+[[gnu::noinline]] Row* Hist::row_with_key_of(const Row& row) {
+  return index_.find_or_add(
+      row.hash(), [&](const Row* each) { return each->has_key_of(row); },
+      [&] { return store_.copy_key(row); });
+}
+
+[[gnu::flatten]] std::span<Row* const> HistWriter::flush(Hist& hist) {
+  constexpr size_t rows_that_stay_cached = 4096;
   const size_t count = std::exchange(count_, 0);
-  used_ = 0;
+  const size_t lines_per_row = std::exchange(used_, 0) * sizeof(uint64_t) / (count + 1) / cache_line + 2;
   std::array<uint64_t, batch_rows> hashes;
   for (size_t index = 0; index < count; ++index)
     hist.index().prefetch(hashes[index] = waiting_[index]->hash());
-  for (size_t index = 0; index < count; ++index) {
-    const auto* likely = reinterpret_cast<const char*>(hist.index().likely_match(hashes[index]));
-    const size_t size = waiting_[index]->size();
-    for (size_t offset = 0; likely && offset < size + 63; offset += 64)
-      prefetch_line(likely + std::min(offset, size - 1));
-  }
-  for (size_t index = 0; index < count; ++index) hist.add(*waiting_[index], hashes[index]);
+  for (size_t index = 0; index < count && hist.index().size() > rows_that_stay_cached; ++index)
+    prefetch_lines(hist.index().likely_match(hashes[index], waiting_[index]), lines_per_row);
+  for (size_t index = 0; index < count; ++index) waiting_[index] = hist.add(*waiting_[index], hashes[index]);
+  return std::span(waiting_).first(count);
 }
 
 }  // namespace perfmill

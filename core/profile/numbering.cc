@@ -19,6 +19,7 @@ ProfileNumbering::ProfileNumbering(const Profile& profile)
       strings.use(text);
   };
   for_each_index(profile.rows().size(), 4096, [&](size_t index) {
+    if (index + 8 < profile.rows().size()) prefetch_lines(profile.rows()[index + 8], 4);
     const Row& row = *profile.rows()[index];
     for (const FrameId frame : row.frames()) use_frame(frame);
     for (size_t place = 0; place < fields.size(); ++place) {
@@ -31,11 +32,11 @@ ProfileNumbering::ProfileNumbering(const Profile& profile)
   for (const InputInfo& input : profile.inputs)
     for (const CountRow& row : input.shadow_stats.counts) strings.use(row.key.aggregate.comm);
 
-  strings.sort_by([&](StringId id) { return dictionary.strings[id]; });
+  strings.sort_by([&](StringId id) { return TextKey{dictionary.strings[id]}; });
   dsos.sort_by([&](DsoId id) {
     const DsoInfo& dso = dictionary.dsos[id];
-    return std::array{strings.number(dso.name), strings.number(dso.path), strings.number(dso.build_id),
-                      strings.number(dso.problem), raw(dso.kind)};
+    return std::array<uint64_t, 5>{strings.number(dso.name), strings.number(dso.path),
+                                   strings.number(dso.build_id), strings.number(dso.problem), raw(dso.kind)};
   });
   frames.sort_by([&](FrameId id) {
     const Frame& frame = dictionary.frames[id];

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "core/base/word_sort.h"
 #include "core/profile/profile.h"
 
 namespace perfmill {
@@ -15,27 +16,24 @@ class Numbering {
 
   // From any thread, before sort_by().
   void use(Id id) {
-    if (!is_used_[raw(id)].load(std::memory_order_relaxed))
-      is_used_[raw(id)].store(true, std::memory_order_relaxed);
+    if (!is_used(id)) is_used_[raw(id)].store(true, std::memory_order_relaxed);
   }
   bool is_used(Id id) const { return is_used_[raw(id)].load(std::memory_order_relaxed); }
 
-  size_t id_limit() const { return is_used_.size(); }
-
+  // `key_of` gives a key for order_by_words().
   template <class KeyOf>
   void sort_by(const KeyOf& key_of) {
-    struct Keyed {
-      decltype(key_of(Id{})) key;
-      Id id;
-    };
     const auto id_at = [](size_t index) { return static_cast<Id>(index + 1); };
-    Buffer<Keyed> keyed = gather<Keyed>(
-        is_used_.size() - 1, [&](size_t index) { return is_used(id_at(index)); },
-        [&](size_t index) { return Keyed{key_of(id_at(index)), id_at(index)}; });
-    sort_in_parallel(keyed, [](const Keyed& left, const Keyed& right) { return left.key < right.key; });
+    const Buffer<Id> used =
+        gather<Id>(is_used_.size() - 1, [&](size_t index) { return is_used(id_at(index)); }, id_at);
+    const auto keys =
+        tabulate<decltype(key_of(Id{}))>(used.size(), [&](size_t index) { return key_of(used[index]); });
+    const Buffer<uint32_t> order = order_by_words(
+        keys.size(), [&](size_t index) -> const auto& { return keys[index]; },
+        [&](size_t index, size_t) { prefetch_line(&keys[index]); });
     numbers_.resize(is_used_.size());
-    ids_ = tabulate<Id>(keyed.size() + 1, [&](size_t number) {
-      const Id id = number == 0 ? Id{} : keyed[number - 1].id;
+    ids_ = tabulate<Id>(used.size() + 1, [&](size_t number) {
+      const Id id = number == 0 ? Id{} : used[order[number - 1]];
       numbers_[raw(id)] = static_cast<uint32_t>(number);
       return id;
     });

@@ -41,6 +41,11 @@ struct Plan {
   // Makes this plan serve `other` too, as a stored profile must.
   void cover(const Plan& other);
 
+  bool has_inlines(bool is_unwound) const {
+    return stack_frames.has(FrameDetail::symbols) &&
+           inlines >= (is_unwound ? Inlines::unwound_stacks : Inlines::all_stacks);
+  }
+
   bool names_symbols() const {
     return samples && ((own_frame.bits | field_frames.bits | (stacks ? stack_frames.bits : 0)) &
                        FrameDetail::symbols) != 0;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "core/base/common_suffix.h"
 #include "core/base/error.h"
 #include "core/base/hash.h"
 
@@ -31,6 +32,10 @@ struct Row {
   FrameId own_frame() const { return frames().front(); }
   // Innermost first. It normally starts with the sampled address again.
   std::span<const FrameId> stack() const { return frames().subspan(1); }
+  // For lists of frames, which leave out the mark of a stack that was cut off.
+  std::span<const FrameId> real_stack() const {
+    return stack().first(stack().size() - (frame_count > 1 && frames().back() == FrameId::cut_off ? 1 : 0));
+  }
 
   static constexpr size_t size_for(size_t fields, size_t frames) {
     return sizeof(Row) + fields * sizeof(uint64_t) + frames * sizeof(FrameId);
@@ -41,11 +46,30 @@ struct Row {
   }
   uint64_t hash() const { return hash_bytes(key()); }
 
+  bool has_key_of(const Row& other) const {
+    constexpr size_t piece = 16;
+    const Bytes mine = key();
+    const Bytes theirs = other.key();
+    if (mine.size() != theirs.size() || mine.size() - piece > piece) return mine == theirs;
+    // Most keys without a stack. Comparisons of a fixed size are inlined.
+    const size_t last = mine.size() - piece;
+    return std::memcmp(mine.data(), theirs.data(), piece) == 0 &&
+           std::memcmp(mine.data() + last, theirs.data() + last, piece) == 0;
+  }
+
   void absorb(const Row& other) {
     add_checked(period, other.period);
     add_checked(samples, other.samples);
-    if (other.first < first) first = other.first;
+    if (other.first.packed() < first.packed()) first = other.first;
   }
 };
+
+// How many frames two stacks share at their outer ends.
+inline size_t common_callers(std::span<const FrameId> left, std::span<const FrameId> right) {
+  const auto bytes = [](std::span<const FrameId> stack) {
+    return Bytes(reinterpret_cast<const char*>(stack.data()), stack.size_bytes());
+  };
+  return common_suffix<sizeof(FrameId)>(bytes(left), bytes(right));
+}
 
 }  // namespace perfmill

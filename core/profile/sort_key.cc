@@ -174,6 +174,7 @@ char marker_of(CpuMode mode) { return "Hk.Hgu"[raw(mode)]; }
 
 void append_hex_address(std::string& out, uint64_t address) {
   std::array<char, 18> digits{'0', 'x'};
+#pragma GCC unroll 16
   for (size_t place = 0; place < 16; ++place)
     digits[17 - place] = "0123456789abcdef"[address >> 4 * place & 15];
   out += std::string_view(digits.data(), digits.size()).substr(address == 0 ? 2 : 0);

@@ -1,4 +1,5 @@
 // A checksum stops damage, but not a file that was made wrongly, so every index is checked too.
+#include "core/profile/frame_batch.h"
 #include "core/profile/stored_format.h"
 
 namespace perfmill {
@@ -163,6 +164,23 @@ class ProfileLoader {
     own_ = {plan_.own_frame, std::vector<std::atomic<uint32_t>>(frames_.size())};
     in_stack_ = {plan_.stack_frames, std::vector<std::atomic<uint32_t>>(plan_.stacks ? frames_.size() : 0)};
     in_field_ = {plan_.field_frames, std::vector<std::atomic<uint32_t>>(frames_.size())};
+    for_each_block(in_stack_.ids_plus_one.size(), 16384,
+                   [&](size_t begin, size_t end) { intern_stack_frames(begin, end); });
+  }
+
+  // Nearly all will be wanted, and one after another their cache misses can overlap.
+  void intern_stack_frames(size_t begin, size_t end) {
+    constexpr size_t batch = 64;
+    FrameBatch frames(dictionary_.frames);
+    std::array<FrameId, batch> ids{};
+    for (; begin < end; begin += batch) {
+      const size_t size = std::min(batch, end - begin);
+      for (size_t place = 0; place < size; ++place)
+        frames.add(in_stack_.detail.applied_to(frames_[begin + place]), ids[place]);
+      frames.intern_all();
+      for (size_t place = 0; place < size; ++place)
+        in_stack_.ids_plus_one[begin + place].store(raw(ids[place]) + 1, std::memory_order_relaxed);
+    }
   }
 
   FrameId frame_id(FrameUse& use, uint64_t number) {
@@ -251,8 +269,7 @@ class ProfileLoader {
     FrameId* next = first;
     *next++ = frame_id(own_, stored.back());
     const bool is_unwound = profile_.events[row.event].attr.has_user_stack();
-    const bool keeps_inlines = plan_.stack_frames.has(FrameDetail::symbols) &&
-                               plan_.inlines >= (is_unwound ? Inlines::unwound_stacks : Inlines::all_stacks);
+    const bool keeps_inlines = plan_.has_inlines(is_unwound);
     const bool keeps_all = plan_.max_stack == kept_.max_stack &&
                            (keeps_inlines || (!is_unwound && kept_.inlines != Inlines::all_stacks));
     // As when it was recorded, an unwound stack has the limit once for each of its two parts.

@@ -44,8 +44,8 @@ class ProfileWriter {
 
  private:
   struct SortedRow {
-    uint64_t prefix;  // the first two frames, to spare most comparisons a cache miss
     const Row* row;
+    uint32_t frame_count;
     uint32_t context;
   };
   using CountLine = std::array<uint64_t, count_column::count>;
@@ -89,14 +89,13 @@ class ProfileWriter {
 
     Buffer<uint32_t> firsts = gather<uint32_t>(
         rows_.size(), [&](size_t index) { return first_with_context_[index] == index; }, std::identity{});
-    sort_in_parallel(firsts, [&](uint32_t left, uint32_t right) {
-      const Row& first = *rows_[left];
-      const Row& second = *rows_[right];
-      if (first.event != second.event || first.first != second.first)
-        return std::tie(first.event, first.first) < std::tie(second.event, second.first);
-      return modes[left] != modes[right]
-                 ? modes[left] < modes[right]
-                 : std::ranges::lexicographical_compare(first.fields(), second.fields());
+    sort_by_words(firsts, [&](uint32_t index) {
+      const Row& row = *rows_[index];
+      const std::array<uint64_t, 4> start{row.event, raw(row.first.time), raw(row.first.position),
+                                          raw(modes[index])};
+      return WordKey{start.size() + fields_.size(), [start, &row](size_t place) {
+                       return place < start.size() ? start[place] : row.fields()[place - start.size()];
+                     }};
     });
     context_of_first_.resize(rows_.size());
     contexts_ = tabulate<const Row*>(firsts.size(), [&](size_t context) {
@@ -109,18 +108,21 @@ class ProfileWriter {
   void sort_rows() {
     sorted_ = tabulate<SortedRow>(rows_.size(), [&](size_t index) {
       const std::span<const FrameId> frames = rows_[index]->frames();
-      return SortedRow{uint64_t{raw(frames[0])} << 32 | (frames.size() > 1 ? raw(frames[1]) + 1 : 0),
-                       rows_[index], context_of_first_[first_with_context_[index]]};
+      return SortedRow{rows_[index], static_cast<uint32_t>(frames.size()),
+                       context_of_first_[first_with_context_[index]]};
     });
-    sort_in_parallel(sorted_, [](const SortedRow& left, const SortedRow& right) {
-      if (left.prefix != right.prefix) return left.prefix < right.prefix;
-      if ((left.prefix & UINT32_MAX) == 0) return left.context < right.context;
-      const std::span<const FrameId> first = left.row->frames();
-      const std::span<const FrameId> second = right.row->frames();
-      const auto order =
-          std::lexicographical_compare_three_way(first.begin(), first.end(), second.begin(), second.end());
-      return order != 0 ? order < 0 : left.context < right.context;
-    });
+    const auto frames_of = [&](const SortedRow& each) {
+      return reinterpret_cast<const FrameId*>(reinterpret_cast<const uint64_t*>(each.row + 1) +
+                                              fields_.size());
+    };
+    sort_by_words(
+        sorted_,
+        [&](const SortedRow& each) {
+          return followed_by(paired_key(each.frame_count, [frames = frames_of(each)](
+                                                              size_t depth) { return raw(frames[depth]); }),
+                             std::array<uint64_t, 1>{each.context});
+        },
+        [&](const SortedRow& each, size_t place) { prefetch_line(frames_of(each) + 2 * place); });
   }
 
   void list_counts() {
@@ -134,7 +136,7 @@ class ProfileWriter {
                            numbers_.strings.number(comm), count.value, count.enabled, count.running,
                            count.members});
       }
-    sort_in_parallel(counts_, std::less{});
+    sort_by_words(counts_, [](const CountLine& line) { return std::span(line); });
   }
 
   void add_blocks(BlockKind kind, size_t count, const std::function<std::string(size_t, size_t)>& encode) {

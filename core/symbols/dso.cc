@@ -31,10 +31,6 @@ DsoId Dso::id() {
   return id_;
 }
 
-std::optional<Symbol> Dso::symbol_at(FileOffset offset) {
-  return loaded().symbols.find(offset, store_.strings_);
-}
-
 const SymbolTable& Dso::symbols() { return loaded().symbols; }
 
 std::optional<ElfAddress> Dso::address_of(FileOffset offset) { return loaded().address_of(offset); }

@@ -34,7 +34,7 @@ class Dso {
   DsoId id();
 
   const SymbolTable& symbols();
-  std::optional<Symbol> symbol_at(FileOffset offset);
+
   std::optional<ElfAddress> address_of(FileOffset offset);
   // Null if the binary has no DWARF.
   SourceLines* source_lines();

@@ -35,7 +35,8 @@ std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
     case DsoKind::kernel: load_kernel(spec, *dso); break;
     case DsoKind::module: load_module(spec, *dso); break;
     case DsoKind::ksymbol:
-      dso->symbols = SymbolTable({{.size = spec.size, .name = spec.name}}, SymbolTable::Names::listed);
+      if (!spec.name.empty())
+        dso->symbols = SymbolTable({{.size = spec.size, .name = spec.name}}, SymbolTable::Names::listed);
   }
   if (!dso->symbols.empty()) dso->problem.clear();
   std::ranges::move(dso->files.consulted, std::back_inserter(dso->consulted));

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/base/group_equal.h"
+#include "core/base/word_sort.h"
 #include "core/symbols/demangle.h"
 
 namespace perfmill {
@@ -16,15 +17,10 @@ uint64_t end_of(const ListedSymbol& symbol) {
 
 SymbolTable::SymbolTable(Buffer<ListedSymbol> symbols, Names names)
     : symbols_(std::move(symbols)), names_(names) {
-  if (!std::ranges::is_sorted(symbols_, {}, &ListedSymbol::start)) {
-    uint32_t order = 0;
-    for (ListedSymbol& symbol : symbols_) symbol.order = order++;
-    sort_in_parallel(symbols_, [](const ListedSymbol& left, const ListedSymbol& right) {
-      return std::tie(left.start, left.order) < std::tie(right.start, right.order);
-    });
-  }
-  stretch_and_index();
-  number_namesakes();
+  if (!std::ranges::is_sorted(symbols_, {}, &ListedSymbol::start))
+    sort_by_words(symbols_, [](const ListedSymbol& symbol) { return std::array{raw(symbol.start)}; });
+  for_each_index(2, symbols_.size() < 4096 ? 2 : 1,
+                 [&](size_t job) { job == 0 ? stretch_and_index() : number_namesakes(); });
 }
 
 size_t SymbolTable::aliases_end(size_t first) const {
@@ -69,7 +65,7 @@ void SymbolTable::number_namesakes() {
       });
 }
 
-void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) const {
+[[gnu::noinline]] void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) const {
   const size_t first = aliases.first;
   const size_t end = aliases_end(first);
   const auto merit = [&](size_t index, const std::string& name) {
@@ -90,14 +86,12 @@ void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) cons
   std::atomic_ref(aliases.name).store(strings.intern(best_name), std::memory_order_release);
 }
 
-std::optional<Symbol> SymbolTable::find(FileOffset offset, StringTable& strings) const {
-  const auto* range = ranges_.find(raw(offset));
-  if (!range) return std::nullopt;
-  const std::atomic_ref name(range->value.name);
-  if (name.load(std::memory_order_acquire) == StringId::none) choose_name(range->value, strings);
-  return Symbol{name.load(std::memory_order_acquire),
-                std::atomic_ref(range->value.overload).load(std::memory_order_relaxed),
-                FileOffset{range->start}, range->end - range->start};
+Symbol SymbolTable::symbol_of(const Range& range, StringTable& strings) const {
+  const std::atomic_ref name(range.value.name);
+  if (name.load(std::memory_order_acquire) == StringId::none) choose_name(range.value, strings);
+  return {name.load(std::memory_order_acquire),
+          std::atomic_ref(range.value.overload).load(std::memory_order_relaxed), FileOffset{range.start},
+          range.end - range.start};
 }
 
 }  // namespace perfmill

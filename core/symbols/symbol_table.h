@@ -16,7 +16,7 @@ struct ListedSymbol {
   FileOffset start{};
   uint64_t size = 0;
   std::string_view name;
-  uint32_t order = 0;  // set by the table
+
   Binding binding = Binding::global;
 };
 
@@ -42,16 +42,19 @@ class SymbolTable {
 
   bool empty() const { return symbols_.empty(); }
 
-  // The innermost symbol around `offset`. Aliases are judged and demangled on the first hit.
-  std::optional<Symbol> find(FileOffset offset, StringTable& strings) const;
-
   struct Aliases {
     uint32_t first;
     // Of the best one, once it is known. Threads that race to choose it write the same values.
     mutable StringId name;
     mutable uint32_t overload;
   };
+  using Range = NestedRanges<Aliases>::Range;
   const NestedRanges<Aliases>& ranges() const { return ranges_; }
+
+  // Of the innermost symbol around `offset`, if there is one.
+  const Range* range_at(FileOffset offset) const { return ranges_.find(raw(offset)); }
+  // Aliases are judged and demangled on the first hit.
+  Symbol symbol_of(const Range& range, StringTable& strings) const;
 
  private:
   size_t aliases_end(size_t first) const;

@@ -30,8 +30,8 @@ File open_lock_file(const Path& folder) {
 }  // namespace
 
 std::string digest_of(Bytes bytes) {
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  const Digest digest = digest_bytes(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
 }
 
 std::string digest_of(const Json& value) { return digest_of(Bytes(PERFMILL_VERSION + to_cbor(value))); }

@@ -64,7 +64,13 @@ class JobReader {
       top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
     read_symbols(top);
     job_.plan = default_stored_plan();
-    top.each_text("keep", [&](const std::string& word) { keep_more(word, job_.plan); });
+    // Enough for a group's flame graph and its top functions.
+    job_.merge_plan = job_.plan;
+    job_.merge_plan.fields = {Field::comm};
+    job_.merge_plan.stack_frames = {FrameDetail::symbols};
+    top.each_text("keep", [&](const std::string& word) {
+      for (Plan* plan : {&job_.plan, &job_.merge_plan}) keep_more(word, *plan);
+    });
     top.table("slurm", [&](JobTable& table) { read_slurm(table); });
 
     JobGroup defaults{.labels = top.text_table("labels"), .gate = GateOptions{}};
@@ -223,7 +229,7 @@ class JobReader {
     } catch (const Error&) {
       wanted = line.command().plan({.has_stacks = true, .has_branches = true});
     }
-    job_.plan.cover(wanted);
+    for (Plan* plan : {&job_.plan, &job_.merge_plan}) plan->cover(wanted);
     check_stored_plan(job_.plan, wanted);
   }
 

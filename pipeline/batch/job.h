@@ -51,7 +51,8 @@ struct Job {
   Path output;
   Path history;  // empty for none
   SymbolOptions symbols;
-  Plan plan;  // enough for every output
+  Plan plan;        // enough for every output
+  Plan merge_plan;  // only what its views need
   std::vector<JobGroup> groups;
   std::vector<JobOutput> outputs;  // of all groups together
   SlurmSettings slurm;

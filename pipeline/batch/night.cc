@@ -30,7 +30,7 @@ class NightRun {
         options_(options),
         run_(run),
         session_(job.symbols),
-        list_{job.output / ".cache", job.symbols, job.plan, job.slurm.fan_in},
+        list_{job.output / ".cache", job.symbols, job.plan, job.merge_plan, job.slurm.fan_in},
         cache_(list_.cache),
         work_(list_, cache_, session_),
         steps_(job.output, cache_, run.common),

@@ -1,7 +1,7 @@
 #include "pipeline/batch/work.h"
 
 #include "core/base/text.h"
-#include "core/profile/numbering.h"
+
 #include "core/symbols/binary_search.h"
 #include "pipeline/analyze.h"
 #include "stages/views/input_facts.h"
@@ -64,13 +64,15 @@ size_t WorkList::add(std::span<const JobInput> inputs, const Labels& labels) {
 }
 
 Json WorkList::to_json() const {
-  return {{"cache", cache}, {"symbols", symbols}, {"plan", plan}, {"fan_in", fan_in}, {"items", items}};
+  return {{"cache", cache},           {"symbols", symbols}, {"plan", plan},
+          {"merge_plan", merge_plan}, {"fan_in", fan_in},   {"items", items}};
 }
 
 WorkList WorkList::from_json(const Json& json) {
-  WorkList list{json.at("cache").get<Path>(), json.at("symbols"), default_stored_plan(), json.at("fan_in"),
-                json.at("items")};
+  WorkList list{json.at("cache").get<Path>(), json.at("symbols"), default_stored_plan(),
+                default_stored_plan(),        json.at("fan_in"),  json.at("items")};
   json.at("plan").get_to(list.plan);
+  json.at("merge_plan").get_to(list.merge_plan);
   return list;
 }
 
@@ -120,9 +122,12 @@ bool Work::has_new_symbols(const Json& symbol_files) {
 
 Json Work::symbol_files_of(const Profile& profile) const {
   Json files = Json::array();
-  const ProfileNumbering used(profile);
+  const FrameTable& frames = profile.dictionary->frames;
+  std::vector<bool> is_used(profile.dictionary->dsos.size());
+  for (size_t frame = 0; frame < frames.size(); ++frame)
+    is_used[raw(frames[static_cast<FrameId>(frame)].dso)] = true;
   for (const auto& [path, build_id] : session_.dsos.files_consulted(
-           [&](DsoId dso) { return raw(dso) < used.dsos.id_limit() && used.dsos.is_used(dso); }))
+           [&](DsoId dso) { return raw(dso) < is_used.size() && is_used[raw(dso)]; }))
     if (!path.native().starts_with("/proc/")) files.push_back({path, state_of(path, false), build_id});
   return files;
 }
@@ -132,7 +137,8 @@ Json Work::convert_one(const WorkItem& item) {
   Json symbol_files = Json::array();
   try {
     Input input(item.path, item.name);
-    Profile profile = analyze(input, list_.plan, session_);
+    Profile profile =
+        analyze(input, list_.plan, session_, std::make_shared<Dictionary>(session_.dictionary->names));
     const StageTimer timer(session_.timings, Stage::view);
     for (InputInfo& each : profile.inputs) {
       for (const auto& [key, value] : item.labels) each.labels[key] = value;
@@ -186,7 +192,7 @@ std::vector<StoredFile> Work::files_of(ItemRange range) {
 // Merging is associative, so what went in names the result, whatever the tree.
 StoredFile Work::name_merge(std::span<const StoredFile> files) {
   if (files.size() == 1) return files.front();
-  Json digests{list_.plan};
+  Json digests{list_.merge_plan};
   for (const StoredFile& file : files) digests.push_back(file.digest);
   const std::string key = digest_of(digests);
   return {cache_.path(key, ".pmill"), key};
@@ -219,7 +225,12 @@ StoredFile Work::merged(std::span<const StoredFile> files) {
 void Work::write_merge(std::span<const StoredFile> files, const Path& path) {
   std::vector<Input> inputs;
   for (const StoredFile& file : files) inputs.emplace_back(file.path);
-  Profile profile = analyze(inputs, list_.plan, session_);
+  // With tables of its own, which are freed with it.
+  Session session({});
+  session.tuning = session_.tuning;
+  session.memory_budget = session_.memory_budget;
+  session.timings = session_.timings;
+  Profile profile = analyze(inputs, list_.merge_plan, session);
   const StageTimer timer(session_.timings, Stage::view);
   store_profile(std::move(profile), path);
 }

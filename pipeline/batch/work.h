@@ -19,6 +19,7 @@ struct WorkList {
   Path cache;
   SymbolOptions symbols;
   Plan plan;
+  Plan merge_plan;
   size_t fan_in = 2;
   std::vector<WorkItem> items;
 

@@ -3,6 +3,7 @@
 #include "core/format/archive.h"
 #include "core/format/header.h"
 #include "pipeline/cli/help.h"
+#include "pipeline/cli/process_setup.h"
 #include "pipeline/cli/shared_options.h"
 #include "pipeline/cli/timings_text.h"
 
@@ -98,10 +99,12 @@ void CommandLine::check_output() const {
 
 void configure(Session& session, const CommonOptions& common) {
   session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
+  const size_t cpus = available_cpus();
+  session.tuning.chunks_in_flight = std::min(worker_count(), cpus) * 3 / 2 + 1;
   session.memory_budget = common.memory != 0 ? common.memory : available_memory() / 2;
   // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
   session.tuning.waiting_budget =
-      std::min<uint64_t>((uint64_t{16} + 8 * available_cpus()) << 21, session.memory_budget / 4);
+      std::min<uint64_t>((uint64_t{16} + 8 * cpus) << 21, session.memory_budget / 4);
   session.tasks_from = common.tasks_from;
 }
 
@@ -140,8 +143,9 @@ ExitStatus run_program(std::span<const std::string> arguments, const Console& co
     if (line.wants_help_) {
       console.out.write(command_help(line));
     } else {
-      with_jobs(line.common().jobs != 0 ? line.common().jobs : available_cpus(),
-                [&] { status = line.run(console); });
+      const size_t cpus = available_cpus();
+      if (line.common().jobs > 2 * cpus) keep_new_threads_small();
+      with_jobs(line.common().jobs != 0 ? line.common().jobs : cpus, [&] { status = line.run(console); });
     }
     return status;
   } catch (const OutputClosed&) {

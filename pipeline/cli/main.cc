@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <future>
+
 #include "pipeline/cli/command_line.h"
 #include "pipeline/cli/process_setup.h"
 
@@ -9,5 +11,7 @@ int main(int argc, char** argv) {
   StreamOutput out(File(STDOUT_FILENO, "standard output"));
   StreamOutput messages(File(STDERR_FILENO, "standard error"));
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  return raw(run_program(arguments, {out, messages, [](ExitStatus status) { _exit(raw(status)); }}));
+  const Console console{out, messages, [](ExitStatus status) { _exit(raw(status)); }};
+  // This thread's heap was made before set_up_process() could ask for large pages, so another does the work.
+  return raw(std::async(std::launch::async, [&] { return run_program(arguments, console); }).get());
 }

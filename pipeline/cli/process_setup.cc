@@ -44,6 +44,12 @@ void set_up_process() {
               [](int) { give_up("perfmill: a file shrank, or its disk failed, while it was being read\n"); });
 }
 
+void keep_new_threads_small() {
+#if !defined(PERFMILL_SANITIZED) && MI_MALLOC_VERSION < 210
+  mi_option_set(mi_option_eager_commit_delay, 1);
+#endif
+}
+
 bool allocates_with_mimalloc() {
 #ifdef PERFMILL_SANITIZED
   return false;

@@ -83,6 +83,7 @@ bool CallGraphs::has_tree(const Entry* entry) const {
 }
 
 const CallNode* CallGraphs::tree(size_t index) const {
+  if (index > last_tree_) return nullptr;
   const auto found = trees_.find(index);
   return found == trees_.end() || found->second.children.empty() ? nullptr : &found->second;
 }
@@ -98,12 +99,12 @@ void CallGraphs::list_stacks(uint64_t piece_count) {
   const Selection& rows = grouping_.rows();
   const bool lists_chains = options_.style >= CallGraphOptions::Style::flat;
   const auto stack_at = [&](size_t index) {
-    if (index + 16 < rows.size()) prefetch_line(&rows[index + 16]);
+    if (index + 16 < rows.size()) prefetch_lines(&rows[index + 16], 2);
     const Row& row = rows[index];
-    const bool drops_last = lists_chains && row.frame_count > 1 && row.frames().back() == FrameId::cut_off;
-    return StackList::Stack{row.stack().first(row.stack().size() - (drops_last ? 1 : 0)),
+    return StackList::Stack{lists_chains ? row.real_stack() : row.stack(),
                             {row.period, row.samples},
-                            uint64_t{row.event} << 32 | grouping_.context_of(index)};
+                            uint64_t{row.event} << 32 | grouping_.context_of(index),
+                            row.own_frame()};
   };
   // Sorting costs about as much as this many pieces for each stack.
   constexpr uint64_t cost_of_sorting = 6;
@@ -121,11 +122,59 @@ void CallGraphs::list_stacks(uint64_t piece_count) {
   unshared_part_ = 1 - static_cast<double>(shared) / static_cast<double>(frames);
 }
 
+// Says which of a batch's trees a frame belongs to.
+class CallGraphs::TreeFinder {
+ public:
+  static constexpr uint32_t none = UINT32_MAX;
+
+  TreeFinder(const Grouping& grouping, std::span<const Entry* const> entries) : grouping_(grouping) {
+    Buffer<uint32_t> of_class = tabulate<uint32_t>(grouping.class_limit(), [](size_t) { return none; });
+    for (uint32_t slot = 0; slot < entries.size(); ++slot) {
+      const Entry& entry = *entries[slot];
+      slots_[uint64_t{contexts_.emplace_back(entry.context)} << 32 | entry.frame_class] = slot;
+      of_class[entry.frame_class] = of_class[entry.frame_class] == none ? slot : in_several;
+    }
+    of_frame_ = tabulate<uint32_t>(grouping.class_limit(), [&](size_t frame) {
+      return of_class[grouping.class_of(static_cast<FrameId>(frame))];
+    });
+    may_have_tree_ =
+        tabulate<uint8_t>(of_frame_.size(), [&](size_t frame) { return of_frame_[frame] != none; });
+  }
+
+  // By frame: 0 or 1.
+  const uint8_t* may_have_tree() const { return may_have_tree_.data(); }
+
+  uint32_t slot_of(uint32_t context, FrameId frame) const {
+    if (may_have_tree_[raw(frame)] == 0) return none;
+    if (const uint32_t only = of_frame_[raw(frame)]; only != in_several)
+      return contexts_[only] == context ? only : none;
+    const auto found = slots_.find(uint64_t{context} << 32 | grouping_.class_of(frame));
+    return found == slots_.end() ? none : found->second;
+  }
+
+ private:
+  // Most functions have a tree in one context at most, and those need no hashing.
+  static constexpr uint32_t in_several = none - 1;
+
+  const Grouping& grouping_;
+  absl::flat_hash_map<uint64_t, uint32_t> slots_;
+  std::vector<uint32_t> contexts_;
+  Buffer<uint32_t> of_frame_;
+  Buffer<uint8_t> may_have_tree_;
+};
+
 void CallGraphs::in_batches(std::span<const Entry* const> entries,
                             absl::FunctionRef<void(size_t, size_t)> use) {
-  const Buffer<size_t> wanted =
-      gather<size_t>(entries.size(), [&](size_t index) { return has_tree(entries[index]); }, std::identity{});
+  const Buffer<size_t> wanted = gather<size_t>(
+      entries.size(),
+      [&](size_t index) {
+        if (index + 16 < entries.size()) prefetch_lines(entries[index + 16], 2);
+        return has_tree(entries[index]);
+      },
+      std::identity{});
+  trees_.clear();
   if (wanted.empty()) return use(0, entries.size());
+  last_tree_ = wanted.back();
   uint64_t all_pieces = 0;
   for (const size_t index : wanted) all_pieces += entries[index]->row_count;
   if (!stacks_) list_stacks(all_pieces);
@@ -145,7 +194,10 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
     for (uint64_t pieces = 0; last < wanted.size() && pieces <= budget; pieces += batch.back()->row_count)
       batch.push_back(entries[wanted[last++]]);
     PerWorker<Pieces> collected;
-    collect_pieces(batch, collected);
+    const TreeFinder finder(grouping_, batch);
+    for_each_block(stacks_->size(), 4096, [&](size_t begin, size_t end) {
+      collect_pieces(finder, batch.front()->event, begin, end, collected.local(batch.size()));
+    });
     const std::vector<Pieces*> pieces = collected.all();
     trees_.clear();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];
@@ -161,73 +213,45 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
 }
 
 // A sample gives its own entry the whole stack, and any other the part from that entry's first
-// frame onwards, in the order of display.
-void CallGraphs::collect_pieces(std::span<const Entry* const> entries, PerWorker<Pieces>& pieces) const {
-  struct Local {
-    explicit Local(size_t count) : last_rows(count, UINT32_MAX) {}
-    std::vector<uint32_t> last_rows;
-
-    Buffer<uint16_t> depths = Buffer<uint16_t>(Row::max_frames);
-  };
-  // Most functions have a tree in one context at most, and those need no hashing.
-  constexpr uint32_t in_several = UINT32_MAX;
-  absl::flat_hash_map<uint64_t, uint32_t> slots;
-  Buffer<uint32_t> of_class = tabulate<uint32_t>(grouping_.class_limit(), [](size_t) { return 0; });
-  std::vector<uint32_t> contexts;
-
-  for (uint32_t slot = 0; slot < entries.size(); ++slot) {
-    const Entry& entry = *entries[slot];
-    slots[uint64_t{contexts.emplace_back(entry.context)} << 32 | entry.frame_class] = slot;
-    of_class[entry.frame_class] = of_class[entry.frame_class] == 0 ? slot + 1 : in_several;
-  }
-  const auto of_frame = tabulate<uint32_t>(grouping_.class_limit(), [&](size_t frame) {
-    return of_class[grouping_.class_of(static_cast<FrameId>(frame))];
-  });
-  const auto is_wanted =
-      tabulate<uint8_t>(of_frame.size(), [&](size_t frame) { return of_frame[frame] != 0; });
-  const auto slot_of = [&](uint32_t context, FrameId frame) -> std::optional<uint32_t> {
-    if (is_wanted[raw(frame)] == 0) return std::nullopt;
-    if (const uint32_t only = of_frame[raw(frame)]; only != in_several)
-      return contexts[only - 1] == context ? std::optional(only - 1) : std::nullopt;
-    const auto found = slots.find(uint64_t{context} << 32 | grouping_.class_of(frame));
-    return found == slots.end() ? std::nullopt : std::optional(found->second);
-  };
-
-  const Selection& rows = grouping_.rows();
+// frame onwards, in the order of display. What a stack shares with the one before is not read again.
+void CallGraphs::collect_pieces(const TreeFinder& trees, uint32_t event, size_t begin, size_t end,
+                                Pieces& found) const {
+  constexpr uint16_t absent = Row::max_frames;
   const StackList& stacks = *stacks_;
-  const uint32_t event = entries.front()->event;
-  PerWorker<Local> locals;
-  for_each_block(stacks.size(), 2048, [&](size_t begin, size_t end) {
-    Local& local = locals.local(entries.size());
-    Pieces& found = pieces.local(entries.size());
-    for (auto index = static_cast<uint32_t>(begin); index < end; ++index) {
-      if (index + 16 < end) rows.prefetch_index(stacks.source(index + 16));
-      if (index + 8 < end) rows.prefetch_row(stacks.source(index + 8));
-      const Row& row = rows[stacks.source(index)];
-      if (row.event != event) continue;
-      const uint32_t context = grouping_.context_of(stacks.source(index));
-      if (const std::optional<uint32_t> own = slot_of(context, row.own_frame()))
-        found[*own].push_back({index, 0, Piece::Kind::single});
-      if (!grouping_.has_children()) continue;
+  std::vector<uint16_t> first_depths(found.size(), absent);  // by tree, in the current stack
+  std::vector<uint32_t> present;
+  Buffer<uint16_t> depths(Row::max_frames);
+  for (auto index = static_cast<uint32_t>(begin); index < end; ++index) {
+    if (index + 8 < end && grouping_.has_children())
+      stacks.prefetch_frames(index + 8, stacks.shared(index + 8));
+    if (stacks.family(index) >> 32 != event) continue;
+    const auto context = static_cast<uint32_t>(stacks.family(index));
+    const size_t known = index == begin ? 0 : stacks.shared(index);
+    for (; !present.empty() && first_depths[present.back()] >= known; present.pop_back())
+      first_depths[present.back()] = absent;
 
-      // Without a branch, since which frames are wanted cannot be predicted.
-      uint16_t* const depths = local.depths.data();
-      const FrameId* const start = stacks.frame_at(index, 0);
-      size_t count = 0;
-      for (ptrdiff_t depth = 0, length = static_cast<ptrdiff_t>(stacks.length(index)), step = step_;
-           depth < length; ++depth) {
-        depths[count] = static_cast<uint16_t>(depth);
-        count += is_wanted[raw(start[depth * step])];
-      }
-      for (const uint16_t depth : std::span(depths, count)) {
-        const std::optional<uint32_t> slot = slot_of(context, start[depth * step_]);
-        if (!slot || std::exchange(local.last_rows[*slot], index) == index) continue;
-        if (slot == slot_of(context, row.own_frame()))
-          found[*slot].push_back({index, depth, Piece::Kind::withdrawn});
-        if (depth >= stacks.shared(index)) found[*slot].push_back({index, depth, Piece::Kind::run});
-      }
+    // Without a branch, since which frames are wanted cannot be predicted.
+    size_t count = 0;
+    const uint8_t* const may_have_tree = trees.may_have_tree();
+    const FrameId* frame = stacks.frame_at(index, known);
+    const ptrdiff_t step = step_;
+    for (size_t depth = known, length = grouping_.has_children() ? stacks.length(index) : 0; depth < length;
+         ++depth, frame += step) {
+      depths[count] = static_cast<uint16_t>(depth);
+      count += may_have_tree[raw(*frame)];
     }
-  });
+    for (const uint16_t depth : std::span(depths).first(count)) {
+      const uint32_t slot = trees.slot_of(context, *stacks.frame_at(index, depth));
+      if (slot == TreeFinder::none || first_depths[slot] != absent) continue;
+      first_depths[present.emplace_back(slot)] = depth;
+      if (depth >= stacks.shared(index)) found[slot].push_back({index, depth, Piece::Kind::run});
+    }
+
+    const uint32_t own = trees.slot_of(context, stacks.own(index));
+    if (own == TreeFinder::none) continue;
+    found[own].push_back({index, 0, Piece::Kind::single});
+    if (first_depths[own] != absent) found[own].push_back({index, first_depths[own], Piece::Kind::withdrawn});
+  }
 }
 
 CallNode CallGraphs::build(const Entry& entry, size_t slot, std::span<Pieces* const> pieces,

@@ -55,9 +55,10 @@ class CallGraphs {
     Kind kind;
   };
   using Pieces = std::vector<Buffer<Piece>>;  // by entry
+  class TreeFinder;
 
   void list_stacks(uint64_t piece_count);
-  void collect_pieces(std::span<const Entry* const> entries, PerWorker<Pieces>& pieces) const;
+  void collect_pieces(const TreeFinder& trees, uint32_t event, size_t begin, size_t end, Pieces& found) const;
   CallNode build(const Entry& entry, size_t slot, std::span<Pieces* const> pieces, SubtreeMemo* memo) const;
   void sort_children(CallNode& node) const;
 
@@ -71,6 +72,7 @@ class CallGraphs {
   std::optional<StackList> stacks_;
   double unshared_part_ = 1;  // of all frames
   absl::flat_hash_map<size_t, CallNode> trees_;
+  size_t last_tree_ = 0;  // spares the many small rows after it a search
 };
 
 }  // namespace perfmill

@@ -29,7 +29,7 @@ class TreeBuilder {
           group.known ? *group.known : CallNode{.frames = {FrameId{group.frame}}, .total = group.weight};
       if (group.known) return;
       branch(std::move(group.paths), child);
-      if (remembers(group)) rules_.memo->keep(group.fingerprint, child);
+      if (remembers(group)) rules_.memo->keep(group.fingerprint(), child);
     });
   }
 
@@ -41,11 +41,15 @@ class TreeBuilder {
     uint32_t stack_count = 0;  // less those taken back
     size_t path_count = 0;
     Weight weight;
-    uint64_t fingerprint = 0;
+    uint64_t hash = 0;
     bool is_kept = false;
     bool continues_node = false;
     const CallNode* known = nullptr;
     Buffer<CallPath> paths;
+
+    SubtreeMemo::Fingerprint fingerprint() const {
+      return {hash, uint64_t{frame} << 32 | stack_count, weight.period, weight.samples};
+    }
   };
 
   bool remembers(const Group& group) const { return rules_.memo && group.path_count >= 128; }
@@ -87,7 +91,7 @@ class TreeBuilder {
       ++group.path_count;
       group.stack_count += path.last - path.first;
       group.weight.add(stacks_.weight_of(path));
-      group.fingerprint +=
+      group.hash +=
           hash_combine(reinterpret_cast<uintptr_t>(path.next), uint64_t{path.last} << 32 | path.first);
     }
     choose(groups, ending, node);
@@ -123,7 +127,7 @@ class TreeBuilder {
       group.continues_node = group.stack_count == stack_count && !node.frames.empty();
       group.is_kept = group.continues_node || (group.stack_count != 0 && group.weight.period >= least);
       if (group.is_kept && !group.continues_node && remembers(group))
-        group.known = rules_.memo->find(group.fingerprint);
+        group.known = rules_.memo->find(group.fingerprint());
       if (group.is_kept && !group.known) group.paths.reserve(group.path_count);
     }
   }
@@ -148,13 +152,13 @@ class TreeBuilder {
 
 }  // namespace
 
-const CallNode* SubtreeMemo::find(uint64_t fingerprint) {
+const CallNode* SubtreeMemo::find(const Fingerprint& fingerprint) {
   const std::lock_guard lock(mutex_);
   const auto found = subtrees_.find(fingerprint);
   return found == subtrees_.end() ? nullptr : &found->second;
 }
 
-void SubtreeMemo::keep(uint64_t fingerprint, const CallNode& node) {
+void SubtreeMemo::keep(const Fingerprint& fingerprint, const CallNode& node) {
   CallNode copy = node;
   const std::lock_guard lock(mutex_);
   subtrees_.emplace(fingerprint, std::move(copy));

@@ -20,12 +20,15 @@ struct CallNode {
 // made of the same sets, and much of the work would otherwise go to building those again.
 class SubtreeMemo {
  public:
-  const CallNode* find(uint64_t fingerprint);
-  void keep(uint64_t fingerprint, const CallNode& node);
+  // A hash of the paths, with their number and weight. Two sets must agree in all to be confused.
+  using Fingerprint = std::array<uint64_t, 4>;
+
+  const CallNode* find(const Fingerprint& fingerprint);
+  void keep(const Fingerprint& fingerprint, const CallNode& node);
 
  private:
   std::mutex mutex_;
-  std::map<uint64_t, CallNode> subtrees_;
+  std::map<Fingerprint, CallNode> subtrees_;
 };
 
 struct TreeRules {

@@ -114,7 +114,7 @@ class FlameDrawing {
       comms.use(comm);
       return comm;
     });
-    comms.sort_by([&](StringId comm) { return profile_.text(comm); });
+    comms.sort_by([&](StringId comm) { return TextKey{profile_.text(comm)}; });
     Buckets<CallPath> paths = deal<CallPath>(
         stacks_.size(), comms.size(), [&](size_t index) { return comms.number(comm_of[index]); },
         [&](size_t index) { return list.single(static_cast<uint32_t>(index), 0); });

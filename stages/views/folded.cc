@@ -25,18 +25,17 @@ class FoldedLines {
       : stacks_(stacks), strings_(stacks.profile().dictionary->strings), reverse_(reverse) {
     number_names();
     lines_ = tabulate<Line>(stacks.size(), [&](size_t index) {
-      Line line{.row = &stacks[index], .comm = comm_numbers_[index]};
-      for (size_t place = 0; place < std::min(line.start.size(), length(line)); ++place)
-        line.start[place] = word(line, place) + 1;
-      return line;
+      return Line{&stacks[index], NamedStacks::stack_of(stacks[index]), comm_numbers_[index]};
     });
-    sort_in_parallel(lines_, [&](const Line& left, const Line& right) { return compare(left, right) < 0; });
+    sort_by_words(lines_, [&](const Line& line) {
+      return paired_key(length(line), [&](size_t place) { return word(line, place); });
+    });
   }
 
   void write(StackWeight weight, Output& out) const {
     constexpr size_t lines_per_piece = 128;
     const auto repeats = [&](size_t index) {
-      return index > 0 && index < lines_.size() && compare(lines_[index - 1], lines_[index]) == 0;
+      return index > 0 && index < lines_.size() && is_same(lines_[index - 1], lines_[index]);
     };
     produce_in_order((lines_.size() + lines_per_piece - 1) / lines_per_piece,
                      [&](size_t piece, std::string& text) {
@@ -60,8 +59,8 @@ class FoldedLines {
  private:
   struct Line {
     const Row* row;
+    std::span<const FrameId> stack;
     uint32_t comm;
-    std::array<uint32_t, 3> start{};  // its first words plus one, to spare comparisons a cache miss
   };
 
   void number_names() {
@@ -77,7 +76,7 @@ class FoldedLines {
     Numbering<StringId> numbers(strings_.size());
     for (const auto* names : {&frames, &comms})
       for_each_index(names->size(), 16384, [&](size_t index) { numbers.use((*names)[index]); });
-    numbers.sort_by([&](StringId id) { return strings_[id]; });
+    numbers.sort_by([&](StringId id) { return TextKey{strings_[id]}; });
     frame_numbers_ =
         tabulate<uint32_t>(frames.size(), [&](size_t index) { return numbers.number(frames[index]); });
     comm_numbers_ =
@@ -86,20 +85,19 @@ class FoldedLines {
         tabulate<std::string_view>(numbers.size(), [&](size_t number) { return strings_[numbers[number]]; });
   }
 
-  static size_t length(const Line& line) { return NamedStacks::stack_of(*line.row).size() + 1; }
+  static size_t length(const Line& line) { return line.stack.size() + 1; }
 
   uint32_t word(const Line& line, size_t place) const {
-    const std::span<const FrameId> stack = NamedStacks::stack_of(*line.row);
-    const size_t depth = reverse_ ? place : stack.size() - place;
-    return depth == stack.size() ? line.comm : frame_numbers_[raw(stack[depth])];
+    const size_t depth = reverse_ ? place : line.stack.size() - place;
+    return depth == line.stack.size() ? line.comm : frame_numbers_[raw(line.stack[depth])];
   }
 
-  std::strong_ordering compare(const Line& left, const Line& right) const {
-    if (left.start != right.start) return left.start <=> right.start;
-    const size_t common = std::min(length(left), length(right));
-    for (size_t place = left.start.size(); place < common; ++place)
-      if (const auto order = word(left, place) <=> word(right, place); order != 0) return order;
-    return length(left) <=> length(right);
+  // From the end, where neighbours differ.
+  bool is_same(const Line& left, const Line& right) const {
+    size_t place = length(left);
+    while (length(left) == length(right) && place > 0 && word(left, place - 1) == word(right, place - 1))
+      --place;
+    return place == 0;
   }
 
   const NamedStacks& stacks_;

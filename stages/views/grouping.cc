@@ -27,74 +27,121 @@ bool is_same_key(const Entry& left, const Entry& right) {
 }  // namespace
 
 // One worker's share of the entries.
+//
+// Most classes of frame occur in one context only, and junk frames are numbered as they were met. So the
+// first entry of a class is found through an array that all workers share, and only the others by hash.
 class Grouping::Accumulator {
  public:
-  explicit Accumulator(const Grouping& grouping) : grouping_(grouping) {
-    // Address space only, which spares copying as it grows.
-    entries.reserve(std::min(grouping.rows_.size(), grouping.frame_classes_.size()) / worker_count());
-  }
+  struct Claim {
+    Entry* entry;
+    uint32_t worker;  // from 1; 0 while nobody has claimed the class
+  };
 
-  void add_row(uint32_t index) {
-    const Row& row = grouping_.rows_[index];
-    Entry visit{.children = row.period,
-                .first_time = row.first.time,
-                .source = &row,
-                .row = index,
-                .event = row.event,
-                .context = grouping_.contexts_[index]};
-    Entry& own = entries[add_visit(visit, row.own_frame())];
-    own.period += row.period;
-    own.samples += row.samples;
-    if (grouping_.options_.rare_sums) add_rare_sums(row, *own.rare);
-    if (grouping_.options_.children)
-      for (const FrameId frame : row.stack()) add_visit(visit, frame);
-  }
+  Accumulator(Grouping& grouping, std::span<Claim> claims)
+      : grouping_(grouping),
+        claims_(claims),
+        worker_(static_cast<uint32_t>(worker_index() + 1)),
+        memory_(grouping.memory_.local()) {}
 
-  // With many frames, each new one is a chain of cache misses. They are started two rows apart.
-  void prefetch_after(size_t index) const {
+  // Neighbouring rows were sampled at about the same time, and share most of their callers. Those
+  // entries stay open, and get the period of all the rows that passed meanwhile when they close.
+  void add_rows(size_t begin, size_t end) {
     const Selection& rows = grouping_.rows_;
-    if (index + 4 >= rows.size()) return;
-    const auto visited = [&](size_t ahead) {
-      return rows[index + ahead].frames().first(grouping_.options_.children ? rows[index + ahead].frame_count
-                                                                            : 1);
-    };
-    for (const FrameId frame : visited(4)) prefetch_line(&grouping_.frame_classes_[raw(frame)]);
-    for (const FrameId frame : visited(2))
-      index_.prefetch(hash_of({.event = rows[index + 2].event,
-                               .context = grouping_.contexts_[index + 2],
-                               .frame_class = grouping_.class_of(frame)}));
+    for (size_t index = begin; index < end; ++index) {
+      if (index + 8 < rows.size()) rows.prefetch_row(index + 8);
+      const Row& row = rows[index];
+      Entry visit{.first_time = row.first.time,
+                  .source = &row,
+                  .row = static_cast<uint32_t>(index),
+                  .event = row.event,
+                  .context = grouping_.contexts_[index]};
+      if (grouping_.options_.children) enter_stack(visit, index > begin ? shared_callers(index) : 0);
+      Entry& own = entry_for(visit, row.own_frame());
+      own.period += row.period;
+      own.samples += row.samples;
+      if (grouping_.options_.rare_sums) add_rare_sums(row, *own.rare);
+      if (own.is_open == 0) {
+        own.children += row.period;
+        ++own.row_count;
+      }
+      passed_period_ += row.period;
+      ++passed_rows_;
+    }
+    close_from(0);
   }
 
-  Buffer<Entry> entries;
-  std::deque<RareSums> rare_sums;
+  Buffer<Entry*> claimed;
+  Buffer<Entry*> others;
 
  private:
-  // No sum here can overflow, since none is more than its event's total.
-  [[gnu::always_inline]] uint32_t add_visit(Entry& visit, FrameId frame) {
-    visit.frame = frame;
-    visit.frame_class = grouping_.class_of(frame);
-    const uint32_t index = recent_.get(visit.event + 1, uint64_t{visit.context} << 32 | visit.frame_class,
-                                       [&] { return find_or_add(visit); });
-    // A recursive function counts once.
-    if (std::exchange(last_rows_[index], visit.row) == visit.row) return index;
-    Entry& entry = entries[index];
-    entry.children += visit.children;
-    ++entry.row_count;
-    if (visit.first_time <= entry.first_time && visit.row != entry.row && grouping_.is_earlier(visit, entry))
-      take_earliest(entry, visit);
-    return index;
+  struct Open {
+    Entry* entry;
+    size_t depth;
+  };
+
+  // None if this row could be an entry's earliest where the one before is not.
+  size_t shared_callers(size_t index) const {
+    const Row& row = grouping_.rows_[index];
+    const Row& before = grouping_.rows_[index - 1];
+    if (row.event != before.event || grouping_.contexts_[index] != grouping_.contexts_[index - 1] ||
+        row.first < before.first ||
+        (row.first == before.first && !std::ranges::equal(row.fields(), before.fields())))
+      return 0;
+    return common_callers(row.stack(), before.stack());
   }
 
-  [[gnu::noinline]] uint32_t find_or_add(const Entry& visit) {
+  // Sums wrap while an entry is open. No closed one can overflow, since none is more than its event's total.
+  void enter_stack(Entry& visit, size_t shared) {
+    close_from(shared);
+    const std::span<const FrameId> stack = visit.source->stack();
+    for (size_t depth = shared; depth < stack.size(); ++depth) {
+      Entry& entry = entry_for(visit, stack[stack.size() - 1 - depth]);
+      // A recursive function counts once.
+      if (entry.is_open != 0) continue;
+      entry.is_open = 1;
+      entry.children -= passed_period_;
+      entry.row_count -= passed_rows_;
+      open_.push_back({&entry, depth});
+    }
+  }
+
+  void close_from(size_t depth) {
+    for (; !open_.empty() && open_.back().depth >= depth; open_.pop_back()) {
+      Entry& entry = *open_.back().entry;
+      entry.is_open = 0;
+      entry.children += passed_period_;
+      entry.row_count += passed_rows_;
+    }
+  }
+
+  [[gnu::always_inline]] Entry& entry_for(Entry& visit, FrameId frame) {
+    visit.frame = frame;
+    Entry& entry = *recent_.get(visit.event + 1, uint64_t{visit.context} << 32 | raw(frame),
+                                [&] { return find_or_add(visit); });
+    if (visit.first_time <= entry.first_time && (visit.row != entry.row || frame != entry.frame) &&
+        grouping_.is_earlier(visit, entry))
+      take_earliest(entry, visit);
+    return entry;
+  }
+
+  [[gnu::noinline]] Entry* find_or_add(Entry& visit) {
+    visit.frame_class = grouping_.class_of(visit.frame);
+    Claim& claim = claims_[visit.frame_class];
+    const std::atomic_ref owner(claim.worker);
+    uint32_t worker = owner.load(std::memory_order_relaxed);
+    if (worker == 0 && owner.compare_exchange_strong(worker, worker_, std::memory_order_relaxed))
+      return claim.entry = claimed.emplace_back(add(visit));
+    if (worker == worker_ && is_same_key(*claim.entry, visit)) return claim.entry;
     return index_.find_or_add(
-        hash_of(visit), [&](uint32_t index) { return is_same_key(entries[index], visit); },
-        [&] {
-          Entry& entry = entries.emplace_back(visit);
-          entry.children = 0;
-          if (grouping_.options_.rare_sums) entry.rare = &rare_sums.emplace_back();
-          last_rows_.push_back(UINT32_MAX);
-          return static_cast<uint32_t>(entries.size() - 1);
-        });
+        hash_of(visit), [&](const Entry* entry) { return is_same_key(*entry, visit); },
+        [&] { return others.emplace_back(add(visit)); });
+  }
+
+  Entry* add(const Entry& visit) {
+    auto* entry = new (memory_.allocate(sizeof(Entry), alignof(Entry))) Entry(visit);
+    if (grouping_.options_.rare_sums)
+      entry->rare = new (memory_.allocate(sizeof(RareSums), alignof(RareSums))) RareSums;
+    return entry;
   }
 
   void add_rare_sums(const Row& row, RareSums& sums) const {
@@ -107,9 +154,14 @@ class Grouping::Accumulator {
   }
 
   const Grouping& grouping_;
-  DirectCache<uint32_t, 14> recent_;
-  HashIndex<uint32_t> index_;
-  std::vector<uint32_t> last_rows_;
+  const std::span<Claim> claims_;
+  const uint32_t worker_;
+  std::pmr::monotonic_buffer_resource& memory_;
+  DirectCache<Entry*, 14> recent_;
+  HashIndex<Entry*> index_;
+  std::vector<Open> open_;
+  uint64_t passed_period_ = 0;
+  uint32_t passed_rows_ = 0;
 };
 
 Grouping::Grouping(const Selection& rows, std::vector<const SortKey*> keys, Options options)
@@ -173,30 +225,40 @@ void Grouping::classify_rows(std::span<const SortKey* const> keys) {
 }
 
 void Grouping::accumulate() {
-  constexpr size_t many_frames = 100'000;
+  auto claims = tabulate<Accumulator::Claim>(class_limit(), [](size_t) { return Accumulator::Claim{}; });
   PerWorker<Accumulator> accumulators;
-  for_each_block(rows_.size(), 2048, [&](size_t begin, size_t end) {
-    Accumulator& accumulator = accumulators.local(*this);
-    for (size_t index = begin; index < end; ++index) {
-      if (index + 8 < rows_.size()) rows_.prefetch_row(index + 8);
-      if (frame_classes_.size() > many_frames) accumulator.prefetch_after(index);
-      accumulator.add_row(static_cast<uint32_t>(index));
-    }
+  for_each_block(rows_.size(), 2048,
+                 [&](size_t begin, size_t end) { accumulators.local(*this, claims).add_rows(begin, end); });
+
+  std::vector<Buffer<Entry*>> parts;
+  for (Accumulator* accumulator : accumulators.all()) parts.push_back(std::move(accumulator->others));
+  Buffer<Entry*> others = merge_equal(
+      std::move(parts), [](const Entry* entry) { return hash_of(*entry); },
+      [](const Entry* left, const Entry* right) { return is_same_key(*left, *right); },
+      [&](Entry* sum, const Entry* part) { absorb(*sum, *part); });
+  for_each_index(others.size(), 4096, [&](size_t index) {
+    Entry& claimed = *claims[others[index]->frame_class].entry;
+    if (is_same_key(claimed, *others[index])) absorb(claimed, *std::exchange(others[index], nullptr));
   });
-  std::vector<Buffer<Entry>> parts;
-  for (Accumulator* accumulator : accumulators.all()) {
-    parts.push_back(std::move(accumulator->entries));
-    rare_sums_.push_back(std::move(accumulator->rare_sums));
-  }
-  entries_ = merge_equal(
-      std::move(parts), [](const Entry& entry) { return hash_of(entry); }, is_same_key,
-      [&](Entry& sum, const Entry& part) { absorb(sum, part); });
+  parts = {gather<Entry*>(
+      others.size(), [&](size_t index) { return others[index] != nullptr; },
+      [&](size_t index) { return others[index]; })};
+  for (Accumulator* accumulator : accumulators.all()) parts.push_back(std::move(accumulator->claimed));
+  entries_ = joined(std::move(parts));
 }
 
 // Inputs that were added together can have samples at the same moment; then content decides.
 bool Grouping::is_earlier(const Entry& left, const Entry& right) const {
   if (left.first_time != right.first_time) return left.first_time < right.first_time;
+  if (left.source->first != right.source->first) return left.source->first < right.source->first;
   const Profile& profile = rows_.profile();
+  const auto look = [&](const Entry& entry) {
+    const Frame& frame = profile.frame(entry.frame);
+    return std::tie(frame.mode, frame.is_inlined, frame.symbol, frame.offset);
+  };
+  if (std::ranges::equal(left.source->fields(), right.source->fields()) &&
+      (left.frame == right.frame || look(left) == look(right)))
+    return false;
   const auto rank = [&](const Entry& entry) {
     const Row& row = *entry.source;
     const auto name = [&](Field field) {
@@ -204,8 +266,8 @@ bool Grouping::is_earlier(const Entry& left, const Entry& right) const {
                                             : "";
     };
     const Frame& frame = profile.frame(entry.frame);
-    return std::tuple(row.first, frame.mode, name(Field::thread_name), name(Field::process_name),
-                      frame.is_inlined, profile.text(frame.symbol), frame.offset);
+    return std::tuple(frame.mode, name(Field::thread_name), name(Field::process_name), frame.is_inlined,
+                      profile.text(frame.symbol), frame.offset);
   };
   return rank(left) < rank(right);
 }

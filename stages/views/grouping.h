@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <memory_resource>
 
 #include "core/profile/sort_key.h"
 #include "stages/views/selection.h"
@@ -26,7 +27,8 @@ struct Entry {
   uint32_t row = 0;  // the index of `source`
   FrameId frame = FrameId::none;
 
-  uint32_t event = 0;
+  uint32_t event : 31 = 0;
+  uint32_t is_open : 1 = 0;  // only while adding up: the current stack has it
   uint32_t context = 0;      // equal if the keys that look at the row are
   uint32_t frame_class = 0;  // equal if the keys that look at a frame are
   uint32_t row_count = 0;
@@ -46,7 +48,7 @@ class Grouping {
   const Selection& rows() const { return rows_; }
   bool has_children() const { return options_.children; }
   // In no particular order.
-  std::span<const Entry> entries() const { return entries_; }
+  std::span<const Entry* const> entries() const { return {entries_.data(), entries_.size()}; }
 
   uint32_t context_of(size_t row) const { return contexts_[row]; }
   uint32_t class_of(FrameId frame) const { return frame_classes_[raw(frame)]; }
@@ -70,8 +72,8 @@ class Grouping {
   Options options_;
   Buffer<uint32_t> frame_classes_;
   Buffer<uint32_t> contexts_;
-  Buffer<Entry> entries_;
-  std::deque<std::deque<RareSums>> rare_sums_;
+  Buffer<Entry*> entries_;
+  PerWorker<std::pmr::monotonic_buffer_resource> memory_;
 };
 
 }  // namespace perfmill

@@ -23,7 +23,8 @@ class FunctionList {
   FunctionList(const Selection& rows, const NamedStacks& stacks, const std::vector<bool>& events)
       : stacks_(stacks), key_(name_key(stacks)), grouping_(rows, {&key_}, {.children = true}) {
     absl::flat_hash_map<uint32_t, Entry> sums;
-    for (const Entry& entry : grouping_.entries()) {
+    for (const Entry* each : grouping_.entries()) {
+      const Entry& entry = *each;
       if (!events[entry.event]) continue;
       Entry& sum =
           sums.try_emplace(entry.frame_class, Entry{.frame = entry.frame, .frame_class = entry.frame_class})

@@ -32,9 +32,7 @@ class NamedStacks {
 
   // Innermost first. A sample with no stack has its own frame.
   static std::span<const FrameId> stack_of(const Row& row) {
-    const std::span<const FrameId> stack = row.stack().first(
-        row.stack().size() - (row.frame_count > 1 && row.frames().back() == FrameId::cut_off ? 1 : 0));
-    return stack.empty() ? row.frames().first(1) : stack;
+    return row.real_stack().empty() ? row.frames().first(1) : row.real_stack();
   }
   StringId comm_of(const Row& row) const { return static_cast<StringId>(profile().field(row, Field::comm)); }
 

@@ -56,7 +56,7 @@ class PprofWriter {
   PprofWriter(const NamedStacks& stacks, const std::string& event_name)
       : profile_(stacks.profile()), numbers_(profile_), event_name_(event_name) {
     rows_ = tabulate<const Row*>(stacks.size(), [&](size_t index) { return &stacks[index]; });
-    sort_in_parallel(rows_, [&](const Row* left, const Row* right) { return precedes(*left, *right); });
+    sort_rows();
     find_inline_runs();
   }
 
@@ -105,19 +105,18 @@ class PprofWriter {
                                                     : value;
   }
 
-  bool precedes(const Row& left, const Row& right) const {
-    const std::span<const FrameId> first = NamedStacks::stack_of(left);
-    const std::span<const FrameId> second = NamedStacks::stack_of(right);
-    const auto [in_first, in_second] =
-        std::mismatch(first.rbegin(), first.rend(), second.rbegin(), second.rend());
-    if (in_first != first.rend() && in_second != second.rend())
-      return numbers_.frames.number(*in_first) < numbers_.frames.number(*in_second);
-    const auto rest = [&](const Row& row, size_t depth) {
-      return std::tuple(depth, label_value(row, Field::tid), label_value(row, Field::comm),
-                        label_value(row, Field::pid), label_value(row, Field::cgroup), row.period,
-                        row.samples);
-    };
-    return rest(left, first.size()) < rest(right, second.size());
+  void sort_rows() {
+    sort_by_words(rows_, [&](const Row* row) {
+      const std::span<const FrameId> stack = NamedStacks::stack_of(*row);
+      const auto frames = paired_key(stack.size(), [=, this](size_t depth) {
+        return numbers_.frames.number(stack[stack.size() - 1 - depth]);
+      });
+      static constexpr std::array labels{Field::tid, Field::comm, Field::pid, Field::cgroup};
+      return followed_by(frames, WordKey{labels.size() + 2, [=, this](size_t place) {
+                                           if (place < labels.size()) return label_value(*row, labels[place]);
+                                           return place == labels.size() ? row->period : row->samples;
+                                         }});
+    });
   }
 
   // One location holds a function's frame with all that was inlined into it at that address.

@@ -165,22 +165,26 @@ Selection::Selection(const Profile& profile, const Filters& filters)
   const RowJudge judge(profile, filters);
   const std::span<const Row* const> all = profile.rows();
   PerWorker<Local> locals;
-  const auto kept = tabulate<const Row*>(all.size(), [&](size_t index) -> const Row* {
-    if (index + 16 < all.size()) prefetch_line(&all[index + 16]->event);
-    const Row& row = *all[index];
-    if (!judge.counts(row)) return nullptr;
+  constexpr size_t block_size = 4096;
+  std::vector<Buffer<const Row*>> kept(all.size() / block_size + 1);
+  for_each_block(all.size(), block_size, [&](size_t begin, size_t end) {
     Local& local = locals.local(profile.events.size());
-    local.counted[row.event].add({row.period, row.samples});
-    if (!judge.shows(row)) return nullptr;
-    local.shown[row.event].add({row.period, row.samples});
-    if (!judge.rewrites_stacks()) return &row;
-    Row* copy = local.rewritten.copy(row);
-    judge.rewrite_stack(*copy);
-    return copy;
+    Buffer<const Row*> block;
+    block.reserve(end - begin);
+    for (size_t index = begin; index < end; ++index) {
+      if (index + 16 < end) prefetch_lines(all[index + 16], 2);
+      const Row& row = *all[index];
+      if (!judge.counts(row)) continue;
+      local.counted[row.event].add({row.period, row.samples});
+      if (!judge.shows(row)) continue;
+      local.shown[row.event].add({row.period, row.samples});
+      Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
+      if (copy) judge.rewrite_stack(*copy);
+      block.push_back(copy ? copy : &row);
+    }
+    kept[begin / block_size] = std::move(block);
   });
-  rows_ = gather<const Row*>(
-      kept.size(), [&](size_t index) { return kept[index] != nullptr; },
-      [&](size_t index) { return kept[index]; });
+  rows_ = joined(std::move(kept));
   if (!filters.parent.empty())
     parents_ = tabulate<StringId>(size(), [&](size_t index) { return judge.parent_of(*rows_[index]); });
 

@@ -51,12 +51,8 @@ class Selection {
   StringId parent(size_t index) const { return parents_.empty() ? StringId::none : parents_[index]; }
 
   // Rows lie all over memory, so loops over them should announce the ones ahead.
-  void prefetch_index(size_t index) const { prefetch_line(&rows_[index]); }
-  void prefetch_row(size_t index) const {
-    const auto* start = reinterpret_cast<const char*>(rows_[index]);
-    for (size_t offset = 0; offset < (profile_.plan.stacks ? 320 : 64); offset += 64)
-      prefetch_line(start + offset);
-  }
+
+  void prefetch_row(size_t index) const { prefetch_lines(rows_[index], profile_.plan.stacks ? 6 : 2); }
 
   // By event.
   std::vector<Totals> counted;

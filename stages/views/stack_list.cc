@@ -1,6 +1,7 @@
 #include "stages/views/stack_list.h"
 
-#include <cstring>
+#include "core/base/word_sort.h"
+#include "core/profile/row.h"
 
 namespace perfmill {
 
@@ -8,25 +9,19 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, pt
     : step_(step) {
   Buffer<Weight> weights(count);
   items_ = tabulate<Item>(count, [&](size_t index) {
-    const auto [frames, weight, family] = stack_at(index);
+    const auto [frames, weight, family, own] = stack_at(index);
     weights[index] = weight;
-    return Item{step > 0 || frames.empty() ? frames.data() : &frames.back(), static_cast<uint32_t>(index),
+    return Item{step > 0 || frames.empty() ? frames.data() : &frames.back(), own,
                 static_cast<uint16_t>(frames.size()), family};
   });
-  if (sorts)
-    sort_in_parallel(items_, [&](const Item& left, const Item& right) {
-      if (left.family != right.family) return left.family < right.family;
-      const size_t common = common_start(left, right);
-      if (common == left.length || common == right.length)
-        return std::pair(left.length, left.source) < std::pair(right.length, right.source);
-      return left.start[static_cast<ptrdiff_t>(common) * step] <
-             right.start[static_cast<ptrdiff_t>(common) * step];
-    });
+  const Buffer<uint32_t> order = sorts ? order_by_frames() : Buffer<uint32_t>();
+  if (sorts) items_ = in_order(items_, order);
   shared_ = tabulate<uint16_t>(count + 1, [&](size_t index) -> size_t {
     if (!sorts || index == 0 || index == count || items_[index - 1].family != items_[index].family) return 0;
-    if (index + 8 < count) prefetch_line(items_[index + 8].start);
+    if (index + 8 < count) prefetch_frames(index + 8, 0);
     return common_start(items_[index - 1], items_[index]);
   });
+  link_runs();
 
   constexpr size_t block_size = 16384;
   std::vector<Weight> block_sums(count / block_size + 2);
@@ -35,7 +30,7 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, pt
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
     Weight sum;
     for (size_t index = begin; index < end; ++index) {
-      sum.add(weights[items_[index].source]);
+      sum.add(weights[sorts ? order[index] : index]);
       before_[index + 1] = sum;
     }
     block_sums[begin / block_size + 1] = sum;
@@ -45,16 +40,43 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, pt
                  [&](size_t index) { before_[index + 1].add(block_sums[index / block_size]); });
 }
 
+// Any order gives the same trees, and a better one only longer runs. So an odd last frame is ignored.
+Buffer<uint32_t> StackList::order_by_frames() const {
+  const auto key_of = [&, step = step_](size_t index) {
+    const Item& item = items_[index];
+    return WordKey{size_t{1} + item.length / 2,
+                   [family = item.family, start = item.start, step](size_t place) {
+                     if (place == 0) return family;
+                     const FrameId* pair = start + 2 * step * static_cast<ptrdiff_t>(place - 1);
+                     return uint64_t{raw(pair[0])} << 32 | raw(pair[step]);
+                   }};
+  };
+  return order_by_words(size(), key_of, [&](size_t index, size_t place) {
+    prefetch_line(frame_at(index, std::min(2 * place, length(index))));
+    prefetch_line(frame_at(index, std::min(2 * place + 16, length(index))));
+    prefetch_line(frame_at(index, std::min(2 * place + 32, length(index))));
+  });
+}
+
 size_t StackList::common_start(const Item& left, const Item& right) const {
-  constexpr ptrdiff_t stride = 4;
-  const ptrdiff_t limit = std::min(left.length, right.length);
-  const auto lowest = [&](ptrdiff_t depth) { return step_ > 0 ? depth : -(depth + stride - 1); };
-  ptrdiff_t depth = 0;
-  while (depth + stride <= limit &&
-         std::memcmp(left.start + lowest(depth), right.start + lowest(depth), stride * sizeof(FrameId)) == 0)
-    depth += stride;
-  while (depth < limit && left.start[depth * step_] == right.start[depth * step_]) ++depth;
-  return static_cast<size_t>(depth);
+  if (step_ < 0)
+    return common_callers({left.start + 1 - left.length, left.length},
+                          {right.start + 1 - right.length, right.length});
+  return static_cast<size_t>(
+      std::mismatch(left.start, left.start + left.length, right.start, right.start + right.length).first -
+      left.start);
+}
+
+// A skip ends with its block at the latest, which only makes it shorter than it might be.
+void StackList::link_runs() {
+  skips_.resize(size());
+  for_each_block(size(), 16384, [&](size_t begin, size_t end) {
+    for (size_t index = end; index-- > begin;) {
+      size_t next = index + 1;
+      while (next < end && shared_[next] >= shared_[index]) next += skips_[next];
+      skips_[index] = static_cast<uint16_t>(next - index);
+    }
+  });
 }
 
 CallPath StackList::single(uint32_t index, uint16_t depth) const {
@@ -67,7 +89,8 @@ CallPath StackList::withdrawn(uint32_t index, uint16_t depth) const {
 
 CallPath StackList::run_from(uint32_t index, uint16_t depth) const {
   CallPath path = single(index, depth);
-  for (; shared_[path.last] > depth; ++path.last) path.agreed = std::min(path.agreed, shared_[path.last]);
+  for (; shared_[path.last] > depth; path.last += skips_[path.last])
+    path.agreed = std::min(path.agreed, shared_[path.last]);
   return path;
 }
 

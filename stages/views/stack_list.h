@@ -32,6 +32,7 @@ class StackList {
     std::span<const FrameId> frames;  // innermost first
     Weight weight;
     uint64_t family = 0;  // only stacks of one family share anything
+    FrameId own{};
   };
 
   // `step` is 1 to walk from callee to caller, and -1 the other way. Sorting pays only where many
@@ -40,7 +41,8 @@ class StackList {
 
   size_t size() const { return items_.size(); }
   ptrdiff_t step() const { return step_; }
-  uint32_t source(size_t index) const { return items_[index].source; }
+  uint64_t family(size_t index) const { return items_[index].family; }
+  FrameId own(size_t index) const { return items_[index].own; }
   size_t length(size_t index) const { return items_[index].length; }
   const FrameId* frame_at(size_t index, size_t depth) const {
     return items_[index].start + static_cast<ptrdiff_t>(depth) * step_;
@@ -55,6 +57,10 @@ class StackList {
 
   Weight weight_of(const CallPath& path) const { return before_[path.last].minus(before_[path.first]); }
   void prefetch_item(size_t index) const { prefetch_line(&items_[index]); }
+  void prefetch_frames(size_t index, size_t depth) const {
+    const FrameId* lowest = step_ > 0 ? frame_at(index, depth) : frame_at(index, length(index));
+    prefetch_lines(lowest, std::min<size_t>((length(index) - depth) * sizeof(FrameId) / cache_line + 2, 8));
+  }
   void prefetch(const CallPath& path) const {
     prefetch_line(path.next);
     prefetch_line(&before_[path.first]);
@@ -64,16 +70,19 @@ class StackList {
  private:
   struct Item {
     const FrameId* start;
-    uint32_t source;
+    FrameId own;
     uint16_t length;
     uint64_t family;
   };
 
+  Buffer<uint32_t> order_by_frames() const;
   size_t common_start(const Item& left, const Item& right) const;
+  void link_runs();
 
   ptrdiff_t step_;
   Buffer<Item> items_;
   Buffer<uint16_t> shared_;  // with a zero after the last
+  Buffer<uint16_t> skips_;   // how many from each on share at least as much
   Buffer<Weight> before_;    // sums of the weights before each
 };
 

@@ -10,10 +10,11 @@ Table::Table(const Grouping& grouping, std::vector<uint32_t> events)
   const size_t width = events_.size();
   std::vector<size_t> member_of(grouping.rows().profile().events.size(), width);
   for (size_t member = 0; member < width; ++member) member_of[events_[member]] = member;
-  const std::span<const Entry> all = grouping.entries();
+  const std::span<const Entry* const> all = grouping.entries();
   Buffer<const Entry*> entries = gather<const Entry*>(
-      all.size(), [&](size_t index) { return member_of[all[index].event] < width; },
-      [&](size_t index) { return &all[index]; });
+      all.size(),
+      [&](size_t index) { return member_of.size() == width || member_of[all[index]->event] < width; },
+      [&](size_t index) { return all[index]; });
   if (width == 1) {
     order_ = tabulate<uint32_t>(entries.size(), std::identity{});
     cells_ = std::move(entries);
@@ -80,7 +81,7 @@ void Table::sort(std::span<const Order> orders) {
       *word++ = value.number;
     }
   });
-  texts.sort_by([&](StringId id) { return strings[id]; });
+  texts.sort_by([&](StringId id) { return TextKey{strings[id]}; });
   // None has number 0, and so comes last.
   const auto rank = [&](uint64_t id) { return uint64_t{texts.number(static_cast<StringId>(id)) - 1}; };
   for_each_index(size(), 4096, [&](size_t index) {
@@ -91,13 +92,10 @@ void Table::sort(std::span<const Order> orders) {
     }
   });
 
-  Buffer<uint32_t> sorted = tabulate<uint32_t>(size(), std::identity{});
-  sort_in_parallel(sorted, [&](uint32_t left, uint32_t right) {
-    const uint64_t* first = &words[left * width];
-    const uint64_t* second = &words[right * width];
-    return std::lexicographical_compare(first, first + width, second, second + width);
-  });
-  order_ = tabulate<uint32_t>(size(), [&](size_t line) { return order_[sorted[line]]; });
+  const auto key_of = [&](size_t line) { return std::span<const uint64_t>(&words[line * width], width); };
+  order_ = in_order(order_, order_by_words(size(), key_of, [&](size_t line, size_t place) {
+                      prefetch_line(key_of(line).data() + place);
+                    }));
 }
 
 }  // namespace perfmill

@@ -33,7 +33,8 @@ TEST(SymbolTable, StretchesChoosesAliasesAndPrefersTheInnermost) {
       SymbolTable::Names::demangled);
   StringTable strings;
   const auto name_at = [&](uint64_t offset) {
-    return strings[table.find(FileOffset{offset}, strings).value_or(Symbol{}).name];
+    const SymbolTable::Range* range = table.range_at(FileOffset{offset});
+    return range ? strings[table.symbol_of(*range, strings).name] : "";
   };
   const std::map<uint64_t, std::string_view> expected{{0xff, ""},       {0x1ff, "sizeless"}, {0x200, "plain"},
                                                       {0x208, ""},      {0x345, "inner"},    {0x350, "outer"},

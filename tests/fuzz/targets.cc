@@ -43,7 +43,8 @@ bool look_up_all(const Buffer<ListedSymbol>& symbols, SymbolTable::Names names) 
   const SymbolTable table(symbols, names);
   StringTable strings;
   return std::ranges::count_if(symbols, [&](const ListedSymbol& symbol) {
-           return table.find(symbol.start, strings).has_value();
+           const SymbolTable::Range* range = table.range_at(symbol.start);
+           return range && table.symbol_of(*range, strings).name != StringId::none;
          }) > 0;
 }
 

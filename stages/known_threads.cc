@@ -1,0 +1,76 @@
+#include "stages/known_threads.h"
+
+#include <fmt/format.h>
+
+namespace perfmill {
+namespace {
+
+StringId placeholder_name(Tid tid, StringTable& strings) {
+  return strings.intern(fmt::format(":{}", raw(tid)));
+}
+
+}  // namespace
+
+StringId late_name(Field field, uint64_t marked_life, const Machine& host, StringTable& strings) {
+  const Machine::Biography life = host.biography(LifeId::unpack(marked_life & ~unnamed_life));
+  const StringId name = field == Field::comm ? life.first_comm : life.last_comm;
+  return name != StringId::none ? name : placeholder_name(life.tid, strings);
+}
+
+KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTable& strings)
+    : machines_(machines),
+      fields_(fields),
+      field_count_(fields.index_of(static_cast<Field>(KnownThread::most_fields))),
+      strings_(strings) {}
+
+[[gnu::noinline]] void KnownThreads::look_up(KnownThread& known, const Sample& sample, Moment moment) {
+  const auto* guest = is_guest(sample.mode) ? machines_.guest(sample.pid) : nullptr;
+  const Machine& machine = guest ? guest->second : machines_.host;
+  // A process that is starting up gets a map between most of its samples, but stays the same thread.
+  if (!known.is_in_use || !is_same_task(known, sample) || !known.view.validity.contains(moment)) {
+    if (!std::exchange(known.is_in_use, true)) in_use_.push_back(&known);
+    known.pid = sample.pid;
+    known.tid = sample.tid;
+    known.is_guest = is_guest(sample.mode);
+    known.view = machine.view(sample.pid, sample.tid, moment);
+    fill_fields(known, !guest);
+  }
+  known.validity = known.view.validity;
+  known.user_maps = known.view.maps_as_of(moment, known.validity);
+  known.kernel_maps = known.is_guest && !guest ? nullptr : machine.kernel().as_of(moment, known.validity);
+
+  const auto serial = [](const MapVersion* maps) { return maps ? maps->serial() : 0; };
+  std::array<uint64_t, 1 + KnownThread::most_fields> words{uint64_t{serial(known.user_maps)} << 32 |
+                                                           serial(known.kernel_maps)};
+  std::ranges::copy(known.fields, words.begin() + 1);
+  known.digest = digest_bytes(words.data(), sizeof words);
+}
+
+void KnownThreads::fill_fields(KnownThread& known, bool is_on_host) {
+  const ThreadView& thread = known.view;
+  const auto named_late = [&](LifeId life) {
+    has_met_unnamed_ = true;
+    return unnamed_life | life.packed();
+  };
+  const auto comm = [&]() -> uint64_t {
+    if (thread.state.comm != StringId::none) return raw(thread.state.comm);
+    return is_on_host ? named_late(thread.life) : raw(placeholder_name(known.tid, strings_));
+  };
+  uint64_t* next = known.fields.data();
+  if (fields_.has(Field::comm)) *next++ = comm();
+  if (fields_.has(Field::tid)) *next++ = static_cast<uint32_t>(known.tid);
+  if (fields_.has(Field::thread_name)) *next++ = is_on_host ? named_late(thread.life) : comm();
+  if (fields_.has(Field::pid)) *next++ = static_cast<uint32_t>(thread.pid);
+  if (fields_.has(Field::process_name)) *next = is_on_host ? named_late(thread.leader) : comm();
+}
+
+void KnownThreads::forget() {
+  for (KnownThread* known : in_use_) {
+    known->validity = {never};
+    known->is_in_use = false;
+    known->view.thread.reset();
+  }
+  in_use_.clear();
+}
+
+}  // namespace perfmill

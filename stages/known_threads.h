@@ -1,0 +1,64 @@
+// The threads that one worker has looked up during a batch, so that it takes a partition's lock once
+// for each, unless the thread changes meanwhile.
+#pragma once
+
+#include "core/base/hash.h"
+#include "core/format/sample.h"
+#include "core/profile/field.h"
+#include "stages/machines.h"
+
+namespace perfmill {
+
+// A first COMM names earlier samples too, and a thread's last name is known only at the end. Until
+// then such a field holds the life, marked with this bit.
+inline constexpr uint64_t unnamed_life = uint64_t{1} << 63;
+StringId late_name(Field field, uint64_t marked_life, const Machine& host, StringTable& strings);
+
+struct KnownThread {
+  static constexpr size_t most_fields = raw(Field::process_name) + 1;
+
+  Validity validity{never};  // of all that follows
+  Pid pid{};
+  Tid tid{};
+  bool is_guest = false;
+  bool is_in_use = false;
+  const MapVersion* user_maps = nullptr;
+  const MapVersion* kernel_maps = nullptr;
+  std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
+  Digest digest;                               // of the maps and fields
+  ThreadView view;
+};
+
+class KnownThreads {
+ public:
+  KnownThreads(const Machines& machines, FieldSet fields, StringTable& strings);
+
+  [[gnu::always_inline]] const KnownThread& find(const Sample& sample, Moment moment) {
+    KnownThread& known = known_[static_cast<uint32_t>(sample.tid) % known_.size()];
+    if (!is_same_task(known, sample) || !known.validity.contains(moment)) [[unlikely]]
+      look_up(known, sample, moment);
+    return known;
+  }
+  void forget();
+
+  // How many of KnownThread::fields are real.
+  size_t field_count() const { return field_count_; }
+  bool has_met_unnamed() const { return has_met_unnamed_; }
+
+ private:
+  static bool is_same_task(const KnownThread& known, const Sample& sample) {
+    return known.tid == sample.tid && known.pid == sample.pid && known.is_guest == is_guest(sample.mode);
+  }
+  void look_up(KnownThread& known, const Sample& sample, Moment moment);
+  void fill_fields(KnownThread& known, bool is_on_host);
+
+  const Machines& machines_;
+  const FieldSet fields_;
+  const size_t field_count_;
+  StringTable& strings_;
+  bool has_met_unnamed_ = false;
+  std::array<KnownThread, 512> known_;
+  std::vector<KnownThread*> in_use_;
+};
+
+}  // namespace perfmill
