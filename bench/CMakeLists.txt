@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
-add_library(perfmill_generator STATIC generator.cc)
+add_library(perfmill_generator STATIC generator.cc sample_extras.cc)
 target_link_libraries(perfmill_generator PUBLIC perfmill_pipeline)
 
 add_executable(perfmill-generate generate_main.cc)

@@ -25,6 +25,9 @@ int main(int argc, char** argv) try {
                            UINT32_MAX);
   options.value("--round", "SIZE", "of all CPUs' buffers together (default: 8M)",
                 [&](const std::string& size) { shape.round_bytes = parse_size(size); });
+  options.choice("--extras",
+                 {"none", "branches", "lbr", "memory", "tracepoint", "group", "guest", "mounted-guest"},
+                 "what else the samples carry", shape.extras);
   options.flag("--no-rounds", "write no round markers", [&] { shape.has_rounds = false; });
   options.flag("--pipe", "write pipe mode, which stdout need not be a file for", shape.is_pipe);
   options.number<uint64_t>("--seed", "the same seed and binary give the same bytes (default: 1)", shape.seed,

@@ -10,27 +10,34 @@ namespace perfmill::bench {
 namespace {
 
 constexpr uint64_t sample_interval = 250'000;
+constexpr uint64_t start_time = 1'000'000'000;
 constexpr uint64_t load_address = 0x550000000000;
 constexpr int32_t first_pid = 1000;
 constexpr int32_t threads_per_process = 20;
 constexpr int32_t first_short_lived_pid = 1'000'000;
 constexpr uint64_t pid_limit = 4'194'304;
 
+std::vector<uint64_t> symbols_in(const ElfFile& file, std::string_view section_name, uint64_t least_size) {
+  Buffer<ListedSymbol> symbols;
+  list_elf_symbols(
+      file, file.section(file.section(".symtab") ? ".symtab" : ".dynsym"),
+      [&](ElfAddress address, const ElfSection& section) {
+        return section.name == section_name ? file.offset_of(address) : std::nullopt;
+      },
+      symbols);
+  std::vector<uint64_t> offsets;
+  for (const ListedSymbol& symbol : symbols)
+    if (symbol.size >= least_size) offsets.push_back(raw(symbol.start));
+  return offsets;
+}
+
 class Generator {
  public:
   explicit Generator(const RecordingShape& shape) : shape_(shape), path_(canonical(shape.binary)) {
     const std::shared_ptr<ElfFile> file = ElfFile::open(path_);
     if (!file) fail("{} is not an ELF file", path_);
-    const ElfSection table = file->section(file->section(".symtab") ? ".symtab" : ".dynsym");
-    Buffer<ListedSymbol> symbols;
-    list_elf_symbols(
-        *file, table,
-        [&](ElfAddress address, const ElfSection& section) {
-          return section.name == ".text" ? file->offset_of(address) : std::nullopt;
-        },
-        symbols);
-    for (const ListedSymbol& symbol : symbols)
-      if (symbol.size > 16) functions_.push_back(raw(symbol.start));
+    functions_ = symbols_in(*file, ".text", 17);
+    variables_ = symbols_in(*file, ".rodata", 4);
     if (functions_.empty()) fail("{} has no symbols", path_);
 
     Attr attr{.type = PERF_TYPE_SOFTWARE,
@@ -42,11 +49,20 @@ class Generator {
                  .build_ids = {{.build_id = file->build_id(), .path = path_}},
                  .hostname = "generated",
                  .arch = "x86_64"};
-    for (const Feature feature : {Feature::hostname, Feature::arch, Feature::event_description})
+    for (const Feature feature : {Feature::hostname, Feature::arch, Feature::event_description,
+                                  Feature::cpu_count, Feature::cpu_topology, Feature::sample_time})
       metadata_.features.set(raw(feature));
     if (!shape.is_pipe) metadata_.features.set(raw(Feature::build_id));
     per_buffer_ = std::clamp<uint64_t>(shape.round_bytes / shape.cpus / (64 + 8 * shape.depth), 1,
                                        (shape.samples + shape.cpus - 1) / shape.cpus);
+    metadata_.cpus_available = metadata_.cpus_online = shape.cpus;
+    for (uint32_t cpu = 0; cpu < shape.cpus; ++cpu)
+      metadata_.cpus.push_back({static_cast<int32_t>(2 * cpu / shape.cpus), 0, static_cast<int32_t>(cpu)});
+    metadata_.first_sample = Timestamp{start_time};
+    metadata_.last_sample = Timestamp{start_time + shape.samples / shape.cpus * sample_interval};
+    for (int32_t thread = 0; thread < static_cast<int32_t>(shape.threads); ++thread)
+      threads_.emplace_back(process_of(thread), Tid{first_pid + thread});
+    describe_extras(shape.extras, setting(), metadata_);
   }
 
   void write(const File& out) const {
@@ -65,6 +81,7 @@ class Generator {
   }
 
  private:
+  Setting setting() const { return {functions_, variables_, threads_}; }
   static Pid process_of(int32_t thread) {
     return Pid{first_pid + thread / threads_per_process * threads_per_process};
   }
@@ -88,6 +105,7 @@ class Generator {
                 fmt::format("service-{}", thread / threads_per_process % 4)});
       if (thread % threads_per_process == 0) map_binary(out, process_of(thread), {});
     }
+    write_extra_records(shape_.extras, setting(), out);
     return std::move(out.bytes());
   }
 
@@ -116,12 +134,12 @@ class Generator {
              std::floor(static_cast<double>(index) * rate);
     };
     RecordWriter out(metadata_);
+    SampleExtras extras(shape_.extras, setting(), random);
     std::vector<uint64_t> chain;
-    Sample sample{
-        .mode = CpuMode::user, .cpu = static_cast<int32_t>(buffer % shape_.cpus), .period = sample_interval};
+    Sample sample{.mode = CpuMode::user, .cpu = static_cast<int32_t>(buffer % shape_.cpus)};
     for (uint64_t step = 0, index = buffer * per_buffer_; step < per_buffer_ && index < shape_.samples;
          ++step, ++index) {
-      const uint64_t time = 1'000'000'000 + (buffer / shape_.cpus * per_buffer_ + step) * sample_interval +
+      const uint64_t time = start_time + (buffer / shape_.cpus * per_buffer_ + step) * sample_interval +
                             buffer % shape_.cpus * 8;
       if (passes(index, shape_.fork_rate)) {
         sample.pid =
@@ -133,8 +151,7 @@ class Generator {
         out.comm({sample.pid, sample.tid, "short-lived", true}, Timestamp{time - 2});
         map_binary(out, sample.pid, Timestamp{time - 1});
       } else if (step == 0 || random() % 16 == 0) {
-        const auto thread = static_cast<int32_t>(skewed(shape_.threads));
-        std::tie(sample.pid, sample.tid) = std::pair(process_of(thread), Tid{first_pid + thread});
+        std::tie(sample.pid, sample.tid) = threads_[skewed(shape_.threads)];
       }
       if (passes(index, shape_.maps / static_cast<double>(shape_.samples)))
         out.mmap({.pid = Pid{first_pid},
@@ -147,8 +164,10 @@ class Generator {
                  chain);
       sample.ip = Address{chain[1]};
       sample.time = Timestamp{time};
+      sample.period = sample_interval - 5000 + random() % 10000;
       sample.callchain =
           Cursor({reinterpret_cast<const char*>(chain.data()), chain.size() * sizeof(uint64_t)});
+      extras.fill(sample, base_of(sample.pid));
       out.sample(sample);
     }
     if (shape_.has_rounds && (buffer + 1) % shape_.cpus == 0) out.finished_round();
@@ -158,6 +177,8 @@ class Generator {
   const RecordingShape& shape_;
   std::string path_;
   std::vector<uint64_t> functions_;
+  std::vector<uint64_t> variables_;
+  std::vector<std::pair<Pid, Tid>> threads_;
   Metadata metadata_;
   uint64_t per_buffer_ = 1;
 };

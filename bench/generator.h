@@ -1,6 +1,7 @@
 // Seeded recordings of any size and shape, which perf can read too.
 #pragma once
 
+#include "bench/sample_extras.h"
 #include "core/base/output.h"
 
 namespace perfmill::bench {
@@ -15,6 +16,7 @@ struct RecordingShape {
   double skew = 1;         // 0 spreads samples evenly over threads and stacks
   uint32_t maps = 0;       // added to the first process, evenly over the run
   uint64_t round_bytes = 8 << 20;
+  Extras extras = Extras::none;
   bool has_rounds = true;
   bool is_pipe = false;
   uint64_t seed = 1;

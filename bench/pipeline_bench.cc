@@ -58,7 +58,7 @@ void look_up_under_writer(benchmark::State& state) {
     dice = hash_combine(dice, 1);
     const Pid pid{1 + static_cast<int32_t>(dice % tids)};
     benchmark::DoNotOptimize(
-        machine.view(pid, main_thread_of(pid), {Timestamp{now - 1 - (dice >> 32) % tids}}).maps);
+        machine.view(pid, main_thread_of(pid), {Timestamp{now - 1 - (dice >> 32) % tids}}).thread);
   }
   state.SetItemsProcessed(state.iterations());
 }
@@ -98,7 +98,7 @@ void read_stat_records(benchmark::State& state) {
     Session session({});
     session.tuning.shards = worker_count();
     Recording recording = open_mapped_recording(std::make_shared<MappedFile>(file), 0);
-    if (read_recording(recording, {.samples = false, .counts = true}, session)
+    if (read_recording(recording, {.samples = false, .counts = true}, session, session.dictionary)
             .inputs.front()
             .shadow_stats.counts.size() != intervals * metadata.events.size())
       state.SkipWithError("counts are missing");

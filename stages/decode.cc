@@ -55,7 +55,7 @@ class ChunkDecoder {
       if (counts_[type] != 0) decoded_->tally.records[static_cast<RecordType>(type)] += counts_[type];
     for (Segment& segment : decoded_->segments)
       if (!std::ranges::is_sorted(segment.side_band, {}, &SideBand::moment))
-        std::ranges::sort(segment.side_band, {}, &SideBand::moment);
+        std::ranges::stable_sort(segment.side_band, {}, &SideBand::moment);
     chunk_.first_record = first_record;
     chunk_.decoded = std::move(decoded_);
     chunk_.work = std::move(work_);

@@ -18,7 +18,7 @@ add_dependencies(perfmill-tests perfmill perfmill_killer)
 
 include(GoogleTest)
 gtest_discover_tests(perfmill-tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
-foreach(script slurm install)
+foreach(script slurm install perf_agreement)
   add_test(NAME HeavyScripts.${script} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}_test ${PROJECT_BINARY_DIR})
 endforeach()
 

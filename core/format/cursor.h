@@ -123,12 +123,14 @@ class ByteWriter {
     return *this;
   }
   // Text with at least one NUL, padded to a whole number of words.
-  ByteWriter& put_text(std::string_view text) {
-    bytes.append(text).append(padded_size(text) - text.size(), '\0');
+  ByteWriter& put_text(std::string_view text, size_t alignment = sizeof(uint64_t)) {
+    bytes.append(text).append(alignment - text.size() % alignment, '\0');
     return *this;
   }
+  // perf works out how much of a section it has read by assuming its own padding.
   ByteWriter& put_string(std::string_view text) {
-    return put(static_cast<uint32_t>(padded_size(text))).put_text(text);
+    constexpr size_t alignment = 64;
+    return put(static_cast<uint32_t>((text.size() / alignment + 1) * alignment)).put_text(text, alignment);
   }
   uint64_t bit_field(uint64_t value, int offset, int width) const {
     return value << (order_ == std::endian::little ? offset : 64 - offset - width);
@@ -137,8 +139,6 @@ class ByteWriter {
   std::string bytes;
 
  private:
-  static size_t padded_size(std::string_view text) { return (text.size() + 8) / 8 * 8; }
-
   template <class Value>
   void put_one(Value value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);

@@ -96,4 +96,21 @@ std::string Tracepoints::print(uint64_t id, Bytes payload) const {
   return printed;
 }
 
+std::string tracing_data_of(std::string_view system, std::string_view format) {
+  constexpr std::string_view page_header =
+      "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n\tfield: local_t "
+      "commit;\toffset:8;\tsize:8;\tsigned:1;\n";
+  ByteWriter out(std::endian::little);
+  out.put_bytes("\x17\x08\x44tracing0.6").put('\0', '\0', uint8_t{sizeof(uint64_t)}, 4096);
+  out.put_bytes("header_page").put('\0', uint64_t{page_header.size()}).put_bytes(page_header);
+  out.put_bytes("header_event").put('\0', uint64_t{0});
+  // None of ftrace's own, one system with one format, and no kallsyms, printk formats or command lines.
+  out.put(0, 1)
+      .put_bytes(system)
+      .put('\0', 1, uint64_t{format.size()})
+      .put_bytes(format)
+      .put(0, 0, uint64_t{0});
+  return out.bytes;
+}
+
 }  // namespace perfmill

@@ -26,4 +26,7 @@ class Tracepoints {
   std::unique_ptr<tep_handle, void (*)(tep_handle*)> formats_;
 };
 
+// The tracing data of a little-endian machine that has one tracepoint.
+std::string tracing_data_of(std::string_view system, std::string_view format);
+
 }  // namespace perfmill

@@ -95,7 +95,7 @@ std::string transaction_text(uint64_t transaction) {
 std::string page_size_text(uint64_t size) {
   if (size == 0) return "N/A";
   size_t unit = 0;
-  for (; size >= 1024 && unit < 3; size /= 1024) ++unit;
+  for (; size >= 2048 && unit < 3; size /= 1024) ++unit;
   return fmt::format("{}{}", size, "BKMG"[unit]);
 }
 

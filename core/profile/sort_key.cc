@@ -170,7 +170,11 @@ StringId dso_name_of(const KeyInput& input, const Frame& frame) {
   return input.profile.dictionary->dsos[frame.dso].name;
 }
 
-char marker_of(CpuMode mode) { return "Hk.Hgu"[raw(mode)]; }
+void append_marker(std::string& out, CpuMode mode) {
+  static constexpr auto markers =
+      std::to_array<std::string_view>({"[H] ", "[k] ", "[.] ", "[H] ", "[g] ", "[u] "});
+  out += markers[raw(mode)];
+}
 
 void append_hex_address(std::string& out, uint64_t address) {
   std::array<char, 18> digits{'0', 'x'};
@@ -198,6 +202,7 @@ SortKey symbol_key(const FrameSource& frame_of, const std::string& name, std::st
   SortKey key = frame_of.key(name, std::move(heading), detail);
   const bool has_offset = key.detail.has(FrameDetail::offsets);
   const bool by_address = key.detail.has(FrameDetail::addresses);
+  const bool shows_zero_offset = key.unit != SampleUnit::branch;
   key.align = Align::unpadded_when_last;
   key.value = [=](const KeyInput& input) -> KeyValue {
     const Frame& frame = frame_of(input);
@@ -208,10 +213,11 @@ SortKey symbol_key(const FrameSource& frame_of, const std::string& name, std::st
   };
   key.text = [=](const KeyInput& input, std::string& out) {
     const Frame& frame = frame_of(input);
-    out.append({'[', marker_of(frame.mode), ']', ' '});
+    append_marker(out, frame.mode);
     if (!frame.is_resolved()) return append_hex_address(out, raw(frame.offset));
     out += input.profile.text(frame.symbol);
-    if (has_offset) append_format(out, "+{:#x}", frame.symbol_offset);
+    if (has_offset && (frame.symbol_offset != 0 || shows_zero_offset))
+      append_format(out, "+{:#x}", frame.symbol_offset);
     if (frame.is_inlined) out += " (inlined)";
   };
   const std::string suffix = name == "symbol" ? "" : "_" + name;
@@ -266,6 +272,18 @@ SortKey symbol_size_key(const FrameSource& own) {
                                });
   key.align = Align::right;
   key.value = [=](const KeyInput& input) { return KeyValue{.number = ~uint64_t{own(input).symbol_size}}; };
+  return key;
+}
+
+SortKey physical_address_key() {
+  SortKey key = NumberKey{
+      "phys_daddr", "Data Physical Address", 22, Field::physical_address, plain([](uint64_t address) {
+        return fmt::format("{:#018x}", address);
+      })}.as_text();
+  key.text = [address = key.text](const KeyInput& input, std::string& out) {
+    append_marker(out, input.profile.frame(input.frame).mode);
+    address(input, out);
+  };
   return key;
 }
 
@@ -325,8 +343,8 @@ std::vector<SortKey> make_sort_keys() {
       dso_key(to, "dso_to", "Target Shared Object"),
       symbol_key(from, "symbol_from", "Source Symbol", function_detail),
       symbol_key(to, "symbol_to", "Target Symbol", function_detail),
-      symbol_key(from, "addr_from", "Source Address", offset_detail),
-      symbol_key(to, "addr_to", "Target Address", offset_detail),
+      symbol_key(from, "addr_from", "Source Address", address_detail),
+      symbol_key(to, "addr_to", "Target Address", address_detail),
       line_key(from, "srcline_from", "From Source:Line"),
       line_key(to, "srcline_to", "To Source:Line"),
       NumberKey{"mispredict", "Branch Mispredicted", 0, Field::branch_flags, plain(prediction),
@@ -346,9 +364,7 @@ std::vector<SortKey> make_sort_keys() {
       source_key("tlb", "TLB access", 22, memory_tlb),
       source_key("locked", "Locked", 6, memory_lock),
       source_key("blocked", "Blocked", 10, memory_block),
-      NumberKey{"phys_daddr", "Data Physical Address", 22, Field::physical_address,
-                plain([](uint64_t address) { return fmt::format("{:#018x}", address); })}
-          .as_text(),
+      physical_address_key(),
       NumberKey{"data_page_size", "Data Page Size", 22, Field::data_page_size, plain(page_size_text)}
           .as_number(decimal),
   };

@@ -87,7 +87,7 @@ class GraphPrinter {
     for (size_t index = 0; index < count; ++index) {
       const CallNode& child = node.children[index];
       rest = rest.minus(child.total);
-      const bool is_last = index + 1 == count && !(is_fractal && rest.period != 0);
+      const bool is_last = index + 1 == node.children.size() && !(is_fractal && rest.period != 0);
       out_.append(prefix_).append(open_level).append("\n");
       print_label(is_last, child.total, is_fractal ? whole.period : place_.event_period);
       print_name_line(child.frames.front());

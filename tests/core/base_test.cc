@@ -1,7 +1,9 @@
 #include "core/base/group_equal.h"
 #include "core/base/hash.h"
+#include "core/base/interner.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
+#include "core/base/word_sort.h"
 #include "pipeline/cli/process_setup.h"
 #include "pipeline/session.h"
 #include "stages/merge_equal.h"
@@ -44,13 +46,30 @@ TEST(MergeEqual, KeepsEverySumWhetherPartsShareAllSomeOrNoKeys) {
   }
 }
 
-TEST(SortInParallel, SortsAsTheStandardSortDoes) {
-  Buffer<uint64_t> items =
-      tabulate<uint64_t>(50'000, [](size_t index) { return hash_combine(1, index) % 9000; });
-  Buffer<uint64_t> expected = items;
-  std::ranges::sort(expected);
-  sort_in_parallel(items, std::less{});
-  EXPECT_EQ(items, expected);
+TEST(OrderByWords, IsAStableLexicographicSortEvenWithLongCommonStarts) {
+  // Each is a start of one of a few long texts, with a short tail.
+  std::vector<std::string> texts;
+  for (uint64_t index = 0; index < 20'000; ++index) {
+    const uint64_t dice = hash_combine(1, index);
+    texts.push_back(std::string(dice % 60, static_cast<char>(dice / 60 % 3 * 127)) +
+                    fmt::to_string(dice >> 56).substr(dice / 1000 % 2));
+  }
+  Buffer<uint32_t> expected = tabulate<uint32_t>(texts.size(), std::identity{});
+  std::ranges::stable_sort(expected, {}, [&](uint32_t index) { return std::string_view(texts[index]); });
+  EXPECT_EQ(order_by_words(texts.size(), [&](size_t index) { return TextKey{texts[index]}; }), expected);
+}
+
+TEST(Interner, GivesEqualValuesOneIdWhileThreadsMakeItGrow) {
+  constexpr size_t distinct = 10'000;
+  StringTable strings;
+  with_jobs(4, [&] {
+    const auto ids = tabulate<StringId>(
+        4 * distinct, [&](size_t index) { return strings.intern(fmt::to_string(index % distinct)); });
+    for (size_t index = 0; index < ids.size(); ++index) {
+      ASSERT_EQ(ids[index], ids[index % distinct]);
+      ASSERT_EQ(strings[ids[index]], fmt::to_string(index % distinct));
+    }
+  });
 }
 
 TEST(Text, StaysTextInATerminalACellAndAPage) {

@@ -1,5 +1,6 @@
 #include "core/machine/machine.h"
 
+#include "core/machine/map_finder.h"
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
 
@@ -38,6 +39,30 @@ TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
   });
 }
 
+TEST(MapFinder, AnswersAsTheVersionDoesBeforeAndAfterItMakesAList) {
+  check_property(10, [] {
+    AddressSpace space;
+    for (uint32_t serial = 1; serial <= 40; ++serial) {
+      const auto start = pick<uint64_t>(1, 500);
+      if (serial == 20) {
+        space.exec(moment_at(serial), serial);
+      } else {
+        space.add({Address{start}, Address{start + pick<uint64_t>(0, 40)},
+                   FileOffset{1000 * uint64_t{serial}}, serial % 9 == 0 ? nullptr : some_dso()},
+                  moment_at(serial), serial);
+      }
+    }
+    MapFinder finder;
+    for (const auto reach : {MapVersion::Reach::since_exec, MapVersion::Reach::into_previous_program})
+      for (uint64_t number = 0; number < 1200; ++number) {
+        const Address address{number % 600};
+        const auto offset = [&](const Map* map) { return map ? raw(map->offset_of(address)) : 0; };
+        RC_ASSERT(offset(finder.find(*space.newest(), address, reach)) ==
+                  offset(space.newest()->find(address, reach)));
+      }
+  });
+}
+
 TEST(AddressSpace, AVeryLongHistoryIsSearchedAndFreedWithoutRecursion) {
   AddressSpace space;
   for (uint32_t index = 1; index <= 200'000; ++index)
@@ -51,10 +76,13 @@ TEST(Machine, AForkCopiesNoMap) {
   machine.add_map(Pid{1}, Tid{1}, {Address{0}, Address{10}, {}, some_dso()}, moment_at(1));
   machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(2));
   machine.fork({Pid{1}, Tid{3}, Pid{1}, Tid{1}}, moment_at(3));
-  const MapVersion* parents = machine.view(Pid{1}, Tid{1}, moment_at(4)).maps;
-  ASSERT_NE(parents, nullptr);
-  EXPECT_EQ(machine.view(Pid{2}, Tid{2}, moment_at(4)).maps, parents);
-  EXPECT_EQ(machine.view(Pid{1}, Tid{3}, moment_at(4)).maps, parents);
+  const auto maps_of = [&](int pid, int tid) {
+    Validity validity;
+    return machine.view(Pid{pid}, Tid{tid}, moment_at(4)).maps_as_of(moment_at(4), validity);
+  };
+  ASSERT_NE(maps_of(1, 1), nullptr);
+  EXPECT_EQ(maps_of(2, 2), maps_of(1, 1));
+  EXPECT_EQ(maps_of(1, 3), maps_of(1, 1));
 }
 
 TEST(Machine, ALifeIsFreedOnceItsTidIsReusedAndItsLastReferenceGoes) {

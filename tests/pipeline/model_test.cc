@@ -118,11 +118,38 @@ TEST_F(Pipeline, AgreesWithTheSequentialModelAtAnyChunkSizeJobCountAndShardCount
         container == 0
             ? recording.pipe()
             : (container == 1 ? recording.compressed_file(pick<size_t>(20, 900)) : recording.file());
-    const Tuning tuning{pick<size_t>(1, 9), pick<size_t>(24, 3000),
+    const Tuning tuning{pick<size_t>(1, 9), pick<size_t>(24, 3000), pick<size_t>(1, 8),
                         pick(0, 2) == 0 ? pick<size_t>(0, 4000) : size_t{1} << 20};
     RC_ASSERT(through_pipeline(save("perf.data", bytes), pick<size_t>(1, 4), tuning, pick(0, 3) == 0) ==
               replay(steps, is_timed));
   });
+}
+
+// Repeats, and deep stacks that start alike, are resolved once. The same addresses must still follow their
+// maps.
+TEST_F(Pipeline, RepeatedAndDeepStacksFollowTheNamesAndMapsOfTheirTime) {
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    RecordingBuilder recording({event("cycles", stack_fields)}, order);
+    Sums expected;
+    for (uint64_t time = 1; time <= 3000; ++time) {
+      const uint64_t era = (time - 1) / 1000;
+      const std::string comm = era == 2 ? "renamed" : "first";
+      const std::string library = era == 0 ? "old" : "new";
+      if (time % 1000 == 1) recording.comm(1, comm, time);
+      if (time == 1 || time == 1001) recording.map(1, 0x1000, 0x1000, "/missing/" + library, time);
+      const uint64_t dice = hash_combine(0, time % 3 == 0 ? time : time % 20);
+      std::vector<uint64_t> frames;
+      std::string line;
+      for (uint64_t place = 0, depth = 30 + dice % 4; place < depth; ++place) {
+        const bool is_mapped = place < 8 ? (dice >> (8 + place) & 1) != 0 : (depth - place) % 3 == 0;
+        frames.push_back((is_mapped ? 0x1000 : 0x9000) + depth - place);
+        line.insert(0, is_mapped ? ";[" + library + "]" : ";[unknown]");
+      }
+      recording.stack(1, time, frames, time);
+      expected[comm + line] += time;
+    }
+    EXPECT_EQ(folded(save(recording)), expected);
+  }
 }
 
 TEST_F(Pipeline, AWrongGuessOfAChunksFirstRecordIsCorrected) {

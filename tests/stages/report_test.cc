@@ -1,4 +1,5 @@
 // perf report's tables. The expected texts are perf's own for the same recordings.
+#include "core/format/tracepoints.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -176,15 +177,7 @@ TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
   RecordedEvent tick = event("", basic_fields | PERF_SAMPLE_RAW);
   std::tie(tick.attr.type, tick.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
   RecordingBuilder recording({tick});
-  ByteWriter data;
-  data.put_bytes("\x17\x08\x44tracing0.6")
-      .put('\0', '\0', '\x08', 4096)
-      .put_bytes("header_page")
-      .put('\0', uint64_t{0})
-      .put_bytes("header_event")
-      .put('\0', uint64_t{0});
-  recording.metadata.tracing_data =
-      data.put(0, 1).put_bytes("app").put('\0', 1, uint64_t{format.size()}).put_bytes(format).put(0, 0).bytes;
+  recording.metadata.tracing_data = tracing_data_of("app", format);
   recording.set(Feature::tracing_data);
   for (const std::string& payload : {ByteWriter().put(9, 42, 0).bytes, ByteWriter().put(9).bytes}) {
     Sample sample = RecordingBuilder::at(1, 1, 0x10, payload.size());
