@@ -105,6 +105,7 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
       [&](size_t index) {
         try {
           parts[index] = analyze(inputs[index], plan, session);
+          if (inputs.size() > 1) parts[index].history.reset();
         } catch (const Error&) {
           // Raised in order, so that the message does not depend on timing.
           failures[index] = std::current_exception();

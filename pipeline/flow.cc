@@ -199,7 +199,7 @@ Profile read_recording(Recording& recording, const Plan& plan, Session& session,
   const auto owned_machines =
       std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
-  if (session.reads_one_input) session.leftovers = owned_machines;
+
   if (!session.tasks_from.empty()) start_from_snapshot(session, machines);
   Stages stages(recording, plan, session, *dictionary, machines, 1);
 
@@ -208,6 +208,7 @@ Profile read_recording(Recording& recording, const Plan& plan, Session& session,
   // History is complete now, and no shard writes any more.
   const StageTimer timer(session.timings, Stage::merge);
   Profile profile{dictionary, plan};
+  profile.history = owned_machines;
   profile.store = merge_rows(stages.samples.take_rows());
   const StatSetup stat_setup = stages.tracker.stat_setup();
   describe_recording(recording, std::move(stages.tracker).finish(), stat_setup, machines.host, profile);

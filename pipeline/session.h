@@ -16,10 +16,6 @@ struct Session {
   uint64_t memory_budget = uint64_t{4} << 30;  // for inputs that are read side by side
   Path tasks_from;
 
-  // Freeing a long history takes time that a program about to exit need not spend.
-  bool reads_one_input = false;
-  std::shared_ptr<void> leftovers;
-
   Timings* timings = nullptr;
   // Told how many more bytes have been read. Called from any thread.
   std::function<void(uint64_t)> on_progress;

@@ -64,11 +64,18 @@ const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
   missed_callers_.push_back({&target, raw(slot.value)});
 }
 
+void FrameResolver::request_field(const AddressScope& scope, Address address, uint64_t& target) {
+  const auto& slot = in_fields_.slot(scope.tag(), raw(address));
+  target = raw(slot.value);
+  if (!slot.holds(scope.tag(), raw(address))) misses_.push_back({{scope, address}, nullptr, &target});
+}
+
 [[gnu::noinline, gnu::flatten]] void FrameResolver::settle() {
   look_up_sampled();
   find_symbols();
   for (Miss& miss : misses_) {
     if (miss.sampled) identify(miss.place, plan_.own_frame, miss.frames.own);
+    if (miss.field) identify(miss.place, plan_.field_frames, miss.frames.own);
     if (miss.is_in_stack()) identify(miss.place, plan_.stack_frames, miss.frames.in_stack);
   }
   new_frames_.intern_all();
@@ -87,7 +94,7 @@ void FrameResolver::look_up_sampled() {
 
 void FrameResolver::find_symbols() {
   for (Miss& miss : misses_) {
-    FrameDetail detail = miss.sampled ? plan_.own_frame : FrameDetail{};
+    FrameDetail detail = miss.sampled ? plan_.own_frame : (miss.field ? plan_.field_frames : FrameDetail{});
     if (miss.is_in_stack()) detail.add(plan_.stack_frames);
     locate(miss.place, detail);
     if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.offset));
@@ -99,19 +106,22 @@ void FrameResolver::find_symbols() {
 }
 
 void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& target) {
-  if (place.symbol && detail.is_by_function()) {
-    target = functions_.get(raw(place.scope.mode()) + 1U, reinterpret_cast<uintptr_t>(place.symbol),
-                            [&] { return new_frames_.intern_now(describe(place, detail)); });
-    return;
-  }
-  new_frames_.add(describe(place, detail), target);
+  const bool is_named = place.symbol && detail.has(FrameDetail::symbols);
+  if (detail.tells_addresses_apart(is_named) || place.address == cut_off_frame.address)
+    return new_frames_.add(describe(place, detail), target);
+  const void* whole = is_named ? static_cast<const void*>(place.symbol) : place.dso;
+  target = coarse_frames_.get(raw(place.scope.mode()) + 1U, reinterpret_cast<uintptr_t>(whole),
+                              [&] { return new_frames_.intern_now(describe(place, detail)); });
 }
 
 void FrameResolver::answer_misses() {
-  for (const auto& [place, sampled, frames] : misses_) {
+  for (const auto& [place, sampled, field, frames] : misses_) {
     if (sampled) {
       sampled->answer(frames);
       sampled_.put(sampled->tag, raw(place.address), frames);
+    } else if (field) {
+      *field = raw(frames.own);
+      in_fields_.put(place.scope.tag(), raw(place.address), frames.own);
     } else {
       callers_.put(place.scope.tag(), raw(place.address), frames.in_stack);
     }
@@ -154,12 +164,6 @@ Frame FrameResolver::describe(const Place& place, FrameDetail detail) const {
       lines)
     set_line(frame, lines->line_at(address), context_.dictionary.strings);
   return detail.applied_to(frame);
-}
-
-FrameId FrameResolver::field_frame(const AddressScope& scope, Address address) {
-  return in_fields_.get(scope.tag(), raw(address), [&] {
-    return new_frames_.intern_now(describe(place_of(scope, address, plan_.field_frames), plan_.field_frames));
-  });
 }
 
 // Returns where the run starts in inline_runs_.

@@ -60,10 +60,10 @@ class FrameResolver {
   void forget_last_callers() { last_callers_ = {}; }
   void request_caller(const AddressScope& scope, Address address, FrameId& target);
 
-  void settle();
-
   // For a branch's or a memory access's address.
-  FrameId field_frame(const AddressScope& scope, Address address);
+  void request_field(const AddressScope& scope, Address address, uint64_t& target);
+
+  void settle();
   // Innermost first.
   std::span<const FrameId> frames_with_inlines(const AddressScope& scope, Address address) {
     const size_t start =
@@ -107,10 +107,11 @@ class FrameResolver {
   };
   struct Miss {
     Place place;
-    const SampledRequest* sampled = nullptr;  // else it is a caller
-    SampledFrames frames{};
+    const SampledRequest* sampled = nullptr;
+    uint64_t* field = nullptr;  // with neither, it is a caller
+    SampledFrames frames{};     // a field's is `own`
 
-    bool is_in_stack() const { return !sampled || sampled->starts_stack(); }
+    bool is_in_stack() const { return sampled ? sampled->starts_stack() : !field; }
   };
   struct Caller {
     FrameId* target;
@@ -170,12 +171,12 @@ class FrameResolver {
   std::vector<Copy> copies_;
   std::vector<Miss> misses_;
 
-  DirectCache<SampledFrames, 15> sampled_;
-  DirectCache<FrameId, 15> callers_;
-  DirectCache<FrameId, 16> functions_;  // by symbol, for frames that keep nothing finer
-  DirectCache<FrameId, 14> in_fields_;
-  DirectCache<uint32_t, 15> with_inlines_;
-  DirectCache<CodeInfo, 14> code_;
+  DirectCache<SampledFrames, 18> sampled_;
+  DirectCache<FrameId, 18> callers_;
+  DirectCache<FrameId, 18> coarse_frames_;  // by symbol or binary, for frames that keep nothing finer
+  DirectCache<FrameId, 18> in_fields_;
+  DirectCache<uint32_t, 18> with_inlines_;
+  DirectCache<CodeInfo, 18> code_;
   absl::flat_hash_map<std::tuple<const Dso*, FileOffset, Address, CpuMode>, uint32_t> inline_starts_;
   std::vector<FrameId> inline_runs_;  // each is a length and then the frames
   absl::flat_hash_map<const char*, StringId> function_names_;

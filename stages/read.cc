@@ -6,7 +6,10 @@ ChunkReader::ChunkReader(Recording& recording, const StageContext& context, uint
     : recording_(recording),
       context_(context),
       first_stream_(first_stream),
-      is_sequential_(recording.streams.front().pipe || recording.metadata.has(Feature::compressed)) {}
+      is_sequential_(recording.streams.front().pipe || recording.metadata.has(Feature::compressed)) {
+  for (const RecordStream& stream : recording.streams)
+    if (stream.file) stream.file->will_read_all();
+}
 
 ChunkPtr ChunkReader::next() {
   if (has_ended_) return nullptr;

@@ -152,8 +152,9 @@ class ShardWorker {
       add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
     for (size_t index = 0; counts_branches_ && index < sample_.branch_count(); ++index) {
       const Branch& branch = branch_.emplace(sample_.branch(index));
+      target_scope_ = branch_scope(branch.to);
       // As in perf, a branch counts for its target.
-      add_row_with_shared_stack(start_row(event, 1), branch_scope(branch.to), branch.to);
+      add_row_with_shared_stack(start_row(event, 1), target_scope_, branch.to);
     }
     branch_.reset();
   }
@@ -179,7 +180,7 @@ class ShardWorker {
     row.frame_count = 1;
     std::memcpy(row.fields().data(), thread_->fields.data(), sizeof thread_->fields);
     for (size_t index = threads_.field_count(); index < fields_.size(); ++index)
-      row.fields()[index] = value_of(fields_[index], event);
+      fill(fields_[index], event, row.fields()[index]);
     return row;
   }
 
@@ -212,15 +213,19 @@ class ShardWorker {
     return &deferred_;
   }
 
-  [[gnu::noinline]] uint64_t value_of(Field field, uint32_t event) {
+  [[gnu::noinline]] void fill(Field field, uint32_t event, uint64_t& value) {
+    if (field == Field::data_address)
+      return frames_.request_field(scopes().of(sample_.mode), sample_.data_address, value);
+    if (field == Field::branch_from && branch_)
+      return frames_.request_field(branch_scope(branch_->from), branch_->from, value);
+    if (field == Field::branch_to && branch_) return frames_.request_field(target_scope_, branch_->to, value);
+    value = value_of(field, event);
+  }
+
+  uint64_t value_of(Field field, uint32_t event) {
     const std::vector<CpuPlace>& cpus = context_.metadata.cpus;
     const auto cpu = static_cast<uint32_t>(sample_.cpu);
     switch (field) {
-      case Field::comm:
-      case Field::tid:
-      case Field::thread_name:
-      case Field::pid:
-      case Field::process_name: break;  // KnownThread has these
       case Field::cgroup: return sample_.cgroup;
       case Field::cpu: return cpu;
       case Field::socket: return static_cast<uint32_t>(cpu < cpus.size() ? cpus[cpu].socket : -1);
@@ -232,16 +237,14 @@ class ShardWorker {
       case Field::transaction: return sample_.transaction;
       case Field::trace: return raw(trace_text(context_.events.layout(event).attr()));
       case Field::code_page_size: return sample_.code_page_size;
-      case Field::branch_from: return branch_ ? raw(branch_frame(branch_->from)) : 0;
-      case Field::branch_to: return branch_ ? raw(branch_frame(branch_->to)) : 0;
+
       case Field::branch_flags: return branch_ ? pack_branch_flags(*branch_) : not_a_branch;
-      case Field::data_address:
-        return raw(frames_.field_frame(scopes().of(sample_.mode), sample_.data_address));
+
       case Field::data_source: return sample_.data_source;
       case Field::physical_address: return sample_.physical_address;
       case Field::data_page_size: return sample_.data_page_size;
+      default: return 0;  // KnownThread and fill() have the others
     }
-    return 0;
   }
 
   // A branch record does not say whose address it holds.
@@ -251,12 +254,10 @@ class ShardWorker {
     return {};
   }
 
-  FrameId branch_frame(Address address) { return frames_.field_frame(branch_scope(address), address); }
-
   StringId trace_text(const Attr& attr) {
     if (attr.type != PERF_TYPE_TRACEPOINT) return StringId::none;
     if (!tracepoints_) tracepoints_ = std::make_unique<Tracepoints>(context_.metadata);
-    return traces_.get(1, hash_bytes(sample_.raw), [&] {
+    return traces_.get(1, tracepoints_->hash_of_text(attr.config, sample_.raw), [&] {
       return context_.dictionary.strings.intern(tracepoints_->print(attr.config, sample_.raw));
     });
   }
@@ -272,7 +273,7 @@ class ShardWorker {
   HistWriter rows_;
   RecentSamples recent_;
   std::unique_ptr<Tracepoints> tracepoints_;
-  DirectCache<StringId, 12> traces_;
+  DirectCache<StringId, 18> traces_;
 
   // Of the batch.
   const Chunk* chunk_ = nullptr;
@@ -294,6 +295,7 @@ class ShardWorker {
   Buffer<FrameId> shared_frames_;
   std::span<const FrameId> shared_stack_;
   std::optional<Branch> branch_;
+  AddressScope target_scope_;
 };
 
 SampleShards::SampleShards(StageContext& context, const Machines& machines)

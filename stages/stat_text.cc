@@ -28,7 +28,10 @@ std::vector<NumberedLine> candidate_lines(std::string_view text) {
     text.remove_prefix(
         std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
     starts_run |= line.starts_with("# started on");
-    if (!trim(line).empty() && !line.starts_with('#') && line.size() <= longest_stat_line)
+    // A spreadsheet's error, such as #DIV/0!, is no comment.
+    const bool is_comment =
+        line.starts_with('#') && (line.size() == 1 || std::isupper(static_cast<uint8_t>(line[1])) == 0);
+    if (!trim(line).empty() && !is_comment && line.size() <= longest_stat_line)
       lines.push_back({number, line, std::exchange(starts_run, false)});
   }
   return lines;

@@ -62,19 +62,34 @@ void StreamReader::read_record() {
   }
   if (!Framing(context_.events, window).is_intact(record, 0)) return skip_damage();
   if (record.is_compressed()) return start_payload(record);
-  copy_record(record, window.rest().substr(0, record.size));
-  source_->skip(record.size);
+  const size_t size = record.size + (record.payload_size() == 0 ? size_of_samples(window, record.size) : 0);
+  copy_records(window.rest().substr(0, size));
+  source_->skip(size);
   source_->skip(record.payload_size());
 }
 
-// It goes before a compressed record that is only partly here, as that one is not yet complete.
-void StreamReader::copy_record(const Record& record, Bytes bytes) {
+// The samples from `begin` on that fit the chunk, and that the window is long enough to judge.
+size_t StreamReader::size_of_samples(const Cursor& window, size_t begin) const {
+  const Framing framing(context_.events, window);
+  size_t end = begin;
+  while (framed_ + end < context_.tuning.chunk_size &&
+         end + max_record_size + record_header_size <= window.remaining()) {
+    const Record record = Record::at(window, end);
+    if (record.type != RecordType::sample || !framing.is_intact(record, end)) break;
+    prefetch_lines(window.rest().data() + end + 2048, 4);
+    end += record.size;
+  }
+  return end - begin;
+}
+
+// They go before a compressed record that is only partly here, as that one is not yet complete.
+void StreamReader::copy_records(Bytes bytes) {
   const size_t partial = buffer_.size() - framed_;
   buffer_.resize(buffer_.size() + bytes.size());
   char* place = buffer_.data() + framed_;
   if (partial > 0) std::memmove(place + bytes.size(), place, partial);
   std::memcpy(place, bytes.data(), bytes.size());
-  framed_ += record.size;
+  framed_ += bytes.size();
 }
 
 void StreamReader::start_payload(const Record& record) {
@@ -86,7 +101,7 @@ void StreamReader::start_payload(const Record& record) {
   // A header with no body keeps the count of these records.
   const std::string header =
       ByteWriter(body.order()).put(record.type, record.misc, uint16_t{record_header_size}).bytes;
-  copy_record({.size = record_header_size}, header);
+  copy_records(header);
   source_->skip(record.size);
 
   if (!zstd_) zstd_.reset(ZSTD_createDCtx());

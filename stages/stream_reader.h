@@ -18,7 +18,8 @@ class StreamReader {
 
  private:
   void read_record();
-  void copy_record(const Record& record, Bytes bytes);
+  size_t size_of_samples(const Cursor& window, size_t begin) const;
+  void copy_records(Bytes bytes);
   void start_payload(const Record& record);
   void decompress();
   void frame_new_records();

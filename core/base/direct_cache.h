@@ -35,7 +35,7 @@ class DirectCache {
   Slot& slot(uint32_t scope, uint64_t key) { return table().slot(scope, key); }
 
   void put(uint32_t scope, uint64_t key, Value value) {
-    if (++puts_ == 2 * slots_.size() && shift_ > 64 - MostIndexBits) [[unlikely]]
+    if (++puts_ == puts_before_growing() && shift_ > 64 - MostIndexBits) [[unlikely]]
       grow();
     slot(scope, key) = {key, scope, value};
   }
@@ -50,8 +50,12 @@ class DirectCache {
   }
 
  private:
+  static constexpr int first_index_bits = 9;
   static constexpr int growth_bits = 3;
-  static constexpr int first_index_bits = MostIndexBits - 2 * growth_bits;
+  static_assert((MostIndexBits - first_index_bits) % growth_bits == 0);
+
+  // The larger it is, the surer it must be that growing will help.
+  size_t puts_before_growing() const { return 1024 + slots_.size() * slots_.size() / 4096; }
 
   [[gnu::noinline]] void grow() {
     slots_ = std::vector<Slot>(slots_.size() << growth_bits);

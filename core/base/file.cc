@@ -116,6 +116,11 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
+void MappedFile::will_read_all() const {
+  const auto begin = reinterpret_cast<uintptr_t>(bytes_.data());
+  advise(begin, begin + bytes_.size(), MADV_HUGEPAGE);
+}
+
 void MappedFile::will_read(Bytes part) {
   const auto begin = reinterpret_cast<uintptr_t>(part.data());
   advise(begin & -page_size(), begin + part.size(), MADV_POPULATE_READ);

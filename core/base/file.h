@@ -60,6 +60,9 @@ class MappedFile {
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
+  // What is not cached yet then comes from the disk in large pieces, which are also cheaper to map.
+  void will_read_all() const;
+
   Bytes bytes() const { return bytes_; }
 
   // Maps `part` in one call, which is far cheaper than a fault for every few pages.

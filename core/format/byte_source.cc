@@ -1,6 +1,6 @@
 #include "core/format/byte_source.h"
 
-#include <cstring>
+#include <fcntl.h>
 
 namespace perfmill {
 
@@ -8,6 +8,11 @@ ByteSource::ByteSource(std::shared_ptr<const MappedFile> file, Bytes part)
     : file_(std::move(file)),
       window_(part),
       offset_(static_cast<uint64_t>(part.data() - file_->bytes().data())) {}
+
+ByteSource::ByteSource(File pipe) : pipe_(std::move(pipe)) {
+  // The two ends then wake each other less often.
+  fcntl(pipe_->descriptor(), F_SETPIPE_SZ, 1 << 20);
+}
 
 void ByteSource::release_consumed() {
   constexpr uint64_t step = 1 << 20;
@@ -17,17 +22,19 @@ void ByteSource::release_consumed() {
 }
 
 void ByteSource::fill(size_t size) {
-  constexpr size_t read_size = size_t{256} << 10;
-  size_t filled = window_.size();
-  if (filled > 0) std::memmove(buffer_.data(), window_.data(), filled);
-  // The buffer grows with what arrives, not with what a record claims.
-  while (pipe_ && filled < size) {
-    buffer_.resize(filled + read_size);
-    const size_t count = pipe_->read_some(buffer_.data() + filled, read_size);
+  constexpr size_t spare_room = size_t{4} << 20;
+  while (pipe_ && window_.size() < size) {
+    // The buffer grows with what arrives, not with what a record claims.
+    if (filled_ == buffer_.size()) {
+      Buffer<char> fresh(2 * window_.size() + spare_room);
+      filled_ = window_.copy(fresh.data(), window_.size());
+      buffer_ = std::move(fresh);
+    }
+    const size_t count = pipe_->read_some(buffer_.data() + filled_, buffer_.size() - filled_);
+    window_ = {buffer_.data() + filled_ - window_.size(), window_.size() + count};
+    filled_ += count;
     if (count == 0) pipe_.reset();
-    filled += count;
   }
-  window_ = {buffer_.data(), filled};
 }
 
 void ByteSource::skip_past_window(uint64_t size) {

@@ -12,7 +12,7 @@ namespace perfmill {
 class ByteSource {
  public:
   ByteSource(std::shared_ptr<const MappedFile> file, Bytes part);
-  explicit ByteSource(File pipe) : pipe_(std::move(pipe)) {}
+  explicit ByteSource(File pipe);
 
   // At least `size` bytes, unless the input ends first. Valid until the next peek().
   Bytes peek(size_t size) {
@@ -40,6 +40,7 @@ class ByteSource {
   std::shared_ptr<const MappedFile> file_;
   std::optional<File> pipe_;
   Buffer<char> buffer_;
+  size_t filled_ = 0;
   Bytes window_;
   uint64_t offset_ = 0;
   uint64_t released_ = 0;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <mutex>
+
+#include "core/base/hash.h"
 extern "C" {
 #include <traceevent/event-parse.h>
 }
@@ -35,7 +37,9 @@ bool fits(const tep_event& event, const Cursor& payload) {
 
 }  // namespace
 
-Tracepoints::Tracepoints(const Metadata& metadata) : formats_(tep_alloc(), tep_free) {
+Tracepoints::Tracepoints(const Metadata& metadata)
+    : formats_(tep_alloc(), tep_free),
+      prints_common_fields_(metadata.tracing_data.find("->common_") != std::string::npos) {
   if (!formats_) throw std::bad_alloc();
   // libtraceevent's parser keeps its state in globals.
   static std::mutex parser;
@@ -94,6 +98,14 @@ std::string Tracepoints::print(uint64_t id, Bytes payload) const {
   std::string printed(text.buffer, text.len);
   trace_seq_destroy(&text);
   return printed;
+}
+
+uint64_t Tracepoints::hash_of_text(uint64_t id, Bytes payload) const {
+  // A payload starts with its type, and then the flags and pid of whoever fired it.
+  constexpr size_t common_size = 8;
+  const size_t skipped = prints_common_fields_ || payload.size() < common_size ? 0 : common_size;
+  return hash_combine(hash_combine(hash_bytes(payload.substr(skipped)), id),
+                      Cursor(payload).peek<uint16_t>(0) | skipped << 16);
 }
 
 std::string tracing_data_of(std::string_view system, std::string_view format) {

@@ -20,10 +20,14 @@ class Tracepoints {
   // A sample's raw payload, as the tracepoint's own format prints it.
   std::string print(uint64_t id, Bytes payload) const;
 
+  // Equal for payloads that print alike, also where they come from different threads.
+  uint64_t hash_of_text(uint64_t id, Bytes payload) const;
+
  private:
   void read_formats(Bytes tracing_data);
 
   std::unique_ptr<tep_handle, void (*)(tep_handle*)> formats_;
+  bool prints_common_fields_;
 };
 
 // The tracing data of a little-endian machine that has one tracepoint.

@@ -44,8 +44,11 @@ struct FrameDetail {
   bool has(uint8_t wanted) const { return (bits & wanted) == wanted; }
   void add(FrameDetail more) { bits |= more.bits; }
 
-  // Whether all the addresses of a function give one frame.
-  bool is_by_function() const { return (bits & (symbols | offsets | addresses | lines)) == symbols; }
+  // If not, a whole function gives one frame, or all that is unresolved in a binary does.
+  bool tells_addresses_apart(bool is_resolved) const {
+    return (bits & (offsets | addresses | lines |
+                    (is_resolved ? 0 : unresolved_offsets | unresolved_addresses))) != 0;
+  }
 
   bool keeps_address(const Frame& frame) const {
     return has(addresses) || (has(unresolved_addresses) && !frame.is_resolved());

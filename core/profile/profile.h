@@ -80,6 +80,8 @@ struct Profile {
   std::vector<EventInfo> events;
   std::vector<InputInfo> inputs;
   RowStore store;
+  // What it was made from. Freeing that takes time, which a program about to exit need not spend.
+  std::shared_ptr<void> history;
 
   // In no particular order, and each key once.
   std::span<const Row* const> rows() const { return {store.rows.data(), store.rows.size()}; }

@@ -27,7 +27,7 @@ InputTraits Run::traits_of(std::span<Input> inputs) const {
 Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
                       const std::function<void(size_t, Profile&)>& adjust) {
   view_timer_.reset();
-  session.reads_one_input = inputs.size() == 1;
+
   {
     const ProgressBar bar(inputs, session, messages_.is_terminal() && !common.quiet ? &messages_ : nullptr);
     profile_ = perfmill::analyze(inputs, plan, session, adjust);

@@ -37,14 +37,19 @@ std::vector<uint64_t> samples_by_dso(const Profile& profile) {
 
 void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
   const DsoTable& dsos = profile.dictionary->dsos;
-  if (!profile.plan.names_symbols()) return;
+  const auto has_problem = [&](size_t dso) {
+    return dsos[static_cast<DsoId>(dso)].problem != StringId::none;
+  };
+  if (!profile.plan.names_symbols() ||
+      std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
+    return;
   const std::vector<uint64_t> samples = samples_by_dso(profile);
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
   for (size_t dso = 0; dso < samples.size(); ++dso) {
-    if (samples[dso] == 0) continue;
+    if (samples[dso] == 0 || !has_problem(dso)) continue;
     const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
-    if (info.problem == StringId::none) continue;
+
     by_reason[fmt::format("{}: {}", profile.text(info.path), profile.text(info.problem))] += samples[dso];
     missing += samples[dso];
   }

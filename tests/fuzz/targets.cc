@@ -1,6 +1,10 @@
 #include "tests/fuzz/targets.h"
 
+#include <oneapi/tbb/task_arena.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <deque>
 
 #include "core/format/features.h"
 #include "core/profile/stored_format.h"
@@ -11,23 +15,43 @@
 namespace perfmill::testing {
 namespace {
 
-// Whether any of the commands reads the bytes as its input. An empty root keeps this machine's binaries out.
-bool run_on(Bytes bytes, std::initializer_list<std::vector<std::string>> commands) {
-  const File file(memfd_create("input", MFD_CLOEXEC), "input");
-  file.write(bytes);
-  bool is_accepted = false;
-  for (std::vector<std::string> words : commands) {
-    words.insert(words.end(), {"--jobs=1", "--shards=2", "--symfs=/proc/self/fdinfo", "-i",
-                               fmt::format("/proc/self/fd/{}", file.descriptor())});
-    StringOutput out;
-    is_accepted |= run_program(words, {out, out}) != ExitStatus::refused;
+// Commands that read one file. They are parsed once, since that takes longer than a small input does.
+class Readers {
+ public:
+  Readers(std::initializer_list<std::vector<std::string>> commands) {
+    for (std::vector<std::string> words : commands) {
+      // An empty root keeps this machine's binaries out.
+      words.insert(words.end(), {"--shards=2", "--symfs=/proc/self/fdinfo", "-i",
+                                 fmt::format("/proc/self/fd/{}", file_.descriptor())});
+      lines_.emplace_back(CommandLine::command_named(words.front())).parse(std::span(words).subspan(1));
+    }
   }
-  return is_accepted;
-}
+
+  // Whether any of them accepts the bytes. Only a refusal may be thrown.
+  bool read(Bytes bytes) {
+    if (ftruncate(file_.descriptor(), 0) != 0) throw std::runtime_error("cannot empty the input");
+    file_.write_at(0, bytes);
+    bool is_accepted = false;
+    for (CommandLine& line : lines_) try {
+        StringOutput out;
+        arena_.execute([&] { line.run({out, out}, {}); });
+        is_accepted = true;
+      } catch (const Error&) {
+        continue;
+      }
+    return is_accepted;
+  }
+
+ private:
+  const File file_{memfd_create("input", MFD_CLOEXEC), "input"};
+  std::deque<CommandLine> lines_;
+  tbb::task_arena arena_{1};
+};
 
 bool fuzz_records(Bytes bytes) {
-  return run_on(
-      bytes, {{"report", "--header", "-s", "comm,pid,tgid,dso,sym,cpu,socket,cgroup,time,weight"}, {"stat"}});
+  static Readers readers{{"report", "--header", "-s", "comm,pid,tgid,dso,sym,cpu,socket,cgroup,time,weight"},
+                         {"stat"}};
+  return readers.read(bytes);
 }
 
 bool fuzz_features(Bytes bytes) {
@@ -58,7 +82,8 @@ bool fuzz_kallsyms(Bytes bytes) {
 }
 
 bool fuzz_stat_text(Bytes bytes) {
-  return !bytes.starts_with("PERF") && run_on(bytes, {{"stat"}, {"stat", "-j", "--per-socket"}});
+  static Readers readers{{"stat"}, {"stat", "-j", "--per-socket"}};
+  return !bytes.starts_with("PERF") && readers.read(bytes);
 }
 
 // The bytes are the blocks before packing, since no mutation would get past a checksum.
@@ -71,9 +96,10 @@ bool fuzz_pmill(Bytes bytes) {
     append_stored_block(blocks, kind, 0, items,
                         in.take(std::min<size_t>(in.read<uint16_t>(), in.remaining())));
   }
-  run_on(std::string(stored_magic).append(bytes), {{"report"}});
-  return run_on(stored_file_header(count) + blocks,
-                {{"report"}, {"stat"}, {"export", "--format=flamegraph"}});
+  static Readers of_framing{{"report"}};
+  static Readers of_blocks{{"report"}, {"stat"}, {"export", "--format=flamegraph"}};
+  of_framing.read(std::string(stored_magic).append(bytes));
+  return of_blocks.read(stored_file_header(count) + blocks);
 }
 
 bool fuzz_expression(Bytes bytes) {
