@@ -64,14 +64,9 @@ const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
   missed_callers_.push_back({&target, raw(slot.value)});
 }
 
-void FrameResolver::request_field(const AddressScope& scope, Address address, uint64_t& target) {
-  const auto& slot = in_fields_.slot(scope.tag(), raw(address));
-  target = raw(slot.value);
-  if (!slot.holds(scope.tag(), raw(address))) misses_.push_back({{scope, address}, nullptr, &target});
-}
-
 [[gnu::noinline, gnu::flatten]] void FrameResolver::settle() {
   look_up_sampled();
+  look_up_fields();
   find_symbols();
   for (Miss& miss : misses_) {
     if (miss.sampled) identify(miss.place, plan_.own_frame, miss.frames.own);
@@ -90,6 +85,15 @@ void FrameResolver::look_up_sampled() {
     if (!slot.holds(request.tag, raw(request.address)))
       misses_.push_back({{request.scope, request.address}, &request});
   }
+}
+
+void FrameResolver::look_up_fields() {
+  for (const auto& [scope, address, target] : field_requests_) {
+    const auto& slot = in_fields_.slot(scope.tag(), raw(address));
+    *target = raw(slot.value);
+    if (!slot.holds(scope.tag(), raw(address))) misses_.push_back({{scope, address}, nullptr, target});
+  }
+  field_requests_.clear();
 }
 
 void FrameResolver::find_symbols() {

@@ -61,7 +61,10 @@ class FrameResolver {
   void request_caller(const AddressScope& scope, Address address, FrameId& target);
 
   // For a branch's or a memory access's address.
-  void request_field(const AddressScope& scope, Address address, uint64_t& target);
+  void request_field(const AddressScope& scope, Address address, uint64_t& target) {
+    prefetch_line(&in_fields_.slot(scope.tag(), raw(address)));
+    field_requests_.push_back({scope, address, &target});
+  }
 
   void settle();
   // Innermost first.
@@ -95,6 +98,11 @@ class FrameResolver {
       targets[starts_stack() ? 1 : 0] = frames.in_stack;
       targets[0] = frames.own;
     }
+  };
+  struct FieldRequest {
+    AddressScope scope;
+    Address address;
+    uint64_t* target;
   };
   // An address, and what is known of it so far.
   struct Place {
@@ -146,6 +154,7 @@ class FrameResolver {
   size_t request_deep_callers(const AddressScope& scope, const char* words, size_t count, FrameId* targets);
 
   void look_up_sampled();
+  void look_up_fields();
   void find_symbols();
   void identify(const Place& place, FrameDetail detail, FrameId& target);
 
@@ -166,6 +175,7 @@ class FrameResolver {
   FrameBatch new_frames_;
 
   Buffer<SampledRequest> sampled_requests_;
+  std::vector<FieldRequest> field_requests_;
   std::vector<Caller> missed_callers_;
   Callers last_callers_;
   std::vector<Copy> copies_;

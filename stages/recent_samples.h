@@ -16,17 +16,20 @@ class RecentSamples {
     uint32_t scope;  // not zero
   };
 
-  // It rests for more and more batches while fewer than half of the samples repeat.
+  // A repeat saves more where it has a stack.
+  explicit RecentSamples(bool with_stacks) : worth_of_repeat_(with_stacks ? 2 : 1) {}
+
+  // It rests for more and more batches while its misses cost more than its repeats save.
   bool is_on() const { return batches_to_rest_ == 0; }
 
   // The row to count a repeat in, or null.
   Row* find(const Key& key) {
     auto& slot = known_.slot(key.scope, key.digest.low);
     if (!slot.holds(key.scope, key.digest.low) || slot.value.high != key.digest.high) [[unlikely]] {
-      --lead_;
+      lead_ -= cost_of_miss;
       return nullptr;
     }
-    ++lead_;
+    lead_ += worth_of_repeat_;
     if (!std::exchange(slot.value.has_repeated, true))
       slot.value.row = repeats_.row_with_key_of(*slot.value.row);
     return slot.value.row;
@@ -59,10 +62,12 @@ class RecentSamples {
     bool has_repeated = false;
   };
 
+  static constexpr int cost_of_miss = 3;
+  const int worth_of_repeat_;
   DirectCache<Known, 15> known_;
   Hist repeats_;
   std::vector<std::pair<Key, size_t>> expected_;
-  int64_t lead_ = 0;  // of hits over misses, in this batch
+  int64_t lead_ = 0;  // in this batch
   size_t last_rest_ = 0;
   size_t batches_to_rest_ = 0;
 };

@@ -28,7 +28,8 @@ class ShardWorker {
         fields_(plan_.fields.list()),
         threads_(machines, plan_.fields, context.dictionary.strings),
         frames_(context),
-        stacks_(context, frames_) {}
+        stacks_(context, frames_),
+        recent_(plan_.stacks) {}
 
   void add_samples(const Chunk& chunk, const ShardSamples& samples, Hist& hist) {
     hist_ = &hist;

@@ -173,6 +173,9 @@ class RunReader {
                                  .attr = attr_from_name(name),
                                  .unit = line.unit,
                                  .scale = line.unit.empty() || line.unit == "ns" ? 1 : 1e-6});
+    if (is_clock(profile_.events[entry->second].attr) && !line.unit.empty() && line.unit != "ns" &&
+        line.unit != "msec")
+      fail("it gives {} in '{}', and perf writes it in msec", name, line.unit);
     if (profile_.events[entry->second].unit != line.unit)
       fail("it gives {} in both '{}' and '{}'", name, profile_.events[entry->second].unit, line.unit);
     return entry->second;

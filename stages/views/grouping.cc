@@ -157,7 +157,7 @@ class Grouping::Accumulator {
   const std::span<Claim> claims_;
   const uint32_t worker_;
   std::pmr::monotonic_buffer_resource& memory_;
-  DirectCache<Entry*, 15> recent_;
+  DirectCache<Entry*, 18> recent_;
   HashIndex<Entry*> index_;
   std::vector<Open> open_;
   uint64_t passed_period_ = 0;

@@ -1,3 +1,4 @@
+#include "core/base/direct_cache.h"
 #include "core/base/group_equal.h"
 #include "core/base/hash.h"
 #include "core/base/interner.h"
@@ -57,6 +58,23 @@ TEST(OrderByWords, IsAStableLexicographicSortEvenWithLongCommonStarts) {
   Buffer<uint32_t> expected = tabulate<uint32_t>(texts.size(), std::identity{});
   std::ranges::stable_sort(expected, {}, [&](uint32_t index) { return std::string_view(texts[index]); });
   EXPECT_EQ(order_by_words(texts.size(), [&](size_t index) { return TextKey{texts[index]}; }), expected);
+}
+
+TEST(DirectCache, GrowsForKeysThatComeBackAndNotForOthers) {
+  const auto misses_of_last_pass = [](DirectCache<uint64_t, 15>& cache, uint64_t passes) {
+    size_t misses = 0;
+    for (uint64_t index = 0; index < passes * 3000; ++index) {
+      if (index % 3000 == 0) misses = 0;
+      const uint64_t key = hash_combine(0, index % 3000);
+      EXPECT_EQ(cache.get(1, key, [&] { return ++misses, ~key; }), ~key);
+    }
+    return misses;
+  };
+  DirectCache<uint64_t, 15> cache;
+  for (uint64_t index = 0; index < 100'000; ++index) cache.put(1, hash_combine(1, index), 0);
+  EXPECT_GT(misses_of_last_pass(cache, 1), 2900U);
+  EXPECT_EQ(cache.table().shift, 64U - 9);
+  EXPECT_LT(misses_of_last_pass(cache, 12), 600U);
 }
 
 TEST(Interner, GivesEqualValuesOneIdWhileThreadsMakeItGrow) {

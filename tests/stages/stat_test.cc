@@ -95,6 +95,13 @@ TEST_F(Stat, GivesCacheAndTransactionFigures) {
     EXPECT_THAT(text, HasSubstr(figure));
 }
 
+TEST_F(Stat, RefusesTextThatASpreadsheetHasChanged) {
+  const std::string good = "5,,cs,9,100.00\n7,,cycles,9,100.00\n";
+  expect_refusal(run({"stat", "-i", save("a.txt", good + "#DIV/0!,,branches,9,100.00\n")}), "line 3");
+  expect_refusal(run({"stat", "-i", save("b.txt", good + "0.5,sec,task-clock,9,100.00\n")}),
+                 "task-clock in 'sec'");
+}
+
 TEST_F(Stat, IntervalsAreDifferencesOverTheRealInterval) {
   StatBuilder recording({"task-clock"}, {"demo"}, 1, 100);
   recording.count(0, 50'000'000, 0, 100, 100);
@@ -118,6 +125,7 @@ TEST_F(Stat, AggregatesByTopologyAndSumsTheCpusThatCounted) {
       "S0-D0-C0,2,1,,cs,1000,100.00,,\nS0-D0-C1,1,4,,cs,1000,100.00,,\nS1-D0-C0,1,8,,cs,1000,100.00,,\n";
   const std::string per_socket = "S0,3,5,,cs,2000,100.00,,\nS1,1,8,,cs,1000,100.00,,\n";
   EXPECT_EQ(separated(recording), per_core);
+  EXPECT_EQ(separated(recording, {"--per-core"}), per_core);
   EXPECT_EQ(separated(recording, {"--per-socket"}), per_socket);
   EXPECT_THAT(separated(recording, {"--per-die"}), StartsWith("S0-D0,3,5,"));
   EXPECT_THAT(separated(recording, {"--per-node"}), StartsWith("N0,3,5,"));
