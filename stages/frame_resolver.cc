@@ -28,6 +28,8 @@ struct LinePlace {
   frame.source_line = line.line;
 }
 
+uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U; }
+
 // In a cache's scope, it marks a caller that will be settled. The value is then the index of its miss.
 constexpr uint32_t pending = 1U << 31;
 
@@ -37,6 +39,15 @@ const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
   const Map* map = scope.maps() ? maps_.find(*scope.maps(), address, scope.reach()) : nullptr;
   return map && map->only_where_named && !map->dso->symbols().range_at(map->offset_of(address)) ? nullptr
                                                                                                 : map;
+}
+
+// Field by field, since copying a whole one that was just built would stall.
+[[gnu::always_inline]] inline FrameResolver::Miss& FrameResolver::add_miss(const AddressScope& scope,
+                                                                           Address address) {
+  Miss& miss = misses_.emplace_back();
+  miss.place.scope = scope;
+  miss.place.address = address;
+  return miss;
 }
 
 // A deep stack mostly has the outer frames of the one before.
@@ -59,7 +70,7 @@ const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
   if (slot.holds(scope.tag(), raw(address))) return;
   if (!slot.holds(scope.tag() | pending, raw(address))) {
     slot = {raw(address), scope.tag() | pending, static_cast<FrameId>(misses_.size())};
-    misses_.push_back({{scope, address}});
+    add_miss(scope, address);
   }
   missed_callers_.push_back({&target, raw(slot.value)});
 }
@@ -83,7 +94,7 @@ void FrameResolver::look_up_sampled() {
     const auto& slot = cache.slot(request.tag, raw(request.address));
     request.answer(slot.value);
     if (!slot.holds(request.tag, raw(request.address)))
-      misses_.push_back({{request.scope, request.address}, &request});
+      add_miss(request.scope, request.address).sampled = &request;
   }
 }
 
@@ -91,7 +102,7 @@ void FrameResolver::look_up_fields() {
   for (const auto& [scope, address, target] : field_requests_) {
     const auto& slot = in_fields_.slot(scope.tag(), raw(address));
     *target = raw(slot.value);
-    if (!slot.holds(scope.tag(), raw(address))) misses_.push_back({{scope, address}, nullptr, target});
+    if (!slot.holds(scope.tag(), raw(address))) add_miss(scope, address).field = target;
   }
   field_requests_.clear();
 }
@@ -105,8 +116,11 @@ void FrameResolver::find_symbols() {
   }
   for (const Miss& miss : misses_)
     if (miss.place.symbols) miss.place.symbols->ranges().prefetch_range(raw(miss.place.offset));
-  for (Miss& miss : misses_)
+  for (Miss& miss : misses_) {
     if (miss.place.symbols) miss.place.symbol = miss.place.symbols->range_at(miss.place.offset);
+    prefetch_line(
+        &coarse_frames_.slot(coarse_scope(miss.place.scope), reinterpret_cast<uintptr_t>(miss.place.symbol)));
+  }
 }
 
 void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& target) {
@@ -114,7 +128,7 @@ void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& ta
   if (detail.tells_addresses_apart(is_named) || place.address == cut_off_frame.address)
     return new_frames_.add(describe(place, detail), target);
   const void* whole = is_named ? static_cast<const void*>(place.symbol) : place.dso;
-  target = coarse_frames_.get(raw(place.scope.mode()) + 1U, reinterpret_cast<uintptr_t>(whole),
+  target = coarse_frames_.get(coarse_scope(place.scope), reinterpret_cast<uintptr_t>(whole),
                               [&] { return new_frames_.intern_now(describe(place, detail)); });
 }
 

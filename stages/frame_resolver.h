@@ -153,6 +153,7 @@ class FrameResolver {
   }
   size_t request_deep_callers(const AddressScope& scope, const char* words, size_t count, FrameId* targets);
 
+  Miss& add_miss(const AddressScope& scope, Address address);
   void look_up_sampled();
   void look_up_fields();
   void find_symbols();

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "core/base/count_while.h"
 #include "core/base/parallel.h"
 
 namespace perfmill {
@@ -45,9 +46,10 @@ class NestedRanges {
   const Range* find(uint64_t point) const {
     if (ranges_.empty()) return nullptr;
     const size_t bucket = bucket_of(point);
-    const Range* after = std::ranges::upper_bound(
-        ranges_.data() + firsts_[bucket], ranges_.data() + firsts_[bucket + 1], point, {}, &Range::start);
-    auto index = static_cast<uint32_t>(after - ranges_.data() - 1);
+    const std::span<const Range> nearby(ranges_.data() + firsts_[bucket],
+                                        ranges_.data() + firsts_[bucket + 1]);
+    auto index = static_cast<uint32_t>(
+        firsts_[bucket] + count_while(nearby, [&](const Range& range) { return range.start <= point; }) - 1);
     while (index != UINT32_MAX && ranges_[index].end <= point) index = ranges_[index].outer;
     return index == UINT32_MAX ? nullptr : &ranges_[index];
   }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "core/base/count_while.h"
 #include "core/base/parallel.h"
 
 namespace perfmill {
@@ -83,9 +84,11 @@ class WordSort {
   // A sample sort. tbb::parallel_sort makes its first splits on one thread, which caps its speed-up.
   Buffer<uint32_t> order(size_t count) const {
     const std::vector<uint32_t> splitters = choose_splitters(count);
+    const auto first_words = tabulate<uint64_t>(
+        splitters.size(), [&](size_t index) { return first_word(key_of_(splitters[index])); });
     const auto bucket_of = tabulate<uint16_t>(count, [&](size_t item) {
       if (item + lookahead < count) prefetch_(item + lookahead, 0);
-      return bucket_for(static_cast<uint32_t>(item), splitters);
+      return bucket_for(static_cast<uint32_t>(item), splitters, first_words);
     });
     Buckets<uint32_t> buckets = deal<uint32_t>(
         count, splitters.size() + 1, [&](size_t item) { return bucket_of[item]; }, std::identity{});
@@ -121,10 +124,15 @@ class WordSort {
     return splitters;
   }
 
+  static uint64_t first_word(const auto& key) { return key.size() > 0 ? key[0] : 0; }
+
   // What an item shares with the splitters on both sides, it shares with all between them.
-  [[gnu::flatten]] size_t bucket_for(uint32_t item, std::span<const uint32_t> splitters) const {
+  [[gnu::flatten]] size_t bucket_for(uint32_t item, std::span<const uint32_t> splitters,
+                                     std::span<const uint64_t> first_words) const {
     const auto& key = key_of_(item);
-    std::array<size_t, 2> bounds{0, splitters.size()};
+    const uint64_t word = first_word(key);
+    std::array<size_t, 2> bounds{count_while(first_words, [&](uint64_t each) { return each < word; }),
+                                 count_while(first_words, [&](uint64_t each) { return each <= word; })};
     std::array<size_t, 2> common{};
     while (bounds[0] < bounds[1]) {
       const size_t middle = (bounds[0] + bounds[1]) / 2;

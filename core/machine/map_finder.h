@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/base/count_while.h"
 #include "core/machine/address_space.h"
 
 namespace perfmill {
@@ -13,11 +14,8 @@ class MapFinder {
   const Map* find(const MapVersion& version, Address address, MapVersion::Reach reach) {
     Flat& flat = flats_[version.serial() * 0x9e3779b1U >> (32 - index_bits)];
     if (flat.serial != version.serial() || flat.starts.empty()) return search(version, address, reach, flat);
-    // Without a branch, since junk frames cannot be predicted.
-    size_t found = 0;
-    for (size_t count = flat.starts.size(); count > 1; count -= count / 2)
-      found += flat.starts[found + count / 2] <= address ? count / 2 : 0;
-    if (flat.maps[found].contains(address)) return &flat.maps[found];
+    const size_t begun = count_while<Address>(flat.starts, [&](Address start) { return start <= address; });
+    if (begun > 0 && address < flat.maps[begun - 1].end) return &flat.maps[begun - 1];
     return reach == MapVersion::Reach::since_exec ? nullptr : version.find(address, reach);
   }
 

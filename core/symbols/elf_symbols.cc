@@ -26,6 +26,9 @@ class ElfSymbols {
     in.skip(symbol.st_name);
     return in.take_text(in.remaining());
   }
+  void prefetch_name(const GElf_Sym& symbol) const {
+    prefetch_lines(names_.data() + std::min<size_t>(symbol.st_name, names_.size()), 2);
+  }
 
  private:
   Elf_Data* data_;
@@ -155,6 +158,7 @@ void list_elf_symbols(const ElfFile& file, const ElfSection& table, PlaceSymbol 
   symbols.resize(first + entries.size());
   for_each_index(entries.size(), 4096, [&](size_t index) {
     symbols[first + index] = {};
+    entries.prefetch_name(entries[index + 16]);
     const GElf_Sym entry = entries[index];
     const ElfSection section = file.section_at(entry.st_shndx);
     if (!names_a_place(entry, section)) return;

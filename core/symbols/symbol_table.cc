@@ -49,8 +49,10 @@ void SymbolTable::stretch_and_index() {
 
 // Symbols with one name and different addresses get consecutive numbers, from the name's hash.
 void SymbolTable::number_namesakes() {
-  const auto hashes =
-      tabulate<uint64_t>(symbols_.size(), [&](size_t index) { return hash_bytes(symbols_[index].name); });
+  const auto hashes = tabulate<uint64_t>(symbols_.size(), [&](size_t index) {
+    if (index + 16 < symbols_.size()) prefetch_lines(symbols_[index + 16].name.data(), 2);
+    return hash_bytes(symbols_[index].name);
+  });
   overloads_.resize(symbols_.size());
   Buffer<uint32_t> latest(symbols_.size());
   group_equal(
