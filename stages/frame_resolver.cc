@@ -1,32 +1,9 @@
 #include "stages/frame_resolver.h"
 
 #include "core/base/common_suffix.h"
-#include "core/symbols/demangle.h"
-#include "core/symbols/source_lines.h"
-#include "core/unwind/call_frames.h"
 
 namespace perfmill {
 namespace {
-
-uint32_t clamp_to_32_bits(uint64_t value) {
-  return static_cast<uint32_t>(std::min<uint64_t>(value, UINT32_MAX));
-}
-
-struct LinePlace {
-  SourceLines* lines = nullptr;
-  ElfAddress address{};
-};
-
-[[gnu::noinline]] LinePlace line_place(Dso* dso, FileOffset offset) {
-  SourceLines* lines = dso ? dso->source_lines() : nullptr;
-  const std::optional<ElfAddress> address = lines ? dso->address_of(offset) : std::nullopt;
-  return address ? LinePlace{lines, *address} : LinePlace{};
-}
-
-[[gnu::noinline]] void set_line(Frame& frame, const SourceLine& line, StringTable& strings) {
-  frame.source_file = strings.intern(line.file);
-  frame.source_line = line.line;
-}
 
 uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U; }
 
@@ -34,12 +11,6 @@ uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U
 constexpr uint32_t pending = 1U << 31;
 
 }  // namespace
-
-const Map* FrameResolver::find_map(const AddressScope& scope, Address address) {
-  const Map* map = scope.maps() ? maps_.find(*scope.maps(), address, scope.reach()) : nullptr;
-  return map && map->only_where_named && !map->dso->symbols().range_at(map->offset_of(address)) ? nullptr
-                                                                                                : map;
-}
 
 // Field by field, since copying a whole one that was just built would stall.
 [[gnu::always_inline]] inline FrameResolver::Miss& FrameResolver::add_miss(const AddressScope& scope,
@@ -111,13 +82,13 @@ void FrameResolver::find_symbols() {
   for (Miss& miss : misses_) {
     FrameDetail detail = miss.sampled ? plan_.own_frame : (miss.field ? plan_.field_frames : FrameDetail{});
     if (miss.is_in_stack()) detail.add(plan_.stack_frames);
-    locate(miss.place, detail);
+    places_.find_binary(miss.place, detail);
     if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.offset));
   }
   for (const Miss& miss : misses_)
     if (miss.place.symbols) miss.place.symbols->ranges().prefetch_range(raw(miss.place.offset));
   for (Miss& miss : misses_) {
-    if (miss.place.symbols) miss.place.symbol = miss.place.symbols->range_at(miss.place.offset);
+    PlaceFinder::find_symbol(miss.place);
     prefetch_line(
         &coarse_frames_.slot(coarse_scope(miss.place.scope), reinterpret_cast<uintptr_t>(miss.place.symbol)));
   }
@@ -126,10 +97,10 @@ void FrameResolver::find_symbols() {
 void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& target) {
   const bool is_named = place.symbol && detail.has(FrameDetail::symbols);
   if (detail.tells_addresses_apart(is_named) || place.address == cut_off_frame.address)
-    return new_frames_.add(describe(place, detail), target);
+    return new_frames_.add(places_.describe(place, detail), target);
   const void* whole = is_named ? static_cast<const void*>(place.symbol) : place.dso;
   target = coarse_frames_.get(coarse_scope(place.scope), reinterpret_cast<uintptr_t>(whole),
-                              [&] { return new_frames_.intern_now(describe(place, detail)); });
+                              [&] { return new_frames_.intern_now(places_.describe(place, detail)); });
 }
 
 void FrameResolver::answer_misses() {
@@ -153,78 +124,21 @@ void FrameResolver::answer_misses() {
   misses_.clear();
 }
 
-void FrameResolver::locate(Place& place, FrameDetail detail) {
-  const Map* map = find_map(place.scope, place.address);
-  place.offset = map ? map->offset_of(place.address) : FileOffset{raw(place.address)};
-  place.dso = map ? map->dso : nullptr;
-  if (map && detail.has(FrameDetail::symbols)) place.symbols = &map->dso->symbols();
-}
-
-FrameResolver::Place FrameResolver::place_of(const AddressScope& scope, Address address, FrameDetail detail) {
-  Place place{scope, address};
-  locate(place, detail);
-  if (place.symbols) place.symbol = place.symbols->range_at(place.offset);
-  return place;
-}
-
-Frame FrameResolver::describe(const Place& place, FrameDetail detail) const {
-  Frame frame{.offset = place.offset, .address = place.address, .mode = place.scope.mode()};
-  if (place.dso) frame.dso = plan_.names_symbols() ? place.dso->id() : place.dso->id_without_symbols();
-  if (place.symbol && detail.has(FrameDetail::symbols)) {
-    const Symbol symbol = place.symbols->symbol_of(*place.symbol, context_.dictionary.strings);
-    frame.symbol = symbol.name;
-    frame.overload = symbol.overload;
-    frame.symbol_offset = clamp_to_32_bits(raw(place.offset) - raw(symbol.start));
-    frame.symbol_size = clamp_to_32_bits(symbol.size);
-  }
-  if (const auto [lines, address] =
-          line_place(detail.has(FrameDetail::lines) ? place.dso : nullptr, place.offset);
-      lines)
-    set_line(frame, lines->line_at(address), context_.dictionary.strings);
-  return detail.applied_to(frame);
-}
-
 // Returns where the run starts in inline_runs_.
 uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address) {
   const FrameDetail detail = plan_.stack_frames;
-  const Place place = place_of(scope, address, detail);
-  Frame outer = describe(place, detail);
+  Place place{scope, address};
+  places_.find_binary(place, detail);
+  PlaceFinder::find_symbol(place);
+  const Frame outer = places_.describe(place, detail);
   const auto [known, is_new] = inline_starts_.try_emplace(
       {place.dso, place.offset, outer.address, scope.mode()}, static_cast<uint32_t>(inline_runs_.size()));
   if (!is_new) return known->second;
 
-  const auto [lines, in_file] = line_place(outer.is_resolved() ? place.dso : nullptr, place.offset);
-  const auto calls = lines ? lines->inlined_calls_at(in_file) : absl::InlinedVector<InlinedCall, 8>();
-  inline_runs_.push_back(static_cast<FrameId>(calls.size() + 1));
-  for (const InlinedCall& call : calls) {
-    Frame inlined = outer;
-    inlined.symbol = function_name(call.function);
-    inlined.overload = 0;
-    inlined.is_inlined = true;
-    inline_runs_.push_back(new_frames_.intern_now(inlined));
-    if (detail.has(FrameDetail::lines)) set_line(outer, call.call_site, context_.dictionary.strings);
-  }
-  inline_runs_.push_back(new_frames_.intern_now(outer));
+  const std::vector<Frame> frames = places_.with_inlines(place, outer, detail);
+  inline_runs_.push_back(static_cast<FrameId>(frames.size()));
+  for (const Frame& frame : frames) inline_runs_.push_back(new_frames_.intern_now(frame));
   return known->second;
-}
-
-StringId FrameResolver::function_name(std::string_view mangled) {
-  StringId& name = function_names_[mangled.data()];
-  if (name == StringId::none)
-    name = context_.dictionary.strings.intern(context_.dsos.options().demangle ? demangle(mangled)
-                                                                               : std::string(mangled));
-  return name;
-}
-
-CodeInfo FrameResolver::find_code(const AddressScope& scope, Address address) {
-  const Map* map = find_map(scope, address);
-  if (!map) return {};
-  const DsoKind kind = map->dso->spec().kind;
-  if (kind != DsoKind::file && kind != DsoKind::vdso) return {.place = CodeInfo::Place::found};
-  CallFrames* frames = map->dso->call_frames();
-  if (!frames) return {.place = CodeInfo::Place::missing_binary};
-  const std::optional<ElfAddress> in_file = map->dso->address_of(map->offset_of(address));
-  return {in_file ? frames->rule_at(*in_file) : nullptr, CodeInfo::Place::found};
 }
 
 }  // namespace perfmill

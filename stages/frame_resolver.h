@@ -1,34 +1,10 @@
 #pragma once
 
 #include "core/base/direct_cache.h"
-#include "core/machine/map_finder.h"
 #include "core/profile/frame_batch.h"
-#include "core/unwind/unwinder.h"
-#include "stages/context.h"
+#include "stages/place_finder.h"
 
 namespace perfmill {
-
-// The mappings in which an address is looked up.
-class AddressScope {
- public:
-  AddressScope() = default;
-  AddressScope(const MapVersion* maps, CpuMode mode, MapVersion::Reach reach = MapVersion::Reach::since_exec)
-      : maps_(maps),
-        // Without maps, the mode stands in for the version. Serials start above the modes.
-        tag_((maps ? maps->serial() + 8 : raw(mode) + 1U) << 2 | (is_guest(mode) ? 2U : 0U) | raw(reach)),
-        mode_(mode) {}
-
-  const MapVersion* maps() const { return maps_; }
-  CpuMode mode() const { return mode_; }
-  MapVersion::Reach reach() const { return static_cast<MapVersion::Reach>(tag_ & 1); }
-  // Tells scopes apart in caches. It is never zero, and leaves the top bit free.
-  uint32_t tag() const { return tag_; }
-
- private:
-  const MapVersion* maps_ = nullptr;
-  uint32_t tag_ = 1 << 2;
-  CpuMode mode_ = CpuMode::unknown;
-};
 
 // Turns addresses into frames, for one worker, with caches by map version and address.
 //
@@ -38,7 +14,7 @@ class AddressScope {
 class FrameResolver {
  public:
   explicit FrameResolver(StageContext& context)
-      : context_(context), plan_(context.plan), new_frames_(context.dictionary.frames) {}
+      : plan_(context.plan), places_(context), new_frames_(context.dictionary.frames) {}
 
   // Writes the sample's own frame, and after it, if `starts_stack`, the same place as a stack's frame.
   void request_sampled(const AddressScope& scope, Address address, FrameId* targets, bool starts_stack) {
@@ -67,18 +43,20 @@ class FrameResolver {
   }
 
   void settle();
-  // Innermost first.
+
+  // These answer at once. Innermost first.
   std::span<const FrameId> frames_with_inlines(const AddressScope& scope, Address address) {
     const size_t start =
         with_inlines_.get(scope.tag(), raw(address), [&] { return resolve_with_inlines(scope, address); });
     return std::span(inline_runs_).subspan(start + 1, raw(inline_runs_[start]));
   }
   CodeInfo code(const AddressScope& scope, Address address) {
-    return code_.get(scope.tag(), raw(address), [&] { return find_code(scope, address); });
+    return code_.get(scope.tag(), raw(address), [&] { return places_.code_at(scope, address); });
   }
 
-  // The map lasts until the next call of any kind.
-  const Map* find_map(const AddressScope& scope, Address address);
+  bool is_mapped(const AddressScope& scope, Address address) {
+    return places_.find_map(scope, address) != nullptr;
+  }
 
  private:
   struct SampledFrames {
@@ -104,15 +82,6 @@ class FrameResolver {
     Address address;
     uint64_t* target;
   };
-  // An address, and what is known of it so far.
-  struct Place {
-    AddressScope scope;
-    Address address;
-    Dso* dso = nullptr;
-    FileOffset offset{};
-    const SymbolTable* symbols = nullptr;
-    const SymbolTable::Range* symbol = nullptr;
-  };
   struct Miss {
     Place place;
     const SampledRequest* sampled = nullptr;
@@ -121,11 +90,11 @@ class FrameResolver {
 
     bool is_in_stack() const { return sampled ? sampled->starts_stack() : !field; }
   };
-  struct Caller {
+  struct MissedCaller {
     FrameId* target;
     uint32_t miss;
   };
-  struct Callers {
+  struct DeepCallers {
     uint32_t tag = 0;
     Bytes words;
     const FrameId* frames_end = nullptr;
@@ -158,27 +127,18 @@ class FrameResolver {
   void look_up_fields();
   void find_symbols();
   void identify(const Place& place, FrameDetail detail, FrameId& target);
-
   void answer_misses();
 
-  void locate(Place& place, FrameDetail detail);
-  Place place_of(const AddressScope& scope, Address address, FrameDetail detail);
-  Frame describe(const Place& place, FrameDetail detail) const;
-
   uint32_t resolve_with_inlines(const AddressScope& scope, Address address);
-  StringId function_name(std::string_view mangled);
-  CodeInfo find_code(const AddressScope& scope, Address address);
 
-  StageContext& context_;
   const Plan& plan_;
-
-  MapFinder maps_;
+  PlaceFinder places_;
   FrameBatch new_frames_;
 
   Buffer<SampledRequest> sampled_requests_;
   std::vector<FieldRequest> field_requests_;
-  std::vector<Caller> missed_callers_;
-  Callers last_callers_;
+  std::vector<MissedCaller> missed_callers_;
+  DeepCallers last_callers_;
   std::vector<Copy> copies_;
   std::vector<Miss> misses_;
 
@@ -190,7 +150,6 @@ class FrameResolver {
   DirectCache<CodeInfo, 18> code_;
   absl::flat_hash_map<std::tuple<const Dso*, FileOffset, Address, CpuMode>, uint32_t> inline_starts_;
   std::vector<FrameId> inline_runs_;  // each is a length and then the frames
-  absl::flat_hash_map<const char*, StringId> function_names_;
 };
 
 }  // namespace perfmill

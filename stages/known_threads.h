@@ -5,6 +5,7 @@
 #include "core/base/hash.h"
 #include "core/format/sample.h"
 #include "core/profile/field.h"
+#include "stages/address_scope.h"
 #include "stages/machines.h"
 
 namespace perfmill {
@@ -27,6 +28,8 @@ struct KnownThread {
   std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
   Digest digest;                               // of the maps and fields
   ThreadView view;
+
+  SampleScopes scopes(CpuMode mode) const { return {user_maps, kernel_maps, mode}; }
 };
 
 class KnownThreads {

@@ -92,7 +92,7 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
   for (; index < chain.count && chain.word(index) < lowest_chain_marker && depth_ < plan_.max_stack;
        ++index) {
     // What was inlined at a call shows in the call instruction, not in the one after it.
-    const bool is_mapped_return = index > 0 && frames_.find_map(scope, Address{chain.word(index)});
+    const bool is_mapped_return = index > 0 && frames_.is_mapped(scope, Address{chain.word(index)});
     add_frame(scope, Address{chain.word(index) - (is_mapped_return ? 1 : 0)}, true);
   }
   return index;

@@ -4,21 +4,6 @@
 
 namespace perfmill {
 
-// Where a sample's addresses are looked up, by mode.
-struct SampleScopes {
-  const MapVersion* user = nullptr;
-  const MapVersion* kernel = nullptr;
-  CpuMode mode = CpuMode::unknown;
-
-  AddressScope of(CpuMode frame_mode) const {
-    const bool is_user = frame_mode == CpuMode::user;
-    // Inside execve the thread has its new name, but its user frames are still the old program's.
-    return {is_user ? user : (is_kernel(frame_mode) ? kernel : nullptr), frame_mode,
-            is_user && mode == CpuMode::kernel ? MapVersion::Reach::into_previous_program
-                                               : MapVersion::Reach::since_exec};
-  }
-};
-
 // Makes a sample's stack from its call chain, branch records or stack dump, for one worker.
 class StackBuilder {
  public:

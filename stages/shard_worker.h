@@ -1,0 +1,237 @@
+#pragma once
+
+#include "stages/decode_side_band.h"
+#include "stages/recent_samples.h"
+#include "stages/sample_fields.h"
+#include "stages/stack_builder.h"
+
+namespace perfmill {
+
+// Makes rows of samples, for one thread at a time. It is all here so that its loop is compiled as one.
+class ShardWorker {
+ public:
+  ShardWorker(StageContext& context, const Machines& machines, std::span<const TimeRange> time_ranges)
+      : context_(context),
+        plan_(context.plan),
+        time_ranges_(time_ranges),
+        counts_branches_(plan_.unit == SampleUnit::branch || plan_.unit == SampleUnit::sample_and_branch),
+        field_count_(plan_.fields.size()),
+        threads_(machines, plan_.fields, context.dictionary.strings),
+        frames_(context),
+        stacks_(context, frames_),
+        fields_(context, frames_, threads_.field_count()),
+        recent_(plan_.stacks) {}
+
+  void add_samples(const Chunk& chunk, const ShardSamples& samples, Hist& hist) {
+    hist_ = &hist;
+    chunk_ = &chunk;
+    first_delta_ = samples.first_deltas.data();
+    with_constant_order(context_.metadata.order, [&](auto order) { add_records<order>(samples.offsets); });
+    flush();
+  }
+
+  void end_batch() {
+    recent_.end_batch();
+    // More history may have come by the next.
+    threads_.forget();
+  }
+
+  RowStore take_repeats() { return std::move(recent_).take_rows(); }
+
+  const KnownThreads& threads() const { return threads_; }
+  const StackBuilder& stacks() const { return stacks_; }
+
+ private:
+  template <std::endian Order>
+  [[gnu::flatten]] void add_records(std::span<const uint32_t> offsets) {
+    constexpr size_t lookahead = 16;
+    const EventIndex& events = context_.events;
+    const Cursor stream(chunk_->bytes.context().substr(chunk_->bytes.begin()), Order);
+    const uint64_t first_position = raw(chunk_->position_of(chunk_->bytes.begin()));
+    const size_t more_lines =
+        plan_.stacks ? std::min<size_t>(chunk_->bytes.size() / chunk_->work->sample_count / cache_line, 12)
+                     : 0;
+    const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
+    for (size_t index = 0; index < offsets.size(); ++index) {
+      // The chunk has left the cache since decode saw it.
+      const char* upcoming = stream.rest().data() + offsets[std::min(index + lookahead, offsets.size() - 1)];
+      prefetch_line(upcoming);
+      prefetch_line(upcoming + cache_line * 3 / 4);
+      prefetch_lines(upcoming + cache_line * 7 / 4, more_lines);
+
+      const size_t offset = offsets[index];
+      while (offset > segment->end) ++segment;
+      const Record record = Record::at(stream, offset);
+      if (const uint32_t event = events.of_sample(record); event != event_ || !layout_) [[unlikely]]
+        change_event(event);
+      if (!layout_->parse(record, sample_)) refuse_changed_input();
+      moment_ = {std::max(replay_time(sample_.time, events), segment->released),
+                 StreamPosition{first_position + offset}};
+      add_record();
+    }
+  }
+
+  [[noreturn, gnu::noinline]] static void refuse_changed_input() {
+    fail("it changed while it was being read");
+  }
+
+  [[gnu::noinline]] void change_event(uint32_t event) {
+    if (event == EventIndex::unknown) refuse_changed_input();
+    event_ = event;
+    layout_ = &context_.events.layout(event);
+    sample_ = {};
+    const Attr& attr = layout_->attr();
+    is_one_row_ = !attr.samples(PERF_SAMPLE_READ) && !counts_branches_;
+    can_repeat_ = fields_.empty() && !(plan_.stacks && (attr.has_user_stack() || attr.has_lbr_call_stack() ||
+                                                        attr.has(AttrFlag::defer_callchain)));
+  }
+
+  void add_record() {
+    if (!is_one_row_) [[unlikely]]
+      return add_rows_that_share_a_stack();
+    if (!is_in_time_ranges()) return;
+    thread_ = &threads_.find(sample_, moment_);
+    if (can_repeat_ && recent_.is_on() && add_as_repeat()) return;
+    Row& row = start_row(event_, period_of(sample_.period));
+    if (plan_.stacks) {
+      row.frame_count += build_stack(row.frames().data());
+    } else {
+      frames_.request_sampled(scopes().of(sample_.mode), sample_.ip, row.frames().data(), false);
+    }
+    if (rows_.finish(row)) flush();
+  }
+
+  bool add_as_repeat() {
+    const Bytes chain = sample_.callchain.rest();
+    const Digest calls = plan_.stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
+    const RecentSamples::Key key{
+        {calls.low + thread_->digest.low + raw(sample_.ip), calls.high + thread_->digest.high},
+        (event_ + 1) << 3 | raw(sample_.mode)};
+    Row* row = recent_.find(key);
+    if (row) {
+      row->absorb({period_of(sample_.period), 1, moment_});
+    } else {
+      recent_.expect(key, rows_.waiting_count());
+    }
+    return row != nullptr;
+  }
+
+  // One for each counter of a group, and for each branch.
+  [[gnu::noinline]] void add_rows_that_share_a_stack() {
+    const bool has_counters = layout_->attr().samples(PERF_SAMPLE_READ);
+    const auto deltas = has_counters ? std::span(chunk_->work->counter_deltas)
+                                           .subspan(*first_delta_++, layout_->counter_count(sample_))
+                                     : std::span<uint64_t>();
+    if (!is_in_time_ranges()) return;
+    thread_ = &threads_.find(sample_, moment_);
+    if (plan_.stacks) {
+      shared_frames_.resize(Row::max_frames);
+      shared_stack_ = std::span(shared_frames_).subspan(1, build_stack(shared_frames_.data()));
+      frames_.settle();
+    }
+    if (!has_counters) add_sample_and_branches(event_, sample_.period);
+    for (size_t index = 0; index < deltas.size(); ++index) {
+      const uint32_t member = context_.events.of_id(layout_->counter(sample_, index).id);
+      // A counter that went backwards lost a sample to damage, or was reset.
+      if (member != EventIndex::unknown && static_cast<int64_t>(deltas[index]) > 0)
+        add_sample_and_branches(member, deltas[index]);
+    }
+  }
+
+  void add_sample_and_branches(uint32_t event, uint64_t period) {
+    if (plan_.unit != SampleUnit::branch)
+      add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
+    for (size_t index = 0; counts_branches_ && index < sample_.branch_count(); ++index) {
+      const Branch branch = sample_.branch(index);
+      // As in perf, a branch counts for its target.
+      add_row_with_shared_stack(start_row(event, 1, &branch), fields_.branch_scope(scopes(), branch.to),
+                                branch.to);
+    }
+  }
+
+  void add_row_with_shared_stack(Row& row, const AddressScope& scope, Address own) {
+    frames_.request_sampled(scope, own, row.frames().data(), false);
+    row.frame_count += static_cast<uint16_t>(shared_stack_.size());
+    std::ranges::copy(shared_stack_, row.frames().begin() + 1);
+    if (rows_.finish(row)) flush();
+  }
+
+  uint64_t period_of(uint64_t recorded) const {
+    return plan_.unit == SampleUnit::memory_access ? std::max<uint64_t>(sample_.weight, 1) : recorded;
+  }
+
+  // With room for its own frame.
+  Row& start_row(uint32_t event, uint64_t period, const Branch* branch = nullptr) {
+    Row& row = rows_.start(field_count_);
+    row.period = period;
+    row.samples = 1;
+    row.first = moment_;
+    row.event = event;
+    row.frame_count = 1;
+    std::memcpy(row.fields().data(), thread_->fields.data(), sizeof thread_->fields);
+    if (!fields_.empty()) fields_.fill({sample_, *thread_, event, branch}, row);
+    return row;
+  }
+
+  uint16_t build_stack(FrameId* frames) {
+    const Attr& attr = layout_->attr();
+    return static_cast<uint16_t>(stacks_.build(
+        attr, sample_, scopes(), attr.has(AttrFlag::defer_callchain) ? deferred_frames() : nullptr, frames));
+  }
+
+  [[gnu::noinline]] void flush() {
+    frames_.settle();
+    recent_.learn(rows_.flush(*hist_));
+  }
+
+  bool is_in_time_ranges() const {
+    return time_ranges_.empty() || sample_.time == Timestamp{} ||
+           std::ranges::any_of(time_ranges_, [&](const TimeRange& range) {
+             return range.first <= sample_.time && sample_.time <= range.last;
+           });
+  }
+
+  SampleScopes scopes() const { return thread_->scopes(sample_.mode); }
+
+  [[gnu::noinline]] const Cursor* deferred_frames() {
+    const std::optional<uint64_t> cookie = sample_.deferred_cookie();
+    if (!cookie) return nullptr;
+    const auto chain = chunk_->deferred_chains.find({sample_.tid, *cookie});
+    if (chain == chunk_->deferred_chains.end() || chain->second->moment < moment_) return nullptr;
+    deferred_ = Cursor(chain->second->frames, context_.metadata.order);
+    return &deferred_;
+  }
+
+  StageContext& context_;
+  const Plan& plan_;
+  const std::span<const TimeRange> time_ranges_;
+  const bool counts_branches_;
+  const size_t field_count_;
+  KnownThreads threads_;
+  FrameResolver frames_;
+  StackBuilder stacks_;
+  SampleFields fields_;
+  HistWriter rows_;
+  RecentSamples recent_;
+
+  // Of the batch.
+  const Chunk* chunk_ = nullptr;
+  Hist* hist_ = nullptr;
+  const uint32_t* first_delta_ = nullptr;
+
+  // Of the event.
+  uint32_t event_ = EventIndex::unknown;
+  const SampleLayout* layout_ = nullptr;
+  bool is_one_row_ = false;
+  bool can_repeat_ = false;  // a row follows from its thread, address and call chain alone
+
+  // Of the sample.
+  Sample sample_;
+  Moment moment_;
+  const KnownThread* thread_ = nullptr;
+  Cursor deferred_;
+  Buffer<FrameId> shared_frames_;
+  std::span<const FrameId> shared_stack_;
+};
+
+}  // namespace perfmill
