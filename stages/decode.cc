@@ -29,7 +29,7 @@ class ChunkDecoder {
   }
 
   void run(size_t first_record) {
-    prefetch_ahead(std::min(first_record, stream_.remaining()), 0);
+    if (first_record < stream_.remaining()) prefetch_ahead(first_record, 0);
     const size_t end = chunk_.bytes.end();
     WalkState walk{first_record, true};
     while (walk.offset < end) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace perfmill {
 
@@ -18,12 +19,11 @@ struct NoPrefetch {
   void operator()(const auto&... /*what*/) const {}
 };
 
-// The lines may reach past the object. Hot loops should keep `count` steady, so that it is predicted.
+// The lines need not be an object's, or exist. Hot loops should keep `count` steady, so that it is predicted.
 inline void prefetch_lines(const void* start, size_t count) {
-  for (size_t line = 0; line < count; ++line) {
-    __builtin_prefetch(static_cast<const char*>(start) + line * cache_line);
-    asm volatile("");
-  }
+  for (size_t line = 0; line < count; ++line)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is never dereferenced
+    prefetch_line(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + line * cache_line));
 }
 
 }  // namespace perfmill
