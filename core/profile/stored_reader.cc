@@ -31,6 +31,8 @@ void check_description(const StoredDescription& description) {
   if (plan.fields.bits >> field_infos.size() != 0 || plan.time_quantum == 0 ||
       (plan.unit == SampleUnit::sample_and_branch && !plan.fields.has(Field::branch_flags)))
     fail_as_damaged("its plan is impossible");
+  if (description.events.empty() || description.inputs.empty())
+    fail_as_damaged("it lists no event or no input");
   for (size_t event = 0; event < description.events.size(); ++event)
     if (const size_t size = description.events[event].group_size)
       checked_at(description.events, event + size - 1);
