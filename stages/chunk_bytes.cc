@@ -30,8 +30,8 @@ void ChunkBytes::park(SpillFile& spill) {
 }
 
 void ChunkBytes::fetch(SpillFile& spill) {
-  if (std::exchange(is_in_memory_, true)) return;
-  if (!mapped_.empty()) MappedFile::will_read(own_pages());
+  is_in_memory_ = true;
+  if (!mapped_.empty() && !std::exchange(is_mapped_, true)) MappedFile::will_read(own_pages());
   if (spilled_at_) {
     buffer_.resize(size());
     spill.take(*spilled_at_, buffer_);
@@ -39,8 +39,16 @@ void ChunkBytes::fetch(SpillFile& spill) {
   }
 }
 
+void ChunkBytes::unmap() {
+  // Its last record reaches into the next chunk, which may be done already. Reading it mapped pages there
+  // too.
+  constexpr size_t overhang = size_t{256} << 10;
+  if (!mapped_.empty()) MappedFile::release(mapped_.substr(begin_, size() + overhang));
+  is_mapped_ = false;
+}
+
 void ChunkBytes::discard() {
-  if (!mapped_.empty()) MappedFile::release(own_pages());
+  unmap();
   buffer_ = Buffer<char>();
   is_in_memory_ = false;
 }

@@ -39,6 +39,8 @@ class ChunkBytes {
 
   // Takes the bytes out of memory until the next fetch().
   void park(SpillFile& spill);
+  // Only unmaps a mapped file's pages, which stay in the page cache, until the next fetch().
+  void unmap();
   void fetch(SpillFile& spill);
   bool is_in_memory() const { return is_in_memory_; }
   void discard();
@@ -52,6 +54,7 @@ class ChunkBytes {
   size_t end_ = 0;
   std::optional<uint64_t> spilled_at_;
   bool is_in_memory_ = false;
+  bool is_mapped_ = false;
 };
 
 }  // namespace perfmill

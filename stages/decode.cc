@@ -234,7 +234,7 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
   chunk.bytes.fetch(context.spill);
   ChunkDecoder decoder(chunk, context);
   const size_t guess = decoder.guess_first_record();
-  const bool is_over_budget = (context.waiting_bytes += chunk.bytes.size()) > context.tuning.waiting_budget;
+  const size_t waiting_bytes = context.waiting_bytes += chunk.bytes.size();
   try {
     decoder.run(guess);
   } catch (const Error&) {
@@ -243,7 +243,10 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
     chunk.first_record = guess;
     return;
   }
-  if (is_over_budget && chunk.decoded->latest_sample && context.plan.samples) {
+  if (!chunk.decoded->latest_sample || !context.plan.samples) return;
+  // Mapping pages again costs little, and decoding them again more.
+  if (waiting_bytes > context.tuning.waiting_budget / 4) chunk.bytes.unmap();
+  if (waiting_bytes > context.tuning.waiting_budget) {
     context.waiting_bytes -= chunk.bytes.size();
     chunk.bytes.park(context.spill);
     chunk.work.reset();
@@ -258,6 +261,7 @@ void decode_from(size_t first_record, Chunk& chunk, StageContext& context) {
 
 void prepare_for_shards(Chunk& chunk, StageContext& context) {
   if (!chunk.work) decode_from(chunk.first_record, chunk, context);
+  chunk.bytes.fetch(context.spill);
   context.waiting_bytes -= chunk.bytes.size();
   chunk.decoded.reset();
   for (const auto& [index, base] : chunk.counter_bases) chunk.work->counter_deltas[index] -= base;
