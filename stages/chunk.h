@@ -167,6 +167,7 @@ struct Chunk {
   ChunkBytes bytes;
   uint64_t stream_offset = 0;  // of bytes.context()
   std::vector<std::string> damage;
+  bool lacks_unflushed_end = false;  // of its compressed stream
 
   // From decode.
   size_t first_record = 0;

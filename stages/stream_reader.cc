@@ -42,6 +42,7 @@ ChunkPtr StreamReader::next() {
   chunk->is_framed = true;
   chunk->stream_offset = std::exchange(emitted_, emitted_ + framed_);
   chunk->damage = std::exchange(damage_, {});
+  chunk->lacks_unflushed_end = lacks_unflushed_end_;
   Buffer<char> rest(buffer_.begin() + static_cast<ptrdiff_t>(framed_), buffer_.end());
   buffer_.resize(std::exchange(framed_, 0));
   chunk->bytes = ChunkBytes(std::exchange(buffer_, std::move(rest)));
@@ -166,8 +167,10 @@ void StreamReader::lose(uint64_t begin, uint64_t end) { add_lost_range(lost_, {b
 void StreamReader::finish() {
   has_ended_ = true;
   if (!lost_.empty()) damage_.push_back(describe_lost_bytes(name_, lost_));
-  if (lost_.empty() && buffer_.size() > framed_)
-    damage_.emplace_back("its compressed data ends inside a record");
+  if (!lost_.empty() || buffer_.size() == framed_) return;
+  // What does not fit in a full record, perf writes with its next data. After the last, it never does.
+  lacks_unflushed_end_ = payload_record_.end - payload_record_.begin > max_record_size - 2 * sizeof(uint64_t);
+  if (!lacks_unflushed_end_) damage_.emplace_back("its compressed data ends inside a record");
 }
 
 void add_lost_range(std::vector<ByteRange>& ranges, ByteRange range) {

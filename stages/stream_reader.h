@@ -43,6 +43,7 @@ class StreamReader {
   std::vector<ByteRange> lost_;
   std::vector<std::string> damage_;
   bool has_ended_ = false;
+  bool lacks_unflushed_end_ = false;
 };
 
 // One line, however many ranges there are. `ranges` are in order.

@@ -20,6 +20,7 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   const std::unique_ptr<Decoded> decoded = std::move(chunk->decoded);
   summary_.tally.add(decoded->tally);
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
+  summary_.lacks_unflushed_end |= chunk->lacks_unflushed_end;
 
   std::vector<ChunkPtr> ready;
   if (decoded->latest_sample && context_.plan.samples && !context_.metadata.has(Feature::stat)) {

@@ -25,6 +25,7 @@ struct TrackSummary {
   std::vector<std::string> event_updates;
   std::vector<uint64_t> stat_round_ends;
   size_t wrong_guesses = 0;
+  bool lacks_unflushed_end = false;
 };
 
 class Tracker {

@@ -177,6 +177,24 @@ TEST_F(Pipeline, AnErrorThatOnlyAWrongGuessMeetsIsNoError) {
             (Sums{{":1 1 [unknown] 0x10", 20}}));
 }
 
+TEST_F(Pipeline, ACompressedEndThatPerfNeverFlushedIsALossButNoDamage) {
+  const auto ending_after = [&](size_t record_size) {
+    RecordingBuilder recording;
+    for (uint64_t time = 1; time <= 40'000; ++time) recording.sample(1, time, hash_combine(0, time) >> 16);
+    std::string& bytes = recording.records.bytes();
+    bytes = RecordingBuilder::compress_records(recording.metadata, bytes, record_size - record_header_size,
+                                               RecordType::compressed)
+                .substr(0, record_size);
+    recording.set(Feature::compressed);
+    return run({"report", "-s", "comm", "-i", save(recording)});
+  };
+  const Outcome full = ending_after(max_record_size);
+  EXPECT_EQ(full.status, 0);
+  EXPECT_THAT(full.messages, HasSubstr("did not write the end of its last compressed block"));
+  EXPECT_THAT(full.out, HasSubstr("100.00%"));
+  EXPECT_EQ(ending_after(max_record_size - 1000).status, 3);
+}
+
 TEST_F(Pipeline, ARoundLargerThanTheFlowLimitsDoesNotStall) {
   RecordingBuilder recording;
   for (uint64_t time = 1; time <= 5000; ++time) {
