@@ -181,10 +181,12 @@ TEST_F(Pipeline, ACompressedEndThatPerfNeverFlushedIsALossButNoDamage) {
   const auto ending_after = [&](size_t record_size) {
     RecordingBuilder recording;
     for (uint64_t time = 1; time <= 40'000; ++time) recording.sample(1, time, hash_combine(0, time) >> 16);
-    std::string& bytes = recording.records.bytes();
-    bytes = RecordingBuilder::compress_records(recording.metadata, bytes, record_size - record_header_size,
-                                               RecordType::compressed)
-                .substr(0, record_size);
+    const std::string packed = RecordingBuilder::compress_records(
+        recording.metadata, std::exchange(recording.records.bytes(), {}), 4001, RecordType::compressed);
+    std::string frame;
+    for (Cursor in(packed); in.remaining() > 0; in.skip(Record::at(in, 0).size))
+      frame += Record::at(in, 0).body.rest();
+    recording.records.record(RecordType::compressed, 0, frame.substr(0, record_size - record_header_size));
     recording.set(Feature::compressed);
     return run({"report", "-s", "comm", "-i", save(recording)});
   };
