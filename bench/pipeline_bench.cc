@@ -46,7 +46,9 @@ void look_up_under_writer(benchmark::State& state) {
     const Pid pid{1 + static_cast<int32_t>(now % tids)};
     machine.fork({pid, main_thread_of(pid), Pid{0}, Tid{0}}, moment);
     machine.add_map(pid, main_thread_of(pid), {Address{0}, Address{4096}}, moment);
-    if (now > uint64_t{8} * tids) machine.forget_before(Timestamp{now - uint64_t{8} * tids});
+    constexpr uint64_t forks_per_round = 1000;
+    if (now % forks_per_round == 0)
+      machine.publish(Timestamp{now - std::min<uint64_t>(now, uint64_t{8} * tids)});
     ++now;
   };
   while (now <= uint64_t{2} * tids) write_one();

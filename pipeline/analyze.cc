@@ -96,7 +96,8 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
 }
 
 Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
-                const std::function<void(size_t, Profile&)>& adjust) {
+                const std::function<void(size_t, Profile&)>& adjust,
+                const std::shared_ptr<Dictionary>& dictionary) {
   std::vector<Profile> parts(inputs.size());
   std::vector<std::exception_ptr> failures(inputs.size());
   ProfileMerger merger;
@@ -104,7 +105,7 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
       inputs, session,
       [&](size_t index) {
         try {
-          parts[index] = analyze(inputs[index], plan, session);
+          parts[index] = analyze(inputs[index], plan, session, dictionary);
           if (inputs.size() > 1) parts[index].history.reset();
         } catch (const Error&) {
           // Raised in order, so that the message does not depend on timing.

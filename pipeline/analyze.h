@@ -12,7 +12,8 @@ Profile analyze(Input& input, const Plan& plan, Session& session,
 
 // Reads the inputs and adds them together. `adjust` sees each one's profile first, in order.
 Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
-                const std::function<void(size_t, Profile&)>& adjust = {});
+                const std::function<void(size_t, Profile&)>& adjust = {},
+                const std::shared_ptr<Dictionary>& dictionary = nullptr);
 
 // An `adjust` that stops the inputs' events from being added together.
 void keep_apart(size_t index, Profile& profile);

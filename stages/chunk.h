@@ -3,87 +3,15 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <variant>
-
-#include "core/format/side_band.h"
 #include "stages/chunk_bytes.h"
+#include "stages/side_band.h"
 
 namespace perfmill {
 
-enum class MappedFileId : uint32_t {};
-
-// What an MMAP record says about the file, as opposed to where it was put.
-struct MappedFileKey {
-  uint64_t inode = 0;
-  StringId path = StringId::none;
-  StringId build_id = StringId::none;
-  Pid jit_process{};  // for executable anonymous memory
-  uint32_t is_anonymous : 1 = 0;
-  uint32_t is_jit : 1 = 0;
-  uint32_t is_low : 30 = 0;  // under 4 GB, which marks the vdso of a 32-bit process
-
-  bool operator==(const MappedFileKey&) const = default;
-};
-
-namespace side_band {
-
-struct Mapping {
-  Pid pid;
-  Tid tid;
-  Address start;
-  uint64_t length;
-  FileOffset offset;
-  MappedFileId file;
-  CpuMode mode;
-  uint8_t protection;
-};
-struct Rename {
-  Pid pid;
-  Tid tid;
-  StringId comm;
-  bool is_exec;
-};
-struct KernelSymbol {
-  Address start;
-  uint32_t length;
-  StringId name;
-  bool is_removal;
-};
-struct CgroupNamespace {
-  Pid pid;
-  Tid tid;
-  StringId name;
-};
-struct CgroupPath {
-  uint64_t id;
-  StringId path;
-};
-struct DeferredFrames {
-  Tid tid;
-  uint64_t cookie;
-  std::string frames;
-};
-// One of the rare records that perf itself writes.
-struct ToolRecord {
-  RecordType type;
-  uint16_t misc;
-  std::string body;
-};
-
-}  // namespace side_band
-
-struct SideBand {
-  Moment moment;
-  std::variant<side_band::Mapping, side_band::Rename, ForkRecord, side_band::KernelSymbol,
-               side_band::CgroupNamespace, side_band::CgroupPath, side_band::DeferredFrames,
-               side_band::ToolRecord>
-      change;
-};
-
 // The records of a chunk between two round markers.
 struct Segment {
-  std::vector<SideBand> side_band;     // by moment
-  std::vector<SideBand> tool_records;  // take effect at once
+  SideBandList side_band;     // by moment
+  SideBandList tool_records;  // take effect at once
   Timestamp latest{};
   uint32_t end = UINT32_MAX;  // from the chunk's start
   bool ends_round = false;
@@ -167,7 +95,7 @@ struct Chunk {
   ChunkBytes bytes;
   uint64_t stream_offset = 0;  // of bytes.context()
   std::vector<std::string> damage;
-  bool lacks_unflushed_end = false;  // of its compressed stream
+  std::vector<std::string> warnings;
 
   // From decode.
   size_t first_record = 0;

@@ -30,8 +30,8 @@ void ChunkBytes::park(SpillFile& spill) {
 }
 
 void ChunkBytes::fetch(SpillFile& spill) {
-  is_in_memory_ = true;
-  if (!mapped_.empty() && !std::exchange(is_mapped_, true)) MappedFile::will_read(own_pages());
+  if (std::exchange(state_, State::ready) != State::ready && !mapped_.empty())
+    MappedFile::will_read(own_pages());
   if (spilled_at_) {
     buffer_.resize(size());
     spill.take(*spilled_at_, buffer_);
@@ -44,13 +44,13 @@ void ChunkBytes::unmap() {
   // too.
   constexpr size_t overhang = size_t{256} << 10;
   if (!mapped_.empty()) MappedFile::release(mapped_.substr(begin_, size() + overhang));
-  is_mapped_ = false;
+  state_ = State::unmapped;
 }
 
 void ChunkBytes::discard() {
   unmap();
   buffer_ = Buffer<char>();
-  is_in_memory_ = false;
+  state_ = State::away;
 }
 
 }  // namespace perfmill

@@ -42,10 +42,12 @@ class ChunkBytes {
   // Only unmaps a mapped file's pages, which stay in the page cache, until the next fetch().
   void unmap();
   void fetch(SpillFile& spill);
-  bool is_in_memory() const { return is_in_memory_; }
+  bool is_in_memory() const { return state_ != State::away; }
   void discard();
 
  private:
+  enum class State : uint8_t { away, unmapped, ready };
+
   Bytes own_pages() const;
 
   Bytes mapped_;
@@ -53,8 +55,7 @@ class ChunkBytes {
   size_t begin_ = 0;
   size_t end_ = 0;
   std::optional<uint64_t> spilled_at_;
-  bool is_in_memory_ = false;
-  bool is_mapped_ = false;
+  State state_ = State::away;
 };
 
 }  // namespace perfmill

@@ -54,8 +54,8 @@ class ChunkDecoder {
     for (size_t type = 0; type < counts_.size(); ++type)
       if (counts_[type] != 0) decoded_->tally.records[static_cast<RecordType>(type)] += counts_[type];
     for (Segment& segment : decoded_->segments)
-      if (!std::ranges::is_sorted(segment.side_band, {}, &SideBand::moment))
-        std::ranges::stable_sort(segment.side_band, {}, &SideBand::moment);
+      if (auto& records = segment.side_band.records; !std::ranges::is_sorted(records, {}, &SideBand::moment))
+        std::ranges::stable_sort(records, {}, &SideBand::moment);
     chunk_.first_record = first_record;
     chunk_.decoded = std::move(decoded_);
     chunk_.work = std::move(work_);

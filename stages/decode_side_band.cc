@@ -66,9 +66,9 @@ bool decode_tool_record(const Record& record, StreamPosition position, const Sta
   if (record.type == RecordType::build_id || record.type == RecordType::event_update ||
       record.type == RecordType::thread_map || record.type == RecordType::stat_config) {
     const bool keeps_its_place = record.type == RecordType::build_id && !context.events.is_timed();
-    (keeps_its_place ? segment.side_band : segment.tool_records)
-        .push_back({{{}, position},
-                    side_band::ToolRecord{record.type, record.misc, std::string(record.body.rest())}});
+    SideBandList& list = keeps_its_place ? segment.side_band : segment.tool_records;
+    list.records.push_back(
+        {{{}, position}, side_band::ToolRecord{record.type, record.misc, list.keep(record.body.rest())}});
   }
   return true;
 }
@@ -88,14 +88,14 @@ bool decode_side_band(const Record& record, StreamPosition position, StageContex
 
   std::optional<Change> change = parse_change(record, in, context);
   if (record.type == RecordType::callchain_deferred && context.plan.stacks)
-    change =
-        side_band::DeferredFrames{record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
-                                  std::string(in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest())};
+    change = side_band::DeferredFrames{
+        record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
+        segment.side_band.keep(in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest())};
   if (!in.ok()) return false;
   if (record.type == RecordType::lost) add_checked(tally.lost_records, in.word(1));
   if (record.type == RecordType::lost_samples && event < tally.events.size())
     add_checked(tally.events[event].lost, in.word(0));
-  if (change) segment.side_band.push_back({moment, std::move(*change)});
+  if (change) segment.side_band.records.push_back({moment, *change});
   segment.latest = std::max(segment.latest, moment.time);
   return true;
 }

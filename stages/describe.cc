@@ -67,9 +67,7 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
 
   InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
   std::ranges::move(summary.damage, std::back_inserter(input.damage));
-  if (summary.lacks_unflushed_end)
-    input.warnings.emplace_back(
-        "perf record did not write the end of its last compressed block, so a few records are lost");
+  input.warnings = std::move(summary.warnings);
   input.lost_records = summary.tally.lost_records;
   input.record_counts = metadata.preamble_records;
   uint64_t unknown = 0;

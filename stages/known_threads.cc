@@ -17,6 +17,13 @@ StringId late_name(Field field, uint64_t marked_life, const Machine& host, Strin
   return name != StringId::none ? name : placeholder_name(life.tid, strings);
 }
 
+[[gnu::noinline]] Digest KnownThread::make_digest() const {
+  const auto serial = [](const MapVersion* maps) { return maps ? maps->serial() : 0; };
+  std::array<uint64_t, 1 + most_fields> words{uint64_t{serial(user_maps)} << 32 | serial(kernel_maps)};
+  std::ranges::copy(fields, words.begin() + 1);
+  return digest_bytes(words.data(), sizeof words);
+}
+
 KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTable& strings)
     : machines_(machines),
       fields_(fields),
@@ -39,11 +46,7 @@ KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTabl
   known.user_maps = known.view.maps_as_of(moment, known.validity);
   known.kernel_maps = known.is_guest && !guest ? nullptr : machine.kernel().as_of(moment, known.validity);
 
-  const auto serial = [](const MapVersion* maps) { return maps ? maps->serial() : 0; };
-  std::array<uint64_t, 1 + KnownThread::most_fields> words{uint64_t{serial(known.user_maps)} << 32 |
-                                                           serial(known.kernel_maps)};
-  std::ranges::copy(known.fields, words.begin() + 1);
-  known.digest = digest_bytes(words.data(), sizeof words);
+  known.known_digest.reset();
 }
 
 void KnownThreads::fill_fields(KnownThread& known, bool is_on_host) {

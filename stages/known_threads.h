@@ -26,10 +26,19 @@ struct KnownThread {
   const MapVersion* user_maps = nullptr;
   const MapVersion* kernel_maps = nullptr;
   std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
-  Digest digest;                               // of the maps and fields
+  mutable std::optional<Digest> known_digest;
   ThreadView view;
 
   SampleScopes scopes(CpuMode mode) const { return {user_maps, kernel_maps, mode}; }
+  // Of the maps and fields.
+  const Digest& digest() const {
+    if (!known_digest) [[unlikely]]
+      known_digest = make_digest();
+    return *known_digest;
+  }
+
+ private:
+  Digest make_digest() const;
 };
 
 class KnownThreads {

@@ -26,6 +26,7 @@ void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, D
   Machine& machine = guests_.try_emplace(pid, partition_count, versions_).first->second;
   if (pid != default_guest)
     machine.rename(pid, main_thread_of(pid), strings.intern(fmt::format("[guest/{}]", raw(pid))), false, {});
+  machine.publish();
   Dso& kernel = dsos.get({.kind = DsoKind::kernel,
                           .name = guest_kernel_name(pid),
                           .path = guest_kernel_name(pid),

@@ -2,27 +2,33 @@
 
 #include <algorithm>
 
+#include "core/base/prefetch.h"
+
 namespace perfmill {
 
-void ReplayQueue::add(std::vector<SideBand> sorted, Timestamp released) {
-  if (sorted.empty()) return;
-  auto on_time = sorted.begin();
-  for (; on_time != sorted.end() && on_time->moment.time <= released; ++on_time)
+void ReplayQueue::add(SideBandList sorted, Timestamp released) {
+  std::vector<SideBand>& records = sorted.records;
+  if (records.empty()) return;
+  auto on_time = records.begin();
+  for (; on_time != records.end() && on_time->moment.time <= released; ++on_time)
     on_time->moment.time = released;
-  if (!std::ranges::is_sorted(sorted.begin(), on_time, {}, &SideBand::moment))
-    std::ranges::sort(sorted.begin(), on_time, {}, &SideBand::moment);
-  heap_.push_back({sorted.front().moment, 0, std::move(sorted)});
+  if (!std::ranges::is_sorted(records.begin(), on_time, {}, &SideBand::moment))
+    std::ranges::sort(records.begin(), on_time, {}, &SideBand::moment);
+  heap_.push_back({records.front().moment, 0, std::move(sorted)});
   std::ranges::push_heap(heap_, std::greater{}, &Batch::next_moment);
 }
 
-void ReplayQueue::release_until(Timestamp limit, absl::FunctionRef<void(SideBand&)> apply) {
+void ReplayQueue::release_until(Timestamp limit, absl::FunctionRef<void(const SideBand&)> apply) {
   while (!heap_.empty() && heap_.front().next_moment.time <= limit) {
     std::ranges::pop_heap(heap_, std::greater{}, &Batch::next_moment);
     Batch& batch = heap_.back();
     const Moment rival = heap_.size() > 1 ? heap_.front().next_moment : never;
+    const std::vector<SideBand>& records = batch.list.records;
     do {
-      apply(batch.records[batch.next++]);
-      batch.next_moment = batch.next < batch.records.size() ? batch.records[batch.next].moment : never;
+      // Another core wrote them.
+      prefetch_lines(&records[batch.next] + std::min<size_t>(8, records.size() - batch.next), 2);
+      apply(records[batch.next++]);
+      batch.next_moment = batch.next < records.size() ? records[batch.next].moment : never;
     } while (batch.next_moment < rival && batch.next_moment.time <= limit);
 
     if (batch.next_moment == never) {

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "stages/chunk.h"
+#include "stages/side_band.h"
 
 namespace perfmill {
 
@@ -10,15 +10,15 @@ namespace perfmill {
 class ReplayQueue {
  public:
   // A record older than `released` counts at that time.
-  void add(std::vector<SideBand> sorted, Timestamp released);
+  void add(SideBandList sorted, Timestamp released);
 
-  void release_until(Timestamp limit, absl::FunctionRef<void(SideBand&)> apply);
+  void release_until(Timestamp limit, absl::FunctionRef<void(const SideBand&)> apply);
 
  private:
   struct Batch {
     Moment next_moment;
     size_t next;
-    std::vector<SideBand> records;
+    SideBandList list;
   };
 
   std::vector<Batch> heap_;

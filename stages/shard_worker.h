@@ -61,14 +61,18 @@ class ShardWorker {
 
       const size_t offset = offsets[index];
       while (offset > segment->end) ++segment;
-      const Record record = Record::at(stream, offset);
-      if (const uint32_t event = events.of_sample(record); event != event_ || !layout_) [[unlikely]]
-        change_event(event);
-      if (!layout_->parse(record, sample_)) refuse_changed_input();
+      read_sample(Record::at(stream, offset));
       moment_ = {std::max(replay_time(sample_.time, events), segment->released),
                  StreamPosition{first_position + offset}};
       add_record();
     }
+    count_repeats();
+  }
+
+  void read_sample(const Record& record) {
+    if (const uint32_t event = context_.events.of_sample(record); event != event_ || !layout_) [[unlikely]]
+      change_event(event);
+    if (!layout_->parse(record, sample_)) refuse_changed_input();
   }
 
   [[noreturn, gnu::noinline]] static void refuse_changed_input() {
@@ -91,7 +95,11 @@ class ShardWorker {
       return add_rows_that_share_a_stack();
     if (!is_in_time_ranges()) return;
     thread_ = &threads_.find(sample_, moment_);
-    if (can_repeat_ && recent_.is_on() && add_as_repeat()) return;
+    if (!can_repeat_ || !recent_.is_on()) return add_row();
+    if (recent_.propose(repeat_key(), period_of(sample_.period), moment_)) count_repeats();
+  }
+
+  void add_row() {
     Row& row = start_row(event_, period_of(sample_.period));
     if (plan_.stacks) {
       row.frame_count += build_stack(row.frames().data());
@@ -101,19 +109,24 @@ class ShardWorker {
     if (rows_.finish(row)) flush();
   }
 
-  bool add_as_repeat() {
+  RecentSamples::Key repeat_key() const {
     const Bytes chain = sample_.callchain.rest();
     const Digest calls = plan_.stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
-    const RecentSamples::Key key{
-        {calls.low + thread_->digest.low + raw(sample_.ip), calls.high + thread_->digest.high},
-        (event_ + 1) << 3 | raw(sample_.mode)};
-    Row* row = recent_.find(key);
-    if (row) {
-      row->absorb({period_of(sample_.period), 1, moment_});
-    } else {
-      recent_.expect(key, rows_.waiting_count());
+    const Digest& thread = thread_->digest();
+    return {{calls.low + thread.low + raw(sample_.ip), calls.high + thread.high},
+            (event_ + 1) << 3 | raw(sample_.mode)};
+  }
+
+  // Those that turn out to be new are read again, while their records are still cached.
+  [[gnu::noinline, gnu::flatten]] void count_repeats() {
+    const Cursor stream(chunk_->bytes.context(), context_.metadata.order);
+    for (const RecentSamples::Candidate& fresh : recent_.count_repeats()) {
+      read_sample(Record::at(stream, raw(fresh.moment.position) - raw(chunk_->position_of(0))));
+      moment_ = fresh.moment;
+      thread_ = &threads_.find(sample_, moment_);
+      recent_.expect(fresh.key, rows_.waiting_count());
+      add_row();
     }
-    return row != nullptr;
   }
 
   // One for each counter of a group, and for each branch.

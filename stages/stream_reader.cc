@@ -42,7 +42,7 @@ ChunkPtr StreamReader::next() {
   chunk->is_framed = true;
   chunk->stream_offset = std::exchange(emitted_, emitted_ + framed_);
   chunk->damage = std::exchange(damage_, {});
-  chunk->lacks_unflushed_end = lacks_unflushed_end_;
+  chunk->warnings = std::exchange(warnings_, {});
   Buffer<char> rest(buffer_.begin() + static_cast<ptrdiff_t>(framed_), buffer_.end());
   buffer_.resize(std::exchange(framed_, 0));
   chunk->bytes = ChunkBytes(std::exchange(buffer_, std::move(rest)));
@@ -169,8 +169,13 @@ void StreamReader::finish() {
   if (!lost_.empty()) damage_.push_back(describe_lost_bytes(name_, lost_));
   if (!lost_.empty() || buffer_.size() == framed_) return;
   // What does not fit in a full record, perf writes with its next data. After the last, it never does.
-  lacks_unflushed_end_ = payload_record_.end - payload_record_.begin > max_record_size - 2 * sizeof(uint64_t);
-  if (!lacks_unflushed_end_) damage_.emplace_back("its compressed data ends inside a record");
+  if (payload_record_.end - payload_record_.begin > max_record_size - 2 * sizeof(uint64_t)) {
+    warnings_.push_back(fmt::format(
+        "perf record did not write the end of {} last compressed block, so a few records are lost",
+        name_.empty() ? "its" : name_ + "'s"));
+  } else {
+    damage_.emplace_back("its compressed data ends inside a record");
+  }
 }
 
 void add_lost_range(std::vector<ByteRange>& ranges, ByteRange range) {

@@ -42,8 +42,8 @@ class StreamReader {
   uint64_t emitted_ = 0;
   std::vector<ByteRange> lost_;
   std::vector<std::string> damage_;
+  std::vector<std::string> warnings_;
   bool has_ended_ = false;
-  bool lacks_unflushed_end_ = false;
 };
 
 // One line, however many ranges there are. `ranges` are in order.

@@ -20,7 +20,7 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   const std::unique_ptr<Decoded> decoded = std::move(chunk->decoded);
   summary_.tally.add(decoded->tally);
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
-  summary_.lacks_unflushed_end |= chunk->lacks_unflushed_end;
+  std::ranges::move(chunk->warnings, std::back_inserter(summary_.warnings));
 
   std::vector<ChunkPtr> ready;
   if (decoded->latest_sample && context_.plan.samples && !context_.metadata.has(Feature::stat)) {
@@ -35,7 +35,7 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   for (Segment& segment : decoded->segments) {
     chunk->segment_starts.push_back(
         {released_, static_cast<uint32_t>(summary_.stat_round_ends.size()), segment.end});
-    for (SideBand& record : segment.tool_records) apply(record);
+    for (const SideBand& record : segment.tool_records.records) apply(record);
     queue_.add(std::move(segment.side_band), released_);
     latest_ = std::max(latest_, segment.latest);
     if (segment.ends_stat_round) summary_.stat_round_ends.push_back(*segment.ends_stat_round);
@@ -50,8 +50,8 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   const bool is_in_order = !context_.events.is_timed() && has_rounds_;
   if (chunk->is_last || is_in_order || has_passed_round) {
     release_history(chunk->is_last ? end_of_time : released_);
+    publish_threads();
     release_chunks(chunk->is_last, ready);
-    forget_old_threads();
   }
   return ready;
 }
@@ -85,7 +85,7 @@ void Tracker::join_across_chunks(Chunk& chunk) {
 }
 
 void Tracker::release_history(Timestamp limit) {
-  queue_.release_until(limit, [&](SideBand& record) { apply(record); });
+  queue_.release_until(limit, [&](const SideBand& record) { apply(record); });
   released_ = limit;
 }
 
@@ -100,13 +100,13 @@ void Tracker::release_chunks(bool is_end, std::vector<ChunkPtr>& ready) {
   });
 }
 
-void Tracker::forget_old_threads() {
+void Tracker::publish_threads() {
   while (!unfinished_.empty() && unfinished_.front().second->is_finished) unfinished_.pop_front();
-  machines_.host.forget_before(unfinished_.empty() ? released_ : unfinished_.front().first);
+  machines_.host.publish(unfinished_.empty() ? released_ : unfinished_.front().first);
 }
 
-void Tracker::apply(SideBand& record) {
-  std::visit([&](auto& change) { this->apply(change, record.moment); }, record.change);
+void Tracker::apply(const SideBand& record) {
+  std::visit([&](const auto& change) { this->apply(change, record.moment); }, record.change);
 }
 
 void Tracker::apply(const side_band::Mapping& mapping, Moment moment) {
@@ -158,16 +158,16 @@ void Tracker::apply(const side_band::CgroupPath& cgroup, Moment /*moment*/) {
   machines_.cgroup_paths.emplace(cgroup.id, cgroup.path);
 }
 
-void Tracker::apply(side_band::DeferredFrames& deferred, Moment moment) {
+void Tracker::apply(const side_band::DeferredFrames& deferred, Moment moment) {
   if (const auto wanted = wanted_chains_.extract({deferred.tid, deferred.cookie}))
-    *wanted.mapped() = {moment, std::move(deferred.frames)};
+    *wanted.mapped() = {moment, std::string(deferred.frames)};
 }
 
 void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {
   Cursor in(tool.body, context_.metadata.order);
   if (tool.type == RecordType::build_id)
     catalog_.add_build_id(BuildIdRecord::parse({tool.type, tool.misc}, in));
-  if (tool.type == RecordType::event_update) summary_.event_updates.push_back(tool.body);
+  if (tool.type == RecordType::event_update) summary_.event_updates.emplace_back(tool.body);
   // Shards read the set-up without a lock, from the first count on.
   if (tool.type == RecordType::thread_map && !has_seen_counts_) stat_setup_.threads = parse_thread_map(in);
   if (tool.type == RecordType::stat_config && !has_seen_counts_) stat_setup_.config = StatConfig::parse(in);
@@ -179,6 +179,7 @@ TrackSummary Tracker::finish() && {
     if (!stream.lost.empty()) summary_.damage.push_back(describe_lost_bytes(stream.name, stream.lost));
   }
   std::ranges::sort(summary_.damage);
+  std::ranges::sort(summary_.warnings);
   if (summary_.tally.malformed > 0)
     summary_.damage.push_back(fmt::format("{} malformed records were skipped", summary_.tally.malformed));
   if (summary_.tally.unknown_ids > 0)

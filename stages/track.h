@@ -22,10 +22,10 @@ struct StatSetup {
 struct TrackSummary {
   RecordTally tally;
   std::vector<std::string> damage;
+  std::vector<std::string> warnings;
   std::vector<std::string> event_updates;
   std::vector<uint64_t> stat_round_ends;
   size_t wrong_guesses = 0;
-  bool lacks_unflushed_end = false;
 };
 
 class Tracker {
@@ -58,7 +58,7 @@ class Tracker {
   void join_across_chunks(Chunk& chunk);
   void release_history(Timestamp limit);
   void release_chunks(bool is_end, std::vector<ChunkPtr>& ready);
-  void forget_old_threads();
+  void publish_threads();
 
   void apply(const side_band::Mapping& mapping, Moment moment);
   void apply(const side_band::Rename& rename, Moment moment);
@@ -66,9 +66,9 @@ class Tracker {
   void apply(const side_band::KernelSymbol& symbol, Moment moment);
   void apply(const side_band::CgroupNamespace& change, Moment moment);
   void apply(const side_band::CgroupPath& cgroup, Moment moment);
-  void apply(side_band::DeferredFrames& deferred, Moment moment);
+  void apply(const side_band::DeferredFrames& deferred, Moment moment);
   void apply(const side_band::ToolRecord& tool, Moment moment);
-  void apply(SideBand& record);
+  void apply(const SideBand& record);
   void add_kernel_tail(const Map& kernel, Moment moment);
 
   StageContext& context_;

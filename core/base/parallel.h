@@ -130,19 +130,31 @@ Buckets<Item> deal(size_t count, size_t bucket_count, const BucketOf& bucket_of,
   return buckets;
 }
 
-// make(i) for each i below `count` that `wanted` accepts, in order.
-template <class Item, class Wanted, class Make>
-Buffer<Item> gather(size_t count, const Wanted& wanted, const Make& make) {
+// What fill(begin, end, items) appends for consecutive ranges that cover [0, count), in order.
+template <class Item, class Fill>
+Buffer<Item> gather_blocks(size_t count, const Fill& fill) {
   constexpr size_t block_size = 8192;
   std::vector<Buffer<Item>> blocks(count / block_size + 1);
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
-    Buffer<Item> block(end - begin);
-    size_t size = 0;
-    for (size_t index = begin; index < end; ++index)
-      if (wanted(index)) block[size++] = make(index);
-    blocks[begin / block_size].assign(block.begin(), block.begin() + static_cast<ptrdiff_t>(size));
+    Buffer<Item> block;
+    block.reserve(end - begin);
+    fill(begin, end, block);
+    if (2 * block.size() < block.capacity()) block.shrink_to_fit();
+    blocks[begin / block_size] = std::move(block);
   });
   return joined(std::move(blocks));
+}
+
+// make(i) for each i below `count` that `wanted` accepts, in order.
+template <class Item, class Wanted, class Make>
+Buffer<Item> gather(size_t count, const Wanted& wanted, const Make& make) {
+  return gather_blocks<Item>(count, [&](size_t begin, size_t end, Buffer<Item>& items) {
+    items.resize(end - begin);
+    size_t size = 0;
+    for (size_t index = begin; index < end; ++index)
+      if (wanted(index)) items[size++] = make(index);
+    items.resize(size);
+  });
 }
 
 }  // namespace perfmill

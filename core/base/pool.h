@@ -1,15 +1,16 @@
 #pragma once
 
+#include <sched.h>
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 namespace perfmill {
 
 // Lends out things that one thread may use at a time, and makes more only when all are lent.
-// A thread gets back the one that it had last if it can, as that is still in its cache.
+// A CPU gets back the one that it had last if it can, as that is still in its cache.
 template <class Item>
 class Pool {
  public:
@@ -17,7 +18,7 @@ class Pool {
     Pool* pool;
     void operator()(Item* item) const {
       const std::lock_guard lock(pool->mutex_);
-      pool->idle_.push_back({item, std::this_thread::get_id()});
+      pool->idle_.push_back({item, sched_getcpu()});
     }
   };
   using Loan = std::unique_ptr<Item, Return>;
@@ -30,9 +31,8 @@ class Pool {
       idle_.reserve(items_.size() + 1);
       return Loan(items_.emplace_back(make()).get(), Return{this});
     }
-    std::swap(
-        *std::ranges::find(idle_.begin(), idle_.end() - 1, std::this_thread::get_id(), &Idle::last_user),
-        idle_.back());
+    std::swap(*std::ranges::find(idle_.begin(), idle_.end() - 1, sched_getcpu(), &Idle::last_cpu),
+              idle_.back());
     Loan loan(idle_.back().item, Return{this});
     idle_.pop_back();
     return loan;
@@ -47,7 +47,7 @@ class Pool {
  private:
   struct Idle {
     Item* item;
-    std::thread::id last_user;
+    int last_cpu;
   };
 
   std::mutex mutex_;

@@ -66,7 +66,9 @@ Cursor SampleLayout::take_counters(Cursor& in) const {
   return in.take_array(count, word_size * (1 + read_fields(read_extras)));
 }
 
-std::optional<size_t> SampleLayout::parse_rare_fields(Cursor in, Sample& sample) const {
+std::optional<size_t> SampleLayout::parse_rare_fields(Record record, Sample& sample) const {
+  if (!parse_fixed_fields(record, sample)) return std::nullopt;
+  Cursor& in = record.body;
   const auto read_if = [&](uint64_t field, uint64_t& value) {
     if (attr_.samples(field)) value = in.read<uint64_t>();
   };

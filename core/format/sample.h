@@ -78,8 +78,7 @@ class SampleLayout {
   // Overwrites the fields that this event samples. Returns the bytes that are left over, or
   // nothing if the record is too short.
   [[gnu::always_inline]] std::optional<size_t> parse(const Record& record, Sample& sample) const {
-    const std::optional<size_t> rest = parse_common_fields(record, sample);
-    return has_rare_fields_ ? parse_rare_fields(record.body, sample) : rest;
+    return has_rare_fields_ ? parse_rare_fields(record, sample) : parse_common_fields(record, sample);
   }
 
   // All that there is to parse(), unless has_rare_fields(). A caller's compiler can drop what it does not
@@ -88,16 +87,7 @@ class SampleLayout {
   [[gnu::always_inline]] std::optional<size_t> parse_common_fields(const Record& record,
                                                                    Sample& sample) const {
     Cursor in = record.body;
-    if (in.remaining() < fixed_size_) return std::nullopt;
-    sample.mode = record.mode();
-    if (ip_ != absent) sample.ip = in.peek_checked_before<Address>(ip_);
-    if (tid_ != absent) {
-      sample.pid = in.peek_checked_before<Pid>(tid_);
-      sample.tid = in.peek_checked_before<Tid>(tid_ + sizeof(Pid));
-    }
-    if (time_ != absent) sample.time = in.peek_checked_before<Timestamp>(time_);
-    if (cpu_ != absent) sample.cpu = in.peek_checked_before<int32_t>(cpu_);
-    sample.period = period_ != absent ? in.peek_checked_before<uint64_t>(period_) : attr_.sample_period;
+    if (!parse_fixed_fields(record, sample)) return std::nullopt;
     in.skip(fixed_size_);
     if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) sample.callchain = in.take_array(in.read<uint64_t>(), 8);
     return in.ok() ? std::optional(in.remaining()) : std::nullopt;
@@ -120,7 +110,21 @@ class SampleLayout {
  private:
   static constexpr uint8_t absent = 0xff;
 
-  std::optional<size_t> parse_rare_fields(Cursor in, Sample& sample) const;
+  [[gnu::always_inline]] bool parse_fixed_fields(const Record& record, Sample& sample) const {
+    const Cursor& in = record.body;
+    if (in.remaining() < fixed_size_) return false;
+    sample.mode = record.mode();
+    if (ip_ != absent) sample.ip = in.peek_checked_before<Address>(ip_);
+    if (tid_ != absent) {
+      sample.pid = in.peek_checked_before<Pid>(tid_);
+      sample.tid = in.peek_checked_before<Tid>(tid_ + sizeof(Pid));
+    }
+    if (time_ != absent) sample.time = in.peek_checked_before<Timestamp>(time_);
+    if (cpu_ != absent) sample.cpu = in.peek_checked_before<int32_t>(cpu_);
+    sample.period = period_ != absent ? in.peek_checked_before<uint64_t>(period_) : attr_.sample_period;
+    return true;
+  }
+  std::optional<size_t> parse_rare_fields(Record record, Sample& sample) const;
   Cursor take_counters(Cursor& in) const;
   size_t read_fields(uint64_t mask) const {
     return static_cast<size_t>(std::popcount(attr_.read_format & mask));

@@ -1,8 +1,9 @@
 #include "core/machine/machine.h"
 
-#include <absl/container/btree_set.h>
+#include <oneapi/tbb/task_arena.h>
 
 #include "core/base/error.h"
+#include "core/base/parallel.h"
 
 namespace perfmill {
 namespace {
@@ -64,12 +65,16 @@ void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
 }
 
 Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
-  Thread* thread = partition(tid).newest(tid);
-  return thread ? *thread : create({tid, 0}, pid, {moment}, nullptr);
+  if (last_used_ && last_used_->life.tid == tid) return *last_used_;
+  const auto found = newest_.find(tid);
+  return found != newest_.end() ? *(last_used_ = found->second) : create({tid, 0}, pid, {moment}, nullptr);
 }
 
 Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from) {
-  auto thread = std::make_shared<Thread>(Thread{life, life, pid, nullptr, {state}});
+  auto thread = std::make_shared<Thread>();
+  thread->life = thread->leader = life;
+  thread->pid = pid;
+  thread->states.push_back(state);
   if (is_own_process(pid, life.tid)) {
     thread->maps =
         forked_from ? std::make_shared<AddressSpace>(forked_from) : std::make_shared<AddressSpace>();
@@ -79,8 +84,7 @@ Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const Ad
     thread->leader = leader.life;
   }
   writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
-  if (const Thread* old = partition(life.tid).newest(life.tid); old && old->birth() != state.since)
-    replaced_.push_back({life.tid, old->birth(), state.since.time});
+  last_used_ = newest_[life.tid] = thread.get();
   return partition(life.tid).add(std::move(thread));
 }
 
@@ -91,9 +95,15 @@ LifeId Machine::next_life(Tid tid) {
   return {tid, static_cast<uint32_t>(later_lives_.size())};
 }
 
-void Machine::forget_before(Timestamp time) {
-  for (; !replaced_.empty() && replaced_.front().death < time; replaced_.pop_front())
-    partition(replaced_.front().tid).forget(replaced_.front().tid, replaced_.front().birth);
+void Machine::publish(Timestamp oldest_wanted) {
+  constexpr size_t lives_worth_a_task = 128;
+  size_t lives = 0;
+  for (const Partition& each : partitions_) lives += each.unpublished_count();
+  // Isolated, so that the writer takes up no long task of another kind while it waits.
+  tbb::this_task_arena::isolate([&] {
+    for_each_index(partitions_.size(), partitions_.size() * lives_worth_a_task / (lives + 1) + 1,
+                   [&](size_t index) { partitions_[index].publish(oldest_wanted); });
+  });
 }
 
 size_t Machine::thread_count() const {
@@ -113,14 +123,9 @@ Machine::Biography Machine::biography(LifeId life) const {
 }
 
 std::vector<std::pair<Machine::Biography, const MapVersion*>> Machine::last_lives() const {
-  absl::btree_set<Tid> tids;
-  for (const auto& [tid, life] : first_lives_) tids.insert(tid);
-  for (const Biography& life : later_lives_) tids.insert(life.tid);
   std::vector<std::pair<Biography, const MapVersion*>> lives;
-  for (const Tid tid : tids) {
-    const Thread& thread = *partition(tid).newest(tid);
-    lives.emplace_back(biography(thread.life), thread.maps->newest());
-  }
+  for (const auto& [tid, thread] : newest_)
+    lives.emplace_back(biography(thread->life), thread->maps->newest());
   return lives;
 }
 

@@ -38,8 +38,9 @@ class Machine {
   void add_map(Pid pid, Tid tid, const Map& map, Moment moment);
   void add_kernel_map(const Map& map, Moment moment) { kernel_.add(map, moment, versions_.next()); }
 
-  // Frees the lives whose tid was reused before `time`. No sample may ask for an earlier time.
-  void forget_before(Timestamp time);
+  // Shows readers the lives that began since the last call, with the partitions side by side. Frees those
+  // whose tid was reused before `oldest_wanted`: no sample may ask for an earlier time.
+  void publish(Timestamp oldest_wanted = {});
   size_t thread_count() const;
 
   // What outlasts a life. Read it when the writer is done.
@@ -55,12 +56,6 @@ class Machine {
   std::vector<std::pair<Biography, const MapVersion*>> last_lives() const;
 
  private:
-  struct Replaced {
-    Tid tid;
-    Moment birth;
-    Timestamp death;
-  };
-
   Partition& partition(Tid tid) { return partitions_[shard_of(tid, partitions_.size())]; }
   const Partition& partition(Tid tid) const { return partitions_[shard_of(tid, partitions_.size())]; }
   Biography& writable_biography(LifeId life);
@@ -71,7 +66,9 @@ class Machine {
   std::vector<Partition> partitions_;
   VersionCounter& versions_;
   AddressSpace kernel_;
-  std::deque<Replaced> replaced_;
+  // Tids are mostly given out in order, so a tree's last path stays cached where a hash table's would not.
+  absl::btree_map<Tid, Thread*> newest_;
+  Thread* last_used_ = nullptr;  // one of `newest_`: a thread's records come in runs
   absl::flat_hash_map<Tid, Biography> first_lives_;
   std::deque<Biography> later_lives_;  // by serial, from 1
 };

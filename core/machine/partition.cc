@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include <optional>
+
 #include "core/base/timings.h"
 
 namespace perfmill {
 namespace {
+
+// Few enough that no reader waits long.
+constexpr size_t changes_per_lock = 64;
 
 enum class Access : uint8_t { read, write };
 
@@ -40,24 +45,37 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   return true;
 }
 
-Thread& Partition::add(std::shared_ptr<Thread> thread) {
-  const std::pair key(thread->life.tid, thread->birth());
-  newest_[key.first] = thread.get();
-  const Lock lock(mutex_, Access::write);
-  return *(threads_[key] = std::move(thread));
-}
-
 void Partition::change(Thread& thread, const ThreadState& state) {
-  const Lock lock(mutex_, Access::write);
+  std::optional<Lock> lock;
+  if (thread.is_published) lock.emplace(mutex_, Access::write);
   thread.states.push_back(state);
 }
 
-void Partition::forget(Tid tid, Moment birth) {
-  std::shared_ptr<Thread> released_after_unlocking;
-  const Lock lock(mutex_, Access::write);
-  if (const auto life = threads_.find({tid, birth}); life != threads_.end()) {
-    released_after_unlocking = std::move(life->second);
-    threads_.erase(life);
+void Partition::publish(Timestamp oldest_wanted) {
+  for (auto next = unpublished_.begin(); next != unpublished_.end();) {
+    const Lock lock(mutex_, Access::write);
+    for (size_t count = 0; count < changes_per_lock && next != unpublished_.end(); ++count)
+      insert(std::move(*next++));
+  }
+  unpublished_.clear();
+  forget_before(oldest_wanted);
+}
+
+void Partition::insert(std::shared_ptr<Thread> thread) {
+  thread->is_published = true;
+  const Birth birth(thread->life.tid, thread->birth());
+  auto life = threads_.insert_or_assign(birth, std::move(thread)).first;
+  if (life != threads_.begin() && (--life)->first.first == birth.first)
+    replaced_.push_back({life->first, birth.second.time});
+}
+
+void Partition::forget_before(Timestamp time) {
+  const auto has_more = [&] { return !replaced_.empty() && replaced_.front().death < time; };
+  while (has_more()) {
+    std::vector<decltype(threads_)::node_type> freed_after_unlocking;
+    const Lock lock(mutex_, Access::write);
+    for (; has_more() && freed_after_unlocking.size() < changes_per_lock; replaced_.pop_front())
+      freed_after_unlocking.push_back(threads_.extract(replaced_.front().birth));
   }
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
-#include <absl/container/flat_hash_map.h>
 #include <oneapi/tbb/rw_mutex.h>
+
+#include <deque>
 
 #include "core/machine/thread.h"
 
@@ -14,21 +15,28 @@ class alignas(64) Partition {
   // Fills in the thread and its state, and narrows the validity. False if the tid had no life yet.
   bool view(Tid tid, Moment moment, ThreadView& view) const;
 
-  // The rest is for the writer, whose own reads need no lock.
-  Thread* newest(Tid tid) const {
-    const auto found = newest_.find(tid);
-    return found == newest_.end() ? nullptr : found->second;
-  }
-  Thread& add(std::shared_ptr<Thread> thread);
+  // The rest is for the writer. Readers see a life from the next publish() on.
+  Thread& add(std::shared_ptr<Thread> thread) { return *unpublished_.emplace_back(std::move(thread)); }
   void change(Thread& thread, const ThreadState& state);
-  void forget(Tid tid, Moment birth);
-
+  // Also lets go of the lives whose tid was reused before `oldest_wanted`.
+  void publish(Timestamp oldest_wanted);
+  size_t unpublished_count() const { return unpublished_.size(); }
   size_t size() const { return threads_.size(); }
 
  private:
+  using Birth = std::pair<Tid, Moment>;
+  struct Replaced {
+    Birth birth;
+    Timestamp death;
+  };
+
+  void insert(std::shared_ptr<Thread> thread);
+  void forget_before(Timestamp time);
+
   mutable tbb::rw_mutex mutex_;
-  absl::btree_map<std::pair<Tid, Moment>, std::shared_ptr<Thread>> threads_;
-  alignas(64) absl::flat_hash_map<Tid, Thread*> newest_;
+  absl::btree_map<Birth, std::shared_ptr<Thread>> threads_;
+  alignas(64) std::vector<std::shared_ptr<Thread>> unpublished_;
+  std::deque<Replaced> replaced_;
 };
 
 }  // namespace perfmill

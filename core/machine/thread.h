@@ -25,11 +25,12 @@ struct ThreadState {
   StringId cgroup_namespace = StringId::none;
 };
 
-// Only `states` changes once a thread is in its partition, and only under the partition's lock.
+// Only `states` changes once a thread is published, and only under its partition's lock.
 struct Thread {
   LifeId life;
   LifeId leader;
   Pid pid{};
+  bool is_published = false;
   std::shared_ptr<AddressSpace> maps;
   absl::InlinedVector<ThreadState, 2> states;
 

@@ -225,12 +225,8 @@ StoredFile Work::merged(std::span<const StoredFile> files) {
 void Work::write_merge(std::span<const StoredFile> files, const Path& path) {
   std::vector<Input> inputs;
   for (const StoredFile& file : files) inputs.emplace_back(file.path);
-  // With tables of its own, which are freed with it.
-  Session session({});
-  session.tuning = session_.tuning;
-  session.memory_budget = session_.memory_budget;
-  session.timings = session_.timings;
-  Profile profile = analyze(inputs, list_.merge_plan, session);
+  Profile profile = analyze(inputs, list_.merge_plan, session_, {},
+                            std::make_shared<Dictionary>(session_.dictionary->names));
   const StageTimer timer(session_.timings, Stage::view);
   store_profile(std::move(profile), path);
 }

@@ -175,8 +175,8 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
 
 // A sample gives its own entry the whole stack, and any other the part from that entry's first
 // frame onwards, in the order of display. What a stack shares with the one before is not read again.
-void CallGraphs::collect_pieces(const TreeFinder& trees, uint32_t event, size_t begin, size_t end,
-                                Pieces& found) const {
+[[gnu::flatten]] void CallGraphs::collect_pieces(const TreeFinder& trees, uint32_t event, size_t begin,
+                                                 size_t end, Pieces& found) const {
   constexpr uint16_t absent = Row::max_frames;
   const StackList& stacks = *stacks_;
   std::vector<uint16_t> first_depths(found.size(), absent);  // by tree, in the current stack

@@ -76,7 +76,7 @@ class TreeBuilder {
   }
 
   // Returns the groups that are kept, with their paths one frame further on.
-  std::vector<Group> split(Buffer<CallPath> paths, CallNode& node) const {
+  [[gnu::flatten]] std::vector<Group> split(Buffer<CallPath> paths, CallNode& node) const {
     constexpr size_t lookahead = 16;
     open_runs(paths);
     std::vector<Group> groups;

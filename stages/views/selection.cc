@@ -165,12 +165,8 @@ Selection::Selection(const Profile& profile, const Filters& filters)
   const RowJudge judge(profile, filters);
   const std::span<const Row* const> all = profile.rows();
   PerWorker<Local> locals;
-  constexpr size_t block_size = 4096;
-  std::vector<Buffer<const Row*>> kept(all.size() / block_size + 1);
-  for_each_block(all.size(), block_size, [&](size_t begin, size_t end) {
+  rows_ = gather_blocks<const Row*>(all.size(), [&](size_t begin, size_t end, Buffer<const Row*>& kept) {
     Local& local = locals.local(profile.events.size());
-    Buffer<const Row*> block;
-    block.reserve(end - begin);
     for (size_t index = begin; index < end; ++index) {
       if (index + 16 < end) prefetch_lines(all[index + 16], 2);
       const Row& row = *all[index];
@@ -180,11 +176,9 @@ Selection::Selection(const Profile& profile, const Filters& filters)
       local.shown[row.event].add({row.period, row.samples});
       Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
       if (copy) judge.rewrite_stack(*copy);
-      block.push_back(copy ? copy : &row);
+      kept.push_back(copy ? copy : &row);
     }
-    kept[begin / block_size] = std::move(block);
   });
-  rows_ = joined(std::move(kept));
   if (!filters.parent.empty())
     parents_ = tabulate<StringId>(size(), [&](size_t index) { return judge.parent_of(*rows_[index]); });
 

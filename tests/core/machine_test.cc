@@ -76,6 +76,7 @@ TEST(Machine, AForkCopiesNoMap) {
   machine.add_map(Pid{1}, Tid{1}, {Address{0}, Address{10}, {}, some_dso()}, moment_at(1));
   machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(2));
   machine.fork({Pid{1}, Tid{3}, Pid{1}, Tid{1}}, moment_at(3));
+  machine.publish();
   const auto maps_of = [&](int pid, int tid) {
     Validity validity;
     return machine.view(Pid{pid}, Tid{tid}, moment_at(4)).maps_as_of(moment_at(4), validity);
@@ -90,11 +91,12 @@ TEST(Machine, ALifeIsFreedOnceItsTidIsReusedAndItsLastReferenceGoes) {
   Machine machine(1, versions);
   machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(10));
   machine.fork({Pid{2}, Tid{2}, Pid{1}, Tid{1}}, moment_at(20));
+  machine.publish();
   ThreadView old = machine.view(Pid{2}, Tid{2}, moment_at(15));
   const std::weak_ptr<const Thread> life = old.thread;
-  machine.forget_before(Timestamp{20});
+  machine.publish(Timestamp{20});
   EXPECT_EQ(machine.thread_count(), 3U);
-  machine.forget_before(Timestamp{21});
+  machine.publish(Timestamp{21});
   EXPECT_EQ(machine.thread_count(), 2U);
   EXPECT_FALSE(life.expired());
   old = {};

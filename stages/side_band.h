@@ -1,0 +1,94 @@
+// Side-band records as decode leaves them for track: parsed, with their text interned.
+#pragma once
+
+#include <forward_list>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/format/side_band.h"
+
+namespace perfmill {
+
+enum class MappedFileId : uint32_t {};
+
+// What an MMAP record says about the file, as opposed to where it was put.
+struct MappedFileKey {
+  uint64_t inode = 0;
+  StringId path = StringId::none;
+  StringId build_id = StringId::none;
+  Pid jit_process{};  // for executable anonymous memory
+  uint32_t is_anonymous : 1 = 0;
+  uint32_t is_jit : 1 = 0;
+  uint32_t is_low : 30 = 0;  // under 4 GB, which marks the vdso of a 32-bit process
+
+  bool operator==(const MappedFileKey&) const = default;
+};
+
+namespace side_band {
+
+struct Mapping {
+  Pid pid;
+  Tid tid;
+  Address start;
+  uint64_t length;
+  FileOffset offset;
+  MappedFileId file;
+  CpuMode mode;
+  uint8_t protection;
+};
+struct Rename {
+  Pid pid;
+  Tid tid;
+  StringId comm;
+  bool is_exec;
+};
+struct KernelSymbol {
+  Address start;
+  uint32_t length;
+  StringId name;
+  bool is_removal;
+};
+struct CgroupNamespace {
+  Pid pid;
+  Tid tid;
+  StringId name;
+};
+struct CgroupPath {
+  uint64_t id;
+  StringId path;
+};
+struct DeferredFrames {
+  Tid tid;
+  uint64_t cookie;
+  Bytes frames;
+};
+// One of the rare records that perf itself writes.
+struct ToolRecord {
+  RecordType type;
+  uint16_t misc;
+  Bytes body;
+};
+
+}  // namespace side_band
+
+struct SideBand {
+  Moment moment;
+  std::variant<side_band::Mapping, side_band::Rename, ForkRecord, side_band::KernelSymbol,
+               side_band::CgroupNamespace, side_band::CgroupPath, side_band::DeferredFrames,
+               side_band::ToolRecord>
+      change;
+};
+
+// They are sorted, merged and dropped by the million, partly in the one ordered stage.
+static_assert(std::is_trivially_copyable_v<SideBand>);
+
+// Records, and the bytes that a few of them refer to.
+struct SideBandList {
+  std::vector<SideBand> records;
+  std::forward_list<std::string> bodies;
+
+  Bytes keep(Bytes body) { return bodies.emplace_front(body); }
+};
+
+}  // namespace perfmill
