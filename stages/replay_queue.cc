@@ -14,7 +14,8 @@ void ReplayQueue::add(SideBandList sorted, Timestamp released) {
     on_time->moment.time = released;
   if (!std::ranges::is_sorted(records.begin(), on_time, {}, &SideBand::moment))
     std::ranges::sort(records.begin(), on_time, {}, &SideBand::moment);
-  heap_.push_back({records.front().moment, 0, std::move(sorted)});
+  heap_.push_back(
+      {records.front().moment, records.data(), std::make_unique<SideBandList>(std::move(sorted))});
   std::ranges::push_heap(heap_, std::greater{}, &Batch::next_moment);
 }
 
@@ -23,12 +24,12 @@ void ReplayQueue::release_until(Timestamp limit, absl::FunctionRef<void(const Si
     std::ranges::pop_heap(heap_, std::greater{}, &Batch::next_moment);
     Batch& batch = heap_.back();
     const Moment rival = heap_.size() > 1 ? heap_.front().next_moment : never;
-    const std::vector<SideBand>& records = batch.list.records;
+    const SideBand* end = std::to_address(batch.list->records.end());
     do {
       // Another core wrote them.
-      prefetch_lines(&records[batch.next] + std::min<size_t>(8, records.size() - batch.next), 2);
-      apply(records[batch.next++]);
-      batch.next_moment = batch.next < records.size() ? records[batch.next].moment : never;
+      prefetch_lines(batch.next + std::min<ptrdiff_t>(8, end - batch.next), 2);
+      apply(*batch.next++);
+      batch.next_moment = batch.next != end ? batch.next->moment : never;
     } while (batch.next_moment < rival && batch.next_moment.time <= limit);
 
     if (batch.next_moment == never) {

@@ -2,6 +2,8 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <memory>
+
 #include "stages/side_band.h"
 
 namespace perfmill {
@@ -17,8 +19,8 @@ class ReplayQueue {
  private:
   struct Batch {
     Moment next_moment;
-    size_t next;
-    SideBandList list;
+    const SideBand* next;
+    std::unique_ptr<SideBandList> list;
   };
 
   std::vector<Batch> heap_;

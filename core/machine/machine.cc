@@ -65,9 +65,10 @@ void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
 }
 
 Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
-  if (last_used_ && last_used_->life.tid == tid) return *last_used_;
+  Thread*& recent = recent_slot(tid);
+  if (recent && recent->life.tid == tid) return *recent;
   const auto found = newest_.find(tid);
-  return found != newest_.end() ? *(last_used_ = found->second) : create({tid, 0}, pid, {moment}, nullptr);
+  return found != newest_.end() ? *(recent = found->second) : create({tid, 0}, pid, {moment}, nullptr);
 }
 
 Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from) {
@@ -84,7 +85,7 @@ Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const Ad
     thread->leader = leader.life;
   }
   writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
-  last_used_ = newest_[life.tid] = thread.get();
+  recent_slot(life.tid) = newest_[life.tid] = thread.get();
   return partition(life.tid).add(std::move(thread));
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
 #include <deque>
 
 #include "core/format/side_band.h"
@@ -58,6 +60,7 @@ class Machine {
  private:
   Partition& partition(Tid tid) { return partitions_[shard_of(tid, partitions_.size())]; }
   const Partition& partition(Tid tid) const { return partitions_[shard_of(tid, partitions_.size())]; }
+  Thread*& recent_slot(Tid tid) { return recent_[static_cast<uint32_t>(tid) % recent_.size()]; }
   Biography& writable_biography(LifeId life);
   Thread& find_or_create(Pid pid, Tid tid, Moment moment);
   Thread& create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from);
@@ -68,7 +71,7 @@ class Machine {
   AddressSpace kernel_;
   // Tids are mostly given out in order, so a tree's last path stays cached where a hash table's would not.
   absl::btree_map<Tid, Thread*> newest_;
-  Thread* last_used_ = nullptr;  // one of `newest_`: a thread's records come in runs
+  std::array<Thread*, 1024> recent_{};  // some of `newest_`: most records are a young thread's
   absl::flat_hash_map<Tid, Biography> first_lives_;
   std::deque<Biography> later_lives_;  // by serial, from 1
 };
