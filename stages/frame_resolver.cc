@@ -7,9 +7,6 @@ namespace {
 
 uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U; }
 
-// In a cache's scope, it marks a caller that will be settled. The value is then the index of its miss.
-constexpr uint32_t pending = 1U << 31;
-
 }  // namespace
 
 // Field by field, since copying a whole one that was just built would stall.
@@ -36,14 +33,26 @@ constexpr uint32_t pending = 1U << 31;
 
 [[gnu::noinline]] void FrameResolver::request_caller(const AddressScope& scope, Address address,
                                                      FrameId& target) {
-  auto& slot = callers_.slot(scope.tag(), raw(address));
+  const CacheKey key = places_.key_of(scope, address);
+  if (const auto& slot = callers_.slot(key.tag, key.word);
+      slot.holds(key.tag, key.word) && slot.value == goes_by_address)
+    return request_from(callers_by_address_, CacheKey::of_address(scope, address), scope, address, target);
+  request_from(callers_, key, scope, address, target);
+}
+
+[[gnu::always_inline]] inline void FrameResolver::request_from(CallerCache& cache, CacheKey key,
+                                                               const AddressScope& scope, Address address,
+                                                               FrameId& target) {
+  auto& slot = cache.slot(key.tag, key.word);
+  const bool is_known = slot.holds(key.tag, key.word);
   target = slot.value;
-  if (slot.holds(scope.tag(), raw(address))) return;
-  if (!slot.holds(scope.tag() | pending, raw(address))) {
-    slot = {raw(address), scope.tag() | pending, static_cast<FrameId>(misses_.size())};
+  if (is_known && raw(slot.value) < first_miss) return;
+  // Another process's miss of the same offset may turn out to depend on its address.
+  if (!is_known || misses_[raw(slot.value) - first_miss].place.address != address) {
+    slot = {key.word, key.tag, static_cast<FrameId>(first_miss + misses_.size())};
     add_miss(scope, address);
   }
-  missed_callers_.push_back({&target, raw(slot.value)});
+  missed_callers_.push_back({&target, raw(slot.value) - first_miss});
 }
 
 [[gnu::noinline, gnu::flatten]] void FrameResolver::settle() {
@@ -62,20 +71,24 @@ constexpr uint32_t pending = 1U << 31;
 void FrameResolver::look_up_sampled() {
   const auto cache = sampled_.table();
   for (const SampledRequest& request : sampled_requests_) {
-    const auto& slot = cache.slot(request.tag, raw(request.address));
+    const auto& slot = cache.slot(request.key.tag, request.key.word);
     request.answer(slot.value);
-    if (!slot.holds(request.tag, raw(request.address)))
+    if (!slot.holds(request.key.tag, request.key.word)) {
       add_miss(request.scope, request.address).sampled = &request;
+    } else if (slot.value.in_stack == goes_by_address) {
+      request_from(callers_by_address_, CacheKey::of_address(request.scope, request.address), request.scope,
+                   request.address, request.targets[1]);
+    }
   }
 }
 
 void FrameResolver::look_up_fields() {
-  for (const auto& [scope, address, target] : field_requests_) {
-    const auto& slot = in_fields_.slot(scope.tag(), raw(address));
-    *target = raw(slot.value);
-    if (!slot.holds(scope.tag(), raw(address))) add_miss(scope, address).field = target;
+  for (const FieldRequest& request : field_requests_) {
+    const auto& slot = in_fields_.slot(request.key.tag, request.key.word);
+    *request.target = raw(slot.value);
+    if (!slot.holds(request.key.tag, request.key.word))
+      add_miss(request.scope, request.address).field = &request;
   }
-  field_requests_.clear();
 }
 
 void FrameResolver::find_symbols() {
@@ -103,16 +116,29 @@ void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& ta
                               [&] { return new_frames_.intern_now(places_.describe(place, detail)); });
 }
 
+// Returns what the caches by offset should hold for this frame of a stack.
+FrameId FrameResolver::remember_by_address(const Place& place, FrameId frame) {
+  const FrameDetail detail = plan_.stack_frames;
+  if (!place.dso || !detail.keeps_address(place.symbol && detail.has(FrameDetail::symbols))) return frame;
+  callers_by_address_.put(place.scope.tag(), raw(place.address), frame);
+  return goes_by_address;
+}
+
 void FrameResolver::answer_misses() {
   for (const auto& [place, sampled, field, frames] : misses_) {
     if (sampled) {
       sampled->answer(frames);
-      sampled_.put(sampled->tag, raw(place.address), frames);
+      sampled_.put(
+          sampled->key.tag, sampled->key.word,
+          {frames.own, sampled->starts_stack() ? remember_by_address(place, frames.in_stack) : FrameId{}});
     } else if (field) {
-      *field = raw(frames.own);
-      in_fields_.put(place.scope.tag(), raw(place.address), frames.own);
+      *field->target = raw(frames.own);
+      in_fields_.put(field->key.tag, field->key.word, frames.own);
     } else {
-      callers_.put(place.scope.tag(), raw(place.address), frames.in_stack);
+      const FrameId value = remember_by_address(place, frames.in_stack);
+      if (const auto& slot = callers_.slot(place.key.tag, place.key.word);
+          !slot.holds(place.key.tag, place.key.word) || slot.value != value)
+        callers_.put(place.key.tag, place.key.word, value);
     }
   }
   for (const auto& [target, miss] : missed_callers_) *target = misses_[miss].frames.in_stack;
@@ -120,6 +146,7 @@ void FrameResolver::answer_misses() {
   copies_.clear();
   forget_last_callers();
   sampled_requests_.clear();
+  field_requests_.clear();
   missed_callers_.clear();
   misses_.clear();
 }

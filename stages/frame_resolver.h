@@ -6,7 +6,8 @@
 
 namespace perfmill {
 
-// Turns addresses into frames, for one worker, with caches by map version and address.
+// Turns addresses into frames, for one worker, with caches by binary and offset. A frame that keeps its
+// address, as an unresolved caller does, is cached by that and its map version.
 //
 // A lookup that misses them is a chain of half a dozen cache misses. So requests are collected, and
 // settled together a step at a time, with the memory for the next step on its way. They write their
@@ -22,8 +23,9 @@ class FrameResolver {
     request.scope = scope;
     request.address = address;
     request.targets = targets;
-    request.tag = scope.tag() | (starts_stack ? SampledRequest::stack_bit : 0);
-    prefetch_line(&sampled_.slot(request.tag, raw(address)));
+    request.key = key_for(scope, address, plan_.own_frame);
+    request.key.tag |= starts_stack ? SampledRequest::stack_bit : 0;
+    prefetch_line(&sampled_.slot(request.key.tag, request.key.word));
   }
 
   // Takes up to `count` words in this machine's byte order, as far as the first chain marker, and returns
@@ -38,8 +40,9 @@ class FrameResolver {
 
   // For a branch's or a memory access's address.
   void request_field(const AddressScope& scope, Address address, uint64_t& target) {
-    prefetch_line(&in_fields_.slot(scope.tag(), raw(address)));
-    field_requests_.push_back({scope, address, &target});
+    const CacheKey key = key_for(scope, address, plan_.field_frames);
+    prefetch_line(&in_fields_.slot(key.tag, key.word));
+    field_requests_.push_back({scope, address, key, &target});
   }
 
   void settle();
@@ -51,14 +54,23 @@ class FrameResolver {
     return std::span(inline_runs_).subspan(start + 1, raw(inline_runs_[start]));
   }
   CodeInfo code(const AddressScope& scope, Address address) {
-    return code_.get(scope.tag(), raw(address), [&] { return places_.code_at(scope, address); });
+    const CacheKey key = places_.key_of(scope, address);
+    return code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
   }
 
   bool is_mapped(const AddressScope& scope, Address address) {
-    return places_.find_map(scope, address) != nullptr;
+    Place place{scope, address};
+    places_.find_binary(place, {});
+    return place.dso != nullptr;
   }
 
  private:
+  using CallerCache = DirectCache<FrameId, 18>;
+  // What a cache may hold in the place of a stack's frame: the index of a miss that will be settled, or word
+  // that the frame depends on its address.
+  static constexpr uint32_t first_miss = 1U << 31;
+  static constexpr FrameId goes_by_address{UINT32_MAX};
+
   struct SampledFrames {
     FrameId own;
     FrameId in_stack;
@@ -69,9 +81,9 @@ class FrameResolver {
     AddressScope scope;
     Address address;
     FrameId* targets;
-    uint32_t tag;
+    CacheKey key;
 
-    bool starts_stack() const { return (tag & stack_bit) != 0; }
+    bool starts_stack() const { return (key.tag & stack_bit) != 0; }
     void answer(const SampledFrames& frames) const {
       targets[starts_stack() ? 1 : 0] = frames.in_stack;
       targets[0] = frames.own;
@@ -80,13 +92,14 @@ class FrameResolver {
   struct FieldRequest {
     AddressScope scope;
     Address address;
+    CacheKey key;
     uint64_t* target;
   };
   struct Miss {
     Place place;
     const SampledRequest* sampled = nullptr;
-    uint64_t* field = nullptr;  // with neither, it is a caller
-    SampledFrames frames{};     // a field's is `own`
+    const FieldRequest* field = nullptr;  // with neither, it is a caller
+    SampledFrames frames{};               // a field's is `own`
 
     bool is_in_stack() const { return sampled ? sampled->starts_stack() : !field; }
   };
@@ -105,28 +118,36 @@ class FrameResolver {
     FrameId* to;
   };
 
+  CacheKey key_for(const AddressScope& scope, Address address, FrameDetail detail) {
+    return detail.keeps_address(false) ? CacheKey::of_address(scope, address)
+                                       : places_.key_of(scope, address);
+  }
+
   // The hot loop.
   size_t look_up_callers(const AddressScope& scope, const char* words, size_t count, FrameId* targets) {
     const auto cache = callers_.table();
-    const uint32_t tag = scope.tag();
     for (size_t index = 0; index < count; ++index) {
       uint64_t word = 0;
       std::memcpy(&word, words + index * sizeof word, sizeof word);
       if (word >= lowest_chain_marker) return index;
-      const auto& slot = cache.slot(tag, word);
+      const CacheKey key = places_.key_of(scope, Address{word});
+      const auto& slot = cache.slot(key.tag, key.word);
       targets[index] = slot.value;
-      if (!slot.holds(tag, word)) [[unlikely]]
+      if (!slot.holds(key.tag, key.word) || raw(slot.value) >= first_miss) [[unlikely]]
         request_caller(scope, Address{word}, targets[index]);
     }
     return count;
   }
   size_t request_deep_callers(const AddressScope& scope, const char* words, size_t count, FrameId* targets);
 
+  void request_from(CallerCache& cache, CacheKey key, const AddressScope& scope, Address address,
+                    FrameId& target);
   Miss& add_miss(const AddressScope& scope, Address address);
   void look_up_sampled();
   void look_up_fields();
   void find_symbols();
   void identify(const Place& place, FrameDetail detail, FrameId& target);
+  FrameId remember_by_address(const Place& place, FrameId frame);
   void answer_misses();
 
   uint32_t resolve_with_inlines(const AddressScope& scope, Address address);
@@ -143,7 +164,8 @@ class FrameResolver {
   std::vector<Miss> misses_;
 
   DirectCache<SampledFrames, 18> sampled_;
-  DirectCache<FrameId, 18> callers_;
+  CallerCache callers_;
+  CallerCache callers_by_address_;
   DirectCache<FrameId, 18> coarse_frames_;  // by symbol or binary, for frames that keep nothing finer
   DirectCache<FrameId, 18> in_fields_;
   DirectCache<uint32_t, 18> with_inlines_;

@@ -66,13 +66,14 @@ StringId PlaceFinder::function_name(std::string_view mangled) {
 }
 
 CodeInfo PlaceFinder::code_at(const AddressScope& scope, Address address) {
-  const Map* map = find_map(scope, address);
-  if (!map) return {};
-  const DsoKind kind = map->dso->spec().kind;
+  Place place{scope, address};
+  find_binary(place, {});
+  if (!place.dso) return {};
+  const DsoKind kind = place.dso->spec().kind;
   if (kind != DsoKind::file && kind != DsoKind::vdso) return {.place = CodeInfo::Place::found};
-  CallFrames* frames = map->dso->call_frames();
+  CallFrames* frames = place.dso->call_frames();
   if (!frames) return {.place = CodeInfo::Place::missing_binary};
-  const std::optional<ElfAddress> in_file = map->dso->address_of(map->offset_of(address));
+  const std::optional<ElfAddress> in_file = place.dso->address_of(place.offset);
   return {in_file ? frames->rule_at(*in_file) : nullptr, CodeInfo::Place::found};
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "core/machine/map_finder.h"
 #include "core/unwind/unwinder.h"
-#include "stages/address_scope.h"
 #include "stages/context.h"
+#include "stages/placements.h"
 
 namespace perfmill {
 
@@ -13,6 +12,7 @@ struct Place {
   Address address;
   Dso* dso = nullptr;
   FileOffset offset{};
+  CacheKey key{};
   const SymbolTable* symbols = nullptr;
   const SymbolTable::Range* symbol = nullptr;
 };
@@ -22,19 +22,19 @@ class PlaceFinder {
  public:
   explicit PlaceFinder(StageContext& context) : context_(context) {}
 
-  // The map lasts until the next call.
-  const Map* find_map(const AddressScope& scope, Address address) {
-    const Map* map = scope.maps() ? maps_.find(*scope.maps(), address, scope.reach()) : nullptr;
-    return map && map->only_where_named && !map->dso->symbols().range_at(map->offset_of(address)) ? nullptr
-                                                                                                  : map;
+  CacheKey key_of(const AddressScope& scope, Address address) {
+    return placements_.find(scope, address).key_of(address);
   }
 
   // The two steps that fill in a place. The first loads its binary's symbols if `detail` needs them.
   void find_binary(Place& place, FrameDetail detail) {
-    const Map* map = find_map(place.scope, place.address);
-    place.offset = map ? map->offset_of(place.address) : FileOffset{raw(place.address)};
-    place.dso = map ? map->dso : nullptr;
-    if (map && detail.has(FrameDetail::symbols)) place.symbols = &map->dso->symbols();
+    const Placement& placement = placements_.find(place.scope, place.address);
+    place.dso = placement.dso;
+    place.offset = placement.offset_of(place.address);
+    place.key = placement.key_of(place.address);
+    // Only the kernel has such a map, and its offsets are its addresses, as they are where nothing is mapped.
+    if (placement.only_where_named && !place.dso->symbols().range_at(place.offset)) place.dso = nullptr;
+    if (place.dso && detail.has(FrameDetail::symbols)) place.symbols = &place.dso->symbols();
   }
   static void find_symbol(Place& place) {
     if (place.symbols) place.symbol = place.symbols->range_at(place.offset);
@@ -59,7 +59,7 @@ class PlaceFinder {
   StringId function_name(std::string_view mangled);
 
   StageContext& context_;
-  MapFinder maps_;
+  Placements placements_;
   absl::flat_hash_map<const char*, StringId> function_names_;
 };
 

@@ -143,7 +143,8 @@ void Tracker::apply(const ForkRecord& fork, Moment moment) { machines_.host.fork
 
 void Tracker::apply(const side_band::KernelSymbol& symbol, Moment moment) {
   const MapVersion* maps = machines_.host.kernel().newest();
-  const Map* existing = maps ? maps->find(symbol.start, MapVersion::Reach::since_exec) : nullptr;
+  Extent extent;
+  const Map* existing = maps ? maps->find(symbol.start, MapVersion::Reach::since_exec, extent) : nullptr;
   if (!symbol.is_removal && (!existing || existing->only_where_named))
     machines_.host.add_kernel_map(catalog_.ksymbol_map(symbol), moment);
   if (symbol.is_removal && existing && existing->dso->spec().kind == DsoKind::ksymbol)

@@ -35,20 +35,18 @@ class DirectCache {
   Table table() { return {slots_.data(), shift_}; }
   Slot& slot(uint32_t scope, uint64_t key) { return table().slot(scope, key); }
 
-  void put(uint32_t scope, uint64_t key, Value value) {
+  const Value& put(uint32_t scope, uint64_t key, const Value& value) {
     const uint64_t hash = hash_of(scope, key);
     if ((hash >> 32) % one_watched_in == 0 && shift_ > 64 - MostIndexBits) [[unlikely]]
       watch_miss(hash);
-    slot(scope, key) = {key, scope, value};
+    return (slot(scope, key) = {key, scope, value}).value;
   }
 
   template <class Compute>
   Value get(uint32_t scope, uint64_t key, const Compute& compute) {
     if (const Slot& found = slot(scope, key); found.holds(scope, key)) [[likely]]
       return found.value;
-    const Value value = compute();
-    put(scope, key, value);
-    return value;
+    return put(scope, key, compute());
   }
 
  private:

@@ -33,17 +33,19 @@ MapVersion::~MapVersion() {
   }
 }
 
-const Map* MapVersion::find(Address address, Reach reach) const {
+const Map* MapVersion::find(Address address, Reach reach, Extent& extent) const {
   for (const MapVersion* version = this; version;) {
     const Map* map = nullptr;
     if (version->depth_ == 0) {
       if (std::exchange(reach, Reach::since_exec) == Reach::since_exec) break;
       version = version->previous_.get();
     } else if (version->span() < shortest_indexed_span) {
+      extent.cut_at(version->map_.start, address);
+      extent.cut_at(version->map_.end, address);
       if (version->map_.contains(address)) map = &version->map_;
       version = version->previous_.get();
     } else {
-      map = version->find_in_span(address);
+      map = version->find_in_span(address, extent);
       version = version->before_span_;
     }
     if (map) return map->dso ? map : nullptr;
@@ -62,7 +64,7 @@ const MapVersion* MapVersion::as_of(Moment moment, Validity& validity) const {
   return version;
 }
 
-const Map* MapVersion::find_in_span(Address address) const {
+const Map* MapVersion::find_in_span(Address address, Extent& extent) const {
   const Index* index = index_.load(std::memory_order_acquire);
   if (!index) {
     // Two threads may both build it; neither waits, and the loser's copy is dropped.
@@ -71,7 +73,12 @@ const Map* MapVersion::find_in_span(Address address) const {
       index = built.release();
   }
   const auto after = std::ranges::upper_bound(*index, address, {}, &Piece::start);
-  return after != index->begin() && address < std::prev(after)->end ? std::prev(after)->map : nullptr;
+  if (after != index->end()) extent.cut_at(after->start, address);
+  if (after == index->begin()) return nullptr;
+  const Piece& piece = *std::prev(after);
+  extent.cut_at(piece.start, address);
+  extent.cut_at(piece.end, address);
+  return address < piece.end ? piece.map : nullptr;
 }
 
 // Sweeps up through the addresses, keeping the maps that have begun in a heap, newest on top.

@@ -1,6 +1,7 @@
 // A process's mappings, as they were at any moment.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -25,6 +26,22 @@ struct Map {
   FileOffset offset_of(Address address) const { return FileOffset{raw(address) - raw(start) + raw(offset)}; }
 };
 
+// The addresses around one for which a search gives the same answer.
+struct Extent {
+  Address first{};
+  Address last{UINT64_MAX};
+
+  bool contains(Address address) const { return raw(address) - raw(first) <= raw(last) - raw(first); }
+  // Keeps the side of `border` that `address` is on. The border itself belongs to the upper one.
+  void cut_at(Address border, Address address) {
+    if (border <= address) {
+      first = std::max(first, border);
+    } else {
+      last = std::min(last, Address{raw(border) - 1});
+    }
+  }
+};
+
 // An immutable set of mappings: one map on top of the version before. The newest map around an
 // address hides the older ones, so nothing is ever split or copied, and a fork shares the chain.
 //
@@ -39,14 +56,14 @@ class MapVersion {
   ~MapVersion();
 
   enum class Reach : uint8_t { since_exec, into_previous_program };
-  const Map* find(Address address, Reach reach) const;
+  // Narrows `extent` to where the answer holds.
+  const Map* find(Address address, Reach reach, Extent& extent) const;
 
   // The version that was current at `moment`, if there was one yet.
   const MapVersion* as_of(Moment moment, Validity& validity) const;
 
   // Unique in a run and never zero, for caches to key on.
   uint32_t serial() const { return serial_; }
-  uint32_t depth() const { return depth_; }
 
   // The parts of the maps since the last exec that no later map hides, by address.
   std::vector<Map> visible_maps() const;
@@ -61,7 +78,7 @@ class MapVersion {
 
   uint32_t span() const { return depth_ & -depth_; }
   Index make_index(uint32_t count) const;
-  const Map* find_in_span(Address address) const;
+  const Map* find_in_span(Address address, Extent& extent) const;
 
   Map map_;
   uint32_t depth_;  // maps since the last exec

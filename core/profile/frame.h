@@ -50,13 +50,13 @@ struct FrameDetail {
                     (is_resolved ? 0 : unresolved_offsets | unresolved_addresses))) != 0;
   }
 
-  bool keeps_address(const Frame& frame) const {
-    return has(addresses) || (has(unresolved_addresses) && !frame.is_resolved());
+  bool keeps_address(bool is_resolved) const {
+    return has(addresses) || (has(unresolved_addresses) && !is_resolved);
   }
 
   Frame applied_to(Frame frame) const {
     if (frame.address == cut_off_frame.address && frame == cut_off_frame) return frame;
-    if (!keeps_address(frame)) frame.address = {};
+    if (!keeps_address(frame.is_resolved())) frame.address = {};
     if (!has(offsets) && (frame.is_resolved() || !has(unresolved_offsets))) frame.offset = {};
     if (!has(offsets)) frame.symbol_offset = frame.symbol_size = 0;
     if (!has(lines)) frame = without_line(frame);

@@ -76,6 +76,7 @@ std::map<Path, std::string> DsoStore::files_consulted(absl::FunctionRef<bool(Dso
 
 Dso& DsoStore::get(const DsoSpec& spec) {
   const std::lock_guard lock(mutex_);
+  if (dsos_.size() + 1 >= Dso::serial_limit) fail("it has more than {} binaries", Dso::serial_limit - 1);
   return dsos_.try_emplace(spec, *this, spec, static_cast<uint32_t>(dsos_.size() + 1)).first->second;
 }
 

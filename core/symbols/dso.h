@@ -26,7 +26,8 @@ class Dso {
   ~Dso();
 
   const DsoSpec& spec() const { return spec_; }
-  // Unique in a run and never zero, for caches to key on.
+  // Unique in a run, never zero and under the limit, for caches to key on.
+  static constexpr uint32_t serial_limit = 1U << 26;
   uint32_t serial() const { return serial_; }
 
   // For a profile that names no symbols: it loads nothing.

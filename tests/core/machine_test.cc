@@ -1,6 +1,5 @@
 #include "core/machine/machine.h"
 
-#include "core/machine/map_finder.h"
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
 
@@ -30,7 +29,9 @@ TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
       const auto expected = std::find_if(maps.rend() - static_cast<ptrdiff_t>(time), maps.rend(),
                                          [&](const Map& map) { return map.contains(address); });
       Validity validity;
-      const Map* found = space.as_of(moment_at(time), validity)->find(address, MapVersion::Reach::since_exec);
+      Extent extent;
+      const Map* found =
+          space.as_of(moment_at(time), validity)->find(address, MapVersion::Reach::since_exec, extent);
       RC_ASSERT((found ? raw(found->offset) : UINT64_MAX) ==
                 (expected != maps.rend() ? raw(expected->offset) : UINT64_MAX));
       RC_ASSERT(validity.contains(moment_at(time)) &&
@@ -39,10 +40,10 @@ TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
   });
 }
 
-TEST(MapFinder, AnswersAsTheVersionDoesBeforeAndAfterItMakesAList) {
+TEST(AddressSpace, AnAnswerHoldsThroughoutItsExtent) {
   check_property(10, [] {
     AddressSpace space;
-    for (uint32_t serial = 1; serial <= 40; ++serial) {
+    for (uint32_t serial = 1; serial <= 60; ++serial) {
       const auto start = pick<uint64_t>(1, 500);
       if (serial == 20) {
         space.exec(moment_at(serial), serial);
@@ -52,14 +53,18 @@ TEST(MapFinder, AnswersAsTheVersionDoesBeforeAndAfterItMakesAList) {
                   moment_at(serial), serial);
       }
     }
-    MapFinder finder;
-    for (const auto reach : {MapVersion::Reach::since_exec, MapVersion::Reach::into_previous_program})
-      for (uint64_t number = 0; number < 1200; ++number) {
-        const Address address{number % 600};
-        const auto offset = [&](const Map* map) { return map ? raw(map->offset_of(address)) : 0; };
-        RC_ASSERT(offset(finder.find(*space.newest(), address, reach)) ==
-                  offset(space.newest()->find(address, reach)));
+    for (const auto reach : {MapVersion::Reach::since_exec, MapVersion::Reach::into_previous_program}) {
+      std::vector<Extent> extents(600);
+      std::vector<const Map*> answers;
+      for (Extent& extent : extents)
+        answers.push_back(space.newest()->find(Address{answers.size()}, reach, extent));
+      for (uint64_t asked = 0; asked < extents.size(); ++asked) {
+        RC_ASSERT(extents[asked].contains(Address{asked}));
+        for (uint64_t other = 0; other < extents.size(); ++other)
+          if (extents[asked].contains(Address{other})) RC_ASSERT(answers[other] == answers[asked]);
       }
+      RC_ASSERT(extents.back().contains(Address{UINT64_MAX}));
+    }
   });
 }
 
@@ -67,7 +72,8 @@ TEST(AddressSpace, AVeryLongHistoryIsSearchedAndFreedWithoutRecursion) {
   AddressSpace space;
   for (uint32_t index = 1; index <= 200'000; ++index)
     space.add({Address{index}, Address{index + 1}, {}, some_dso()}, moment_at(index), index);
-  EXPECT_EQ(space.newest()->find(Address{3}, MapVersion::Reach::since_exec)->start, Address{3});
+  Extent extent;
+  EXPECT_EQ(space.newest()->find(Address{3}, MapVersion::Reach::since_exec, extent)->start, Address{3});
 }
 
 TEST(Machine, AForkCopiesNoMap) {

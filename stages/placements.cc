@@ -1,0 +1,22 @@
+#include "stages/placements.h"
+
+#include "core/symbols/dso.h"
+
+namespace perfmill {
+
+[[gnu::noinline]] const Placement& Placements::search(const AddressScope& scope, Address address) {
+  Placement found{.tag = raw(scope.mode()) + 1U};
+  if (const Map* map = scope.maps() ? scope.maps()->find(address, scope.reach(), found.extent) : nullptr) {
+    found.shift = raw(map->offset_of(Address{}));
+    found.dso = map->dso;
+    found.tag |= map->dso->serial() << 4 | (map->only_where_named ? 8U : 0U);
+    found.only_where_named = map->only_where_named;
+  }
+  const uint64_t granule = raw(address) >> granule_bits;
+  auto& slot = known_.slot(scope.tag(), granule);
+  // Two binaries that share a granule take turns, and more room would not help them.
+  if (slot.holds(scope.tag(), granule)) return slot.value = found;
+  return known_.put(scope.tag(), granule, found);
+}
+
+}  // namespace perfmill
