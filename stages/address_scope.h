@@ -12,10 +12,10 @@ class AddressScope {
       : maps_(maps),
         // Without maps, the mode stands in for the version. Serials start above the modes.
         tag_((maps ? maps->serial() + 8 : raw(mode) + 1U) << 2 | (is_guest(mode) ? 2U : 0U) | raw(reach)),
-        mode_(mode) {}
+        mode_(raw(mode)) {}
 
   const MapVersion* maps() const { return maps_; }
-  CpuMode mode() const { return mode_; }
+  CpuMode mode() const { return static_cast<CpuMode>(mode_); }
   MapVersion::Reach reach() const { return static_cast<MapVersion::Reach>(tag_ & 1); }
   // Tells scopes apart in caches. It is never zero, and leaves the top bit free.
   uint32_t tag() const { return tag_; }
@@ -23,7 +23,7 @@ class AddressScope {
  private:
   const MapVersion* maps_ = nullptr;
   uint32_t tag_ = 1 << 2;
-  CpuMode mode_ = CpuMode::unknown;
+  uint32_t mode_ = 0;  // wide, since a copy across padding stalls
 };
 
 // Where a sample's addresses are looked up, by mode.

@@ -15,6 +15,9 @@ uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U
   Miss& miss = misses_.emplace_back();
   miss.place.scope = scope;
   miss.place.address = address;
+  miss.sampled = nullptr;
+  miss.field = nullptr;
+  miss.frames = {};
   return miss;
 }
 

@@ -161,7 +161,7 @@ class FrameResolver {
   std::vector<MissedCaller> missed_callers_;
   DeepCallers last_callers_;
   std::vector<Copy> copies_;
-  std::vector<Miss> misses_;
+  Buffer<Miss> misses_;
 
   DirectCache<SampledFrames, 18> sampled_;
   CallerCache callers_;

@@ -34,10 +34,10 @@ class PlaceFinder {
     place.key = placement.key_of(place.address);
     // Only the kernel has such a map, and its offsets are its addresses, as they are where nothing is mapped.
     if (placement.only_where_named && !place.dso->symbols().range_at(place.offset)) place.dso = nullptr;
-    if (place.dso && detail.has(FrameDetail::symbols)) place.symbols = &place.dso->symbols();
+    place.symbols = place.dso && detail.has(FrameDetail::symbols) ? &place.dso->symbols() : nullptr;
   }
   static void find_symbol(Place& place) {
-    if (place.symbols) place.symbol = place.symbols->range_at(place.offset);
+    place.symbol = place.symbols ? place.symbols->range_at(place.offset) : nullptr;
   }
 
   Frame describe(const Place& place, FrameDetail detail) const {

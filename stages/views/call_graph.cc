@@ -30,7 +30,8 @@ CallGraphs::CallGraphs(const Grouping& grouping, const CallGraphOptions& options
       options_(options),
       totals_(totals),
       style_(style),
-      step_(options.caller_first.value_or(grouping.has_children()) ? -1 : 1) {}
+      direction_(options.caller_first.value_or(grouping.has_children()) ? Direction::to_callees
+                                                                        : Direction::to_callers) {}
 
 uint64_t CallGraphs::least_period(uint32_t event) const {
   if (options_.style == CallGraphOptions::Style::fractal) return 0;
@@ -69,8 +70,10 @@ void CallGraphs::list_stacks(uint64_t piece_count) {
   };
   // Sorting costs about as much as this many pieces for each stack.
   constexpr uint64_t cost_of_sorting = 6;
-  const StackList& stacks =
-      stacks_.emplace(rows.size(), stack_at, step_, piece_count > cost_of_sorting * rows.size());
+  using enum StackList::Order;
+  const auto order =
+      piece_count > cost_of_sorting * rows.size() ? sorted : (grouping_.has_children() ? as_given : apart);
+  const StackList& stacks = stacks_.emplace(rows.size(), stack_at, order);
   std::atomic<uint64_t> frames{1};
   std::atomic<uint64_t> shared{0};
   for_each_block(stacks.size(), 65536, [&](size_t begin, size_t end) {
@@ -179,8 +182,12 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
                                                  size_t end, Pieces& found) const {
   constexpr uint16_t absent = Row::max_frames;
   const StackList& stacks = *stacks_;
-  std::vector<uint16_t> first_depths(found.size(), absent);  // by tree, in the current stack
-  std::vector<uint32_t> present;
+  struct Present {
+    uint32_t slot;
+    uint16_t outer;  // where its tree started before this frame
+  };
+  std::vector<uint16_t> starts(found.size(), absent);  // by tree: its first frame in the current stack
+  std::vector<Present> present;
   Buffer<uint16_t> depths(Row::max_frames);
   for (auto index = static_cast<uint32_t>(begin); index < end; ++index) {
     if (index + 8 < end && grouping_.has_children())
@@ -188,30 +195,35 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
     if (stacks.family(index) >> 32 != event) continue;
     const auto context = static_cast<uint32_t>(stacks.family(index));
     const size_t known = index == begin ? 0 : stacks.shared(index);
-    for (; !present.empty() && first_depths[present.back()] >= known; present.pop_back())
-      first_depths[present.back()] = absent;
+    for (; !present.empty() && starts[present.back().slot] >= known; present.pop_back())
+      starts[present.back().slot] = present.back().outer;
 
     // Without a branch, since which frames are wanted cannot be predicted.
     size_t count = 0;
     const uint8_t* const may_have_tree = trees.may_have_tree();
     const FrameId* frame = stacks.frame_at(index, known);
-    const ptrdiff_t step = step_;
     for (size_t depth = known, length = grouping_.has_children() ? stacks.length(index) : 0; depth < length;
-         ++depth, frame += step) {
+         ++depth, --frame) {
       depths[count] = static_cast<uint16_t>(depth);
       count += may_have_tree[raw(*frame)];
     }
     for (const uint16_t depth : std::span(depths).first(count)) {
       const uint32_t slot = trees.slot_of(context, *stacks.frame_at(index, depth));
-      if (slot == TreeFinder::none || first_depths[slot] != absent) continue;
-      first_depths[present.emplace_back(slot)] = depth;
-      if (depth >= stacks.shared(index)) found[slot].push_back({index, depth, Piece::Kind::run});
+      if (slot == TreeFinder::none || (starts[slot] != absent && direction_ == Direction::to_callees))
+        continue;
+      const uint16_t outer = std::exchange(starts[slot], depth);
+      present.push_back({slot, outer});
+      if (depth < stacks.shared(index)) continue;
+      const StackRun run = stacks.run_from(index, depth);
+      found[slot].push_back(run.starting_at(depth, direction_));
+      // Towards the callers, a recursive function's innermost frame is its first.
+      if (outer != absent) found[slot].push_back(run.starting_at(outer, direction_).withdrawn());
     }
-
     const uint32_t own = trees.slot_of(context, stacks.own(index));
     if (own == TreeFinder::none) continue;
-    found[own].push_back({index, 0, Piece::Kind::single});
-    if (first_depths[own] != absent) found[own].push_back({index, first_depths[own], Piece::Kind::withdrawn});
+    const StackRun whole = stacks.whole(index);
+    found[own].push_back(whole);
+    if (starts[own] != absent) found[own].push_back(whole.starting_at(starts[own], direction_).withdrawn());
   }
 }
 
@@ -223,18 +235,15 @@ CallNode CallGraphs::build(const Entry& entry, size_t slot, std::span<Pieces* co
   for (const Pieces* found : pieces) count += (*found)[slot].size();
   paths.reserve(count + count / 2);
   for (Pieces* found : pieces) {
-    const Buffer<Piece> list = std::move((*found)[slot]);
+    const Buffer<StackRun> list = std::move((*found)[slot]);
     for (size_t place = 0; place < list.size(); ++place) {
-      if (place + 16 < list.size()) stacks.prefetch_item(list[place + 16].stack);
-      const auto [stack, depth, kind] = list[place];
-      paths.push_back(
-          kind == Piece::Kind::run
-              ? stacks.run_from(stack, depth)
-              : (kind == Piece::Kind::single ? stacks.single(stack, depth) : stacks.withdrawn(stack, depth)));
+      if (place + 16 < list.size())
+        stacks.prefetch_item(std::min(list[place + 16].first, list[place + 16].last));
+      paths.push_back(stacks.path_of(list[place], direction_));
     }
   }
   const bool is_fractal = options_.style == CallGraphOptions::Style::fractal;
-  CallNode root = build_call_tree(std::move(paths), {stacks, classes_, least_period(entry.event),
+  CallNode root = build_call_tree(std::move(paths), {stacks, direction_, classes_, least_period(entry.event),
                                                      is_fractal ? options_.threshold / 100 : 0, memo});
   sort_children(root);
   return root;

@@ -30,14 +30,7 @@ class CallGraphs {
   void append_name(std::string& out, FrameId id) const;
 
  private:
-  // A path before it is spelt out: one stack, one to take back, or the run that starts with one.
-  struct Piece {
-    enum class Kind : uint8_t { single, withdrawn, run };
-    uint32_t stack;
-    uint16_t depth;
-    Kind kind;
-  };
-  using Pieces = std::vector<Buffer<Piece>>;  // by entry
+  using Pieces = std::vector<Buffer<StackRun>>;  // by entry
   class TreeFinder;
 
   void list_stacks(uint64_t piece_count);
@@ -50,7 +43,7 @@ class CallGraphs {
   CallGraphOptions options_;
   std::span<const Totals> totals_;
   KeyStyle style_;
-  ptrdiff_t step_;
+  Direction direction_;
   Buffer<uint32_t> classes_;
   std::optional<StackList> stacks_;
   double unshared_part_ = 1;  // of all frames

@@ -55,23 +55,27 @@ class TreeBuilder {
   bool remembers(const Group& group) const { return rules_.memo && group.path_count >= 128; }
 
   uint32_t class_at(const CallPath& path, ptrdiff_t ahead) const {
-    return rules_.classes[raw(path.next[ahead * stacks_.step()])];
+    return rules_.classes[raw(path.next[ahead * raw(rules_.direction)])];
   }
 
   CallPath advanced(CallPath path, uint16_t count) const {
-    path.next += count * stacks_.step();
+    path.next += count * raw(rules_.direction);
     path.depth += count;
     return path;
   }
 
-  // A run whose stacks part here becomes the runs that go on together.
+  // A run whose stacks part here becomes the runs that go on together. Towards its callers, none parts.
   void open_runs(Buffer<CallPath>& paths) const {
+    if (rules_.direction == Direction::to_callers) return;
+    const auto path_from = [&](uint32_t first, uint16_t depth) {
+      return stacks_.path_of(stacks_.run_from(first, depth), Direction::to_callees);
+    };
     for (size_t place = 0, count = paths.size(); place < count; ++place) {
       const CallPath run = paths[place];
       if (run.depth < run.agreed || run.last <= run.first + 1) continue;
-      paths[place] = stacks_.run_from(run.first, run.depth);
+      paths[place] = path_from(run.first, run.depth);
       for (uint32_t next = paths[place].last; next < run.last; next = paths.back().last)
-        paths.push_back(stacks_.run_from(next, run.depth));
+        paths.push_back(path_from(next, run.depth));
     }
   }
 

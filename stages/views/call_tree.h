@@ -33,6 +33,7 @@ class SubtreeMemo {
 
 struct TreeRules {
   const StackList& stacks;
+  Direction direction;
   std::span<const uint32_t> classes;  // by frame: the frame that stands for it
   uint64_t least_period = 0;
   double least_share = 0;       // of what goes on from the parent

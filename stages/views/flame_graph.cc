@@ -60,9 +60,11 @@ class FlameDrawing {
       const uint64_t weight = weight_of(stacks[index], options.weight);
       const bool is_baseline = is_differential() && options.is_baseline[stacks[index].event];
       return StackList::Stack{NamedStacks::stack_of(stacks[index]),
-                              is_baseline ? Weight{0, weight} : Weight{weight, 0}};
+                              is_baseline ? Weight{0, weight} : Weight{weight, 0},
+                              raw(options.reverse ? StringId::none : stacks.comm_of(stacks[index]))};
     };
-    const StackList list(stacks.size(), stack_at, options.reverse ? 1 : -1, false);
+    const StackList list(stacks.size(), stack_at,
+                         options.reverse ? StackList::Order::apart : StackList::Order::as_given);
     total_ = list.weight_of({.last = static_cast<uint32_t>(list.size())});
     boxes_.push_back({"all", FrameKind::command, 0, 0, total_});
     add_stacks(list);
@@ -107,17 +109,17 @@ class FlameDrawing {
   void add_stacks(const StackList& list) {
     const auto least =
         static_cast<uint64_t>(std::ceil(static_cast<double>(total_.period) * narrowest_pixels / graph_width));
-    const TreeRules rules{list, stacks_.classes(), std::max<uint64_t>(least, 1)};
+    const TreeRules rules{list, options_.reverse ? Direction::to_callers : Direction::to_callees,
+                          stacks_.classes(), std::max<uint64_t>(least, 1)};
     Numbering<StringId> comms(profile_.dictionary->strings.size());
-    const auto comm_of = tabulate<StringId>(stacks_.size(), [&](size_t index) {
-      const StringId comm = options_.reverse ? StringId::none : stacks_.comm_of(stacks_[index]);
-      comms.use(comm);
-      return comm;
-    });
+    const auto comm_of = [&](size_t index) { return static_cast<StringId>(list.family(index)); };
+    const Buffer<uint32_t> firsts =
+        gather<uint32_t>(list.size(), [&](size_t index) { return list.shared(index) == 0; }, std::identity{});
+    for_each_index(firsts.size(), 16384, [&](size_t run) { comms.use(comm_of(firsts[run])); });
     comms.sort_by([&](StringId comm) { return TextKey{profile_.text(comm)}; });
     Buckets<CallPath> paths = deal<CallPath>(
-        stacks_.size(), comms.size(), [&](size_t index) { return comms.number(comm_of[index]); },
-        [&](size_t index) { return list.single(static_cast<uint32_t>(index), 0); });
+        firsts.size(), comms.size(), [&](size_t run) { return comms.number(comm_of(firsts[run])); },
+        [&](size_t run) { return list.path_of(list.run_from(firsts[run], 0), rules.direction); });
     std::vector<CallNode> trees(comms.size());
     for_each_index(trees.size(), 1, [&](size_t comm) {
       trees[comm] = build_call_tree({paths[comm].begin(), paths[comm].end()}, rules);

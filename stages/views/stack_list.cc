@@ -5,21 +5,22 @@
 
 namespace perfmill {
 
-StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, ptrdiff_t step, bool sorts)
-    : step_(step) {
+StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, Order order) {
   Buffer<Weight> weights(count);
   items_ = tabulate<Item>(count, [&](size_t index) {
     const auto [frames, weight, family, own] = stack_at(index);
     weights[index] = weight;
-    return Item{step > 0 || frames.empty() ? frames.data() : &frames.back(), own,
-                static_cast<uint16_t>(frames.size()), family};
+    return Item{frames.data() + frames.size(), own, static_cast<uint16_t>(frames.size()), family};
   });
-  const Buffer<uint32_t> order = sorts ? order_by_frames() : Buffer<uint32_t>();
-  if (sorts) items_ = in_order(items_, order);
+  const bool sorts = order == Order::sorted;
+  const Buffer<uint32_t> sorted = sorts ? order_by_frames() : Buffer<uint32_t>();
+  if (sorts) items_ = in_order(items_, sorted);
   shared_ = tabulate<uint16_t>(count + 1, [&](size_t index) -> size_t {
-    if (!sorts || index == 0 || index == count || items_[index - 1].family != items_[index].family) return 0;
+    if (order == Order::apart || index == 0 || index == count ||
+        items_[index - 1].family != items_[index].family)
+      return 0;
     if (index + 8 < count) prefetch_frames(index + 8, 0);
-    return common_start(items_[index - 1], items_[index]);
+    return common_callers(items_[index - 1].frames(), items_[index].frames());
   });
   link_runs();
 
@@ -30,7 +31,7 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, pt
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
     Weight sum;
     for (size_t index = begin; index < end; ++index) {
-      sum.add(weights[sorts ? order[index] : index]);
+      sum.add(weights[sorts ? sorted[index] : index]);
       before_[index + 1] = sum;
     }
     block_sums[begin / block_size + 1] = sum;
@@ -42,13 +43,12 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, pt
 
 // Any order gives the same trees, and a better one only longer runs. So an odd last frame is ignored.
 Buffer<uint32_t> StackList::order_by_frames() const {
-  const auto key_of = [&, step = step_](size_t index) {
+  const auto key_of = [&](size_t index) {
     const Item& item = items_[index];
-    return WordKey{size_t{1} + item.length / 2,
-                   [family = item.family, start = item.start, step](size_t place) {
+    return WordKey{size_t{1} + item.length / 2, [family = item.family, end = item.end](size_t place) {
                      if (place == 0) return family;
-                     const FrameId* pair = start + 2 * step * static_cast<ptrdiff_t>(place - 1);
-                     return uint64_t{raw(pair[0])} << 32 | raw(pair[step]);
+                     const FrameId* pair = end - 2 * place;
+                     return uint64_t{raw(pair[1])} << 32 | raw(pair[0]);
                    }};
   };
   return order_by_words(size(), key_of, [&](size_t index, size_t place) {
@@ -56,15 +56,6 @@ Buffer<uint32_t> StackList::order_by_frames() const {
     prefetch_line(frame_at(index, std::min(2 * place + 16, length(index))));
     prefetch_line(frame_at(index, std::min(2 * place + 32, length(index))));
   });
-}
-
-size_t StackList::common_start(const Item& left, const Item& right) const {
-  if (step_ < 0)
-    return common_callers({left.start + 1 - left.length, left.length},
-                          {right.start + 1 - right.length, right.length});
-  return static_cast<size_t>(
-      std::mismatch(left.start, left.start + left.length, right.start, right.start + right.length).first -
-      left.start);
 }
 
 // A skip ends with its block at the latest, which only makes it shorter than it might be.
@@ -77,21 +68,6 @@ void StackList::link_runs() {
       skips_[index] = static_cast<uint16_t>(next - index);
     }
   });
-}
-
-CallPath StackList::single(uint32_t index, uint16_t depth) const {
-  return {frame_at(index, depth), index, index + 1, depth, items_[index].length};
-}
-
-CallPath StackList::withdrawn(uint32_t index, uint16_t depth) const {
-  return {frame_at(index, depth), index + 1, index, depth, items_[index].length};
-}
-
-CallPath StackList::run_from(uint32_t index, uint16_t depth) const {
-  CallPath path = single(index, depth);
-  for (; shared_[path.last] > depth; path.last += skips_[path.last])
-    path.agreed = std::min(path.agreed, shared_[path.last]);
-  return path;
 }
 
 }  // namespace perfmill
