@@ -69,8 +69,9 @@ class DirectCache {
     would_have_hit_ +=
         std::exchange(watched_[hash >> (shift_ - growth_bits + watched_bits)], mark) == mark ? 1 : 0;
     if (++misses_watched_ % trial_size != 0 || 3 * std::exchange(would_have_hit_, 0) < trial_size) return;
-    slots_ = std::vector<Slot>(slots_.size() << growth_bits);
     shift_ -= growth_bits;
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(slots_.size() << growth_bits)))
+      if (old.scope != 0) slot(old.scope, old.key) = old;
     watched_.clear();
   }
 

@@ -7,7 +7,8 @@
 
 namespace perfmill {
 
-// Runs a function once. Threads that arrive meanwhile help with its parallel loops.
+// Runs a function once. Threads that arrive meanwhile help with its parallel loops, but not with
+// those of another Once inside it.
 class Once {
  public:
   Once();

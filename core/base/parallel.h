@@ -33,6 +33,17 @@ void for_each_index(size_t count, size_t block_size, const Body& body) {
 void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
                       absl::FunctionRef<void(std::string_view)> consume);
 
+// The same for lines, `lines_per_piece` to a piece.
+template <class AppendLine>
+void produce_lines_in_order(size_t count, size_t lines_per_piece, const AppendLine& append_line,
+                            absl::FunctionRef<void(std::string_view)> consume) {
+  const auto produce = [&](size_t piece, std::string& text) {
+    const size_t end = std::min(count, (piece + 1) * lines_per_piece);
+    for (size_t line = piece * lines_per_piece; line < end; ++line) append_line(line, text);
+  };
+  produce_in_order((count + lines_per_piece - 1) / lines_per_piece, produce, consume);
+}
+
 // One lazily made value per worker. Start no loop while using one, except inside Once, which is
 // isolated: a waiting thread may pick up another task that wants the same value.
 template <class Value>

@@ -56,6 +56,18 @@ std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
   return cpus;
 }
 
+void append_percent(std::string& out, uint64_t part, uint64_t whole) {
+  const double percent = whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+  // Most rows of a large report.
+  if (percent < 0.004) {
+    out += "0.00%";
+    return;
+  }
+  std::array<char, 32> digits{};
+  out.append(digits.data(),
+             std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed, 2).ptr) += '%';
+}
+
 // Eight bytes at a time: a byte under 0x20 borrows into its top bit, and 0x7f carries into it.
 bool is_plain_text(std::string_view text) {
   constexpr uint64_t each_byte = 0x0101010101010101;

@@ -49,6 +49,9 @@ inline void append_number(std::string& out, std::integral auto number) {
   out.append(digits.data(), digits.size());
 }
 
+// "12.34%", without padding.
+void append_percent(std::string& out, uint64_t part, uint64_t whole);
+
 // The largest length up to `limit` that splits no UTF-8 character.
 inline size_t character_boundary(std::string_view text, size_t limit) {
   if (limit >= text.size()) return text.size();

@@ -2,8 +2,8 @@
 // which a comparison sort would read again and again.
 #pragma once
 
-#include <cstring>
-#include <numeric>
+#include <array>
+#include <functional>
 #include <string_view>
 
 #include "core/base/count_while.h"

@@ -41,7 +41,8 @@ DwarfFile& Dso::dwarf() {
 
 SourceLines* Dso::source_lines() {
   if (!loaded().files.dwarf) return nullptr;
-  return &source_lines_.get([&] { return std::make_unique<SourceLines>(dwarf()); });
+  DwarfFile& file = dwarf();
+  return &source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
 }
 
 CallFrames* Dso::call_frames() {

@@ -116,21 +116,22 @@ std::vector<Path> SymbolLoader::kallsyms_paths(const DsoSpec& spec) const {
   return paths;
 }
 
+SymbolLoader::KallsymsFile::KallsymsFile(const Path& path) {
+  const std::optional<File> file = File::open_if_regular(path);
+  if (!file) return;
+  mapped = std::make_unique<MappedFile>(*file);
+  // Files in /proc have no size.
+  if (mapped->bytes().empty()) text = file->read_rest();
+  list.emplace(text.empty() ? mapped->bytes() : text);
+}
+
+// Under a plain lock: a Once inside the binary's own would hide its loops from the threads that wait for
+// that.
 const Kallsyms* SymbolLoader::kallsyms(const Path& path) {
-  std::unique_lock lock(mutex_);
-  Lazy<KallsymsFile>& slot = kallsyms_[path];
-  lock.unlock();
-  const KallsymsFile& loaded = slot.get([&] {
-    auto result = std::make_unique<KallsymsFile>();
-    const std::optional<File> file = File::open_if_regular(path);
-    if (!file) return result;
-    result->mapped = std::make_unique<MappedFile>(*file);
-    // Files in /proc have no size.
-    if (result->mapped->bytes().empty()) result->text = file->read_rest();
-    result->list.emplace(result->text.empty() ? result->mapped->bytes() : result->text);
-    return result;
-  });
-  return loaded.list ? &*loaded.list : nullptr;
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<KallsymsFile>& known = kallsyms_[path];
+  if (!known) known = std::make_unique<KallsymsFile>(path);
+  return known->list ? &*known->list : nullptr;
 }
 
 bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso& dso) const {

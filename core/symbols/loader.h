@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 
-#include "core/base/lazy.h"
 #include "core/symbols/binary_search.h"
 #include "core/symbols/symbol_lists.h"
 
@@ -33,6 +32,8 @@ class SymbolLoader {
 
  private:
   struct KallsymsFile {
+    explicit KallsymsFile(const Path& path);
+
     std::unique_ptr<MappedFile> mapped;
     std::string text;
     std::optional<Kallsyms> list;
@@ -53,7 +54,7 @@ class SymbolLoader {
   SymbolOptions options_;
   StringTable plt_names_;
   std::mutex mutex_;
-  std::map<Path, Lazy<KallsymsFile>> kallsyms_;
+  std::map<Path, std::unique_ptr<KallsymsFile>> kallsyms_;
 };
 
 }  // namespace perfmill

@@ -4,7 +4,7 @@
 
 #include "core/symbols/binary_search.h"
 #include "pipeline/analyze.h"
-#include "stages/views/input_facts.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 

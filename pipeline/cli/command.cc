@@ -1,7 +1,7 @@
 #include "pipeline/cli/command.h"
 
 #include "pipeline/cli/progress_bar.h"
-#include "stages/views/input_facts.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 

@@ -144,7 +144,7 @@ ExitStatus run_program(std::span<const std::string> arguments, const Console& co
       console.out.write(command_help(line));
     } else {
       const size_t cpus = available_cpus();
-      if (line.common().jobs > 2 * cpus) keep_new_threads_small();
+      if (line.common().jobs > 2 * cpus) prepare_for_crowding();
       with_jobs(line.common().jobs != 0 ? line.common().jobs : cpus, [&] { status = line.run(console); });
     }
     return status;

@@ -1,9 +1,11 @@
 #include "pipeline/cli/process_setup.h"
 
 #include <mimalloc.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <memory>
@@ -44,10 +46,23 @@ void set_up_process() {
               [](int) { give_up("perfmill: a file shrank, or its disk failed, while it was being read\n"); });
 }
 
-void keep_new_threads_small() {
+void prepare_for_crowding() {
+  // Most will have little to do, so their heaps start without large pages.
 #if !defined(PERFMILL_SANITIZED) && MI_MALLOC_VERSION < 210
   mi_option_set(mi_option_eager_commit_delay, 1);
 #endif
+  // A long time slice (Linux 6.12) lets a task end before the idle threads take their turns at spinning.
+  // The kernel's header for this structure clashes with glibc's sched.h.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_nanoseconds, deadline, period;
+  } scheduling{};
+  if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof scheduling, 0) != 0) return;
+  scheduling.slice_nanoseconds = 100'000'000;
+  syscall(SYS_sched_setattr, 0, &scheduling, 0);
 }
 
 bool allocates_with_mimalloc() {

@@ -167,16 +167,4 @@ void append_call_graph_json(std::string& out, const CallGraphs& graphs, const Ca
   out += ']';
 }
 
-void append_percent(std::string& out, uint64_t part, uint64_t whole) {
-  const double percent = whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
-  // Most rows of a large report.
-  if (percent < 0.004) {
-    out += "0.00%";
-    return;
-  }
-  std::array<char, 32> digits{};
-  out.append(digits.data(),
-             std::to_chars(digits.begin(), digits.end(), percent, std::chars_format::fixed, 2).ptr) += '%';
-}
-
 }  // namespace perfmill

@@ -18,7 +18,4 @@ void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& 
 // A JSON array of nodes: {"frames": [...], "period": N, "samples": N, "children": [...]}.
 void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root);
 
-// "12.34%", without padding.
-void append_percent(std::string& out, uint64_t part, uint64_t whole);
-
 }  // namespace perfmill

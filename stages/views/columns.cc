@@ -1,7 +1,6 @@
 #include "stages/views/columns.h"
 
 #include "core/base/text.h"
-#include "stages/views/call_graph_text.h"
 
 namespace perfmill {
 namespace {

@@ -158,17 +158,6 @@ class DiffTable {
   std::vector<uint64_t> totals_;
 };
 
-void write_in_pieces(size_t count, Output& out, absl::FunctionRef<void(size_t, std::string&)> append_line) {
-  constexpr size_t lines_per_piece = 1024;
-  produce_in_order((count + lines_per_piece - 1) / lines_per_piece,
-                   [&](size_t piece, std::string& text) {
-                     for (size_t line = piece * lines_per_piece;
-                          line < std::min(count, (piece + 1) * lines_per_piece); ++line)
-                       append_line(line, text);
-                   },
-                   [&](std::string_view text) { out.write(text); });
-}
-
 std::string diff_heading(const std::string& event, std::span<const std::string> names,
                          const ColumnLayout& layout) {
   std::string text = fmt::format("# Event '{}'\n#\n", printable(event));
@@ -239,14 +228,15 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
     diff.sort(keys);
     if (table.size() == 0) continue;
     if (layout && !options.quiet) out.write((is_first ? "" : "\n") + diff_heading(event, names, *layout));
-    write_in_pieces(table.size(), out, [&](size_t line, std::string& text) {
+    const auto append_line = [&](size_t line, std::string& text) {
       if (layout) return layout->append_line(text, table, table[line]);
       append_data_row(text, format.value_or(DataFormat::json), is_first && line == 0, [&](DataRow& row) {
         row.text("event", event);
         diff.fill(row, table[line]);
         add_key_fields(row, keys, grouping.input(table[line].any()));
       });
-    });
+    };
+    produce_lines_in_order(table.size(), 1024, append_line, [&](Bytes text) { out.write(text); });
     is_first = false;
   }
   if (format == DataFormat::json) out.write("]}\n");

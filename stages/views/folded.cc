@@ -33,27 +33,22 @@ class FoldedLines {
   }
 
   void write(StackWeight weight, Output& out) const {
-    constexpr size_t lines_per_piece = 128;
     const auto repeats = [&](size_t index) {
       return index > 0 && index < lines_.size() && is_same(lines_[index - 1], lines_[index]);
     };
-    produce_in_order((lines_.size() + lines_per_piece - 1) / lines_per_piece,
-                     [&](size_t piece, std::string& text) {
-                       for (size_t index = piece * lines_per_piece;
-                            index < std::min(lines_.size(), (piece + 1) * lines_per_piece); ++index) {
-                         if (index + 4 < lines_.size()) prefetch_line(lines_[index + 4].row + 1);
-                         if (repeats(index)) continue;
-                         uint64_t sum = weight_of(*lines_[index].row, weight);
-                         for (size_t next = index + 1; repeats(next); ++next)
-                           add_checked(sum, weight_of(*lines_[next].row, weight));
-                         for (size_t place = 0; place < length(lines_[index]); ++place)
-                           text.append(texts_[word(lines_[index], place)]) += ';';
-                         text.back() = ' ';
-                         append_number(text, sum);
-                         text += '\n';
-                       }
-                     },
-                     [&](std::string_view text) { out.write(text); });
+    const auto append_line = [&](size_t index, std::string& text) {
+      if (index + 4 < lines_.size()) prefetch_line(lines_[index + 4].row + 1);
+      if (repeats(index)) return;
+      uint64_t sum = weight_of(*lines_[index].row, weight);
+      for (size_t next = index + 1; repeats(next); ++next)
+        add_checked(sum, weight_of(*lines_[next].row, weight));
+      for (size_t place = 0; place < length(lines_[index]); ++place)
+        text.append(texts_[word(lines_[index], place)]) += ';';
+      text.back() = ' ';
+      append_number(text, sum);
+      text += '\n';
+    };
+    produce_lines_in_order(lines_.size(), 128, append_line, [&](Bytes text) { out.write(text); });
   }
 
  private:

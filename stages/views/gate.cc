@@ -89,7 +89,11 @@ class Gate {
     sides_ = std::vector<std::atomic<uint8_t>>(profile_.dictionary->strings.size());
     for_each_index(stacks_.size(), 2048, [&](size_t index) {
       const uint8_t side = run_of(stacks_[index]) < old_runs_ ? on_old : on_new;
-      for (const FrameId frame : stacks_[index].frames())
+      const std::span<const FrameId> frames = stacks_[index].frames();
+      // The row before marks the callers that it has too.
+      const bool follows_its_run = index > 0 && run_of(stacks_[index - 1]) == run_of(stacks_[index]);
+      const size_t shared = follows_its_run ? common_callers(frames, stacks_[index - 1].frames()) : 0;
+      for (const FrameId frame : frames.first(frames.size() - shared))
         if (std::atomic<uint8_t>& sides = sides_[raw(stacks_.name(frame))];
             (sides.load(std::memory_order_relaxed) & side) == 0)
           sides |= side;
@@ -121,6 +125,7 @@ class Gate {
       return entry->second;
     };
     for (size_t index = 0; index < stacks_.size(); ++index) {
+      if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
       const Row& row = stacks_[index];
       const Totals amount{row.period, row.samples};
       totals_[run_of(row)].add(amount);

@@ -1,7 +1,6 @@
 // Adds a profile's rows up by sort keys.
 #pragma once
 
-#include <deque>
 #include <memory_resource>
 
 #include "core/profile/sort_key.h"

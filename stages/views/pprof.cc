@@ -4,6 +4,7 @@
 #define ZLIB_CONST
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/inlined_vector.h>
 #include <zlib.h>
 
 #include <protozero/pbf_writer.hpp>
@@ -85,7 +86,7 @@ class PprofWriter {
   }
 
  private:
-  using FrameRun = std::vector<uint32_t>;
+  using FrameRun = absl::InlinedVector<uint32_t, 4>;
 
   void add_pieces(size_t count, const std::function<void(size_t, Message&)>& add) {
     constexpr size_t items_per_piece = 8192;

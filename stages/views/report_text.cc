@@ -3,6 +3,7 @@
 #include "stages/views/call_graph_text.h"
 #include "stages/views/input_facts.h"
 #include "stages/views/report.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 namespace {

@@ -1,0 +1,133 @@
+#include "stages/views/warnings.h"
+
+#include <numeric>
+#include <ranges>
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+std::string share_text(uint64_t part, uint64_t whole) {
+  std::string text;
+  append_percent(text, part, whole);
+  return text;
+}
+
+std::vector<uint64_t> samples_by_dso(const Profile& profile) {
+  const size_t count = profile.dictionary->dsos.size();
+  PerWorker<std::vector<uint64_t>> locals;
+  const std::span<const Row* const> rows = profile.rows();
+  for_each_block(rows.size(), 16384, [&](size_t begin, size_t end) {
+    std::vector<uint64_t>& samples = locals.local(count);
+    for (size_t index = begin; index < end; ++index) {
+      if (index + 16 < end) prefetch_line(&rows[index + 16]->event);
+      if (index + 8 < end) prefetch_line(&profile.frame(rows[index + 8]->own_frame()).dso);
+      add_checked(samples[raw(profile.frame(rows[index]->own_frame()).dso)], rows[index]->samples);
+    }
+  });
+  std::vector<uint64_t> samples(count);
+  for (const std::vector<uint64_t>* local : locals.all())
+    for (size_t dso = 0; dso < count; ++dso) add_checked(samples[dso], (*local)[dso]);
+  return samples;
+}
+
+void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
+  const DsoTable& dsos = profile.dictionary->dsos;
+  const auto has_problem = [&](size_t dso) {
+    return dsos[static_cast<DsoId>(dso)].problem != StringId::none;
+  };
+  if (!profile.plan.names_symbols() ||
+      std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
+    return;
+  const std::vector<uint64_t> samples = samples_by_dso(profile);
+  std::map<std::string, uint64_t> by_reason;
+  uint64_t missing = 0;
+  for (size_t dso = 0; dso < samples.size(); ++dso) {
+    if (samples[dso] == 0 || !has_problem(dso)) continue;
+    const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
+
+    by_reason[fmt::format("{}: {}", profile.text(info.path), profile.text(info.problem))] += samples[dso];
+    missing += samples[dso];
+  }
+  if (missing == 0) return;
+  std::vector<std::pair<std::string, uint64_t>> worst(by_reason.begin(), by_reason.end());
+  std::ranges::stable_sort(worst, std::greater{}, [](const auto& entry) { return entry.second; });
+  const uint64_t total = std::accumulate(samples.begin(), samples.end(), uint64_t{0});
+  messages.push_back(
+      fmt::format("{} of the samples are in {} that gave no symbols:", share_text(missing, total),
+                  worst.size() == 1 ? "a binary" : fmt::format("{} binaries", worst.size())));
+  constexpr size_t most_listed = 10;
+  for (size_t index = 0; index < std::min(worst.size(), most_listed); ++index)
+    messages.push_back(
+        fmt::format("  {:>7}  {}", share_text(worst[index].second, total), worst[index].first));
+  if (worst.size() > most_listed)
+    messages.push_back(fmt::format("  and {} more", worst.size() - most_listed));
+}
+
+void add_unwinding(const Profile& profile, std::vector<std::string>& messages) {
+  std::array<uint64_t, unwind_end_count> ends{};
+  for (const InputInfo& input : profile.inputs)
+    std::ranges::transform(ends, input.unwind_ends, ends.begin(), std::plus{});
+  const uint64_t total = std::accumulate(ends.begin(), ends.end(), uint64_t{0});
+  uint64_t early = 0;
+  std::vector<std::string> reasons;
+  const auto add = [&](UnwindEnd end, std::string_view reason) {
+    early += ends[raw(end)];
+    if (ends[raw(end)] > 0)
+      reasons.push_back(fmt::format("{} {}", share_text(ends[raw(end)], total), reason));
+  };
+  add(UnwindEnd::dump_too_small,
+      "because the stack dump was too small (record with --call-graph dwarf,65528)");
+  add(UnwindEnd::missing_binary, "because a binary was missing");
+  add(UnwindEnd::no_rule, "where no unwind rule or frame pointer led further");
+  add(UnwindEnd::unsupported,
+      "because only x86-64 and arm64 programs can be unwound (kernel frames are kept)");
+  if (early > 0 && profile.plan.stacks)
+    messages.push_back(
+        fmt::format("{} of the stacks ended early: {}", share_text(early, total), fmt::join(reasons, "; ")));
+}
+
+void add_losses(const Profile& profile, std::vector<std::string>& messages) {
+  uint64_t chunks = 0;
+  uint64_t records = 0;
+  for (const InputInfo& input : profile.inputs) {
+    if (input.record_counts.contains(RecordType::lost)) chunks += input.record_counts.at(RecordType::lost);
+    records += input.lost_records;
+  }
+  std::vector<std::string> losses;
+  if (const uint64_t samples = lost_samples(profile)) losses.push_back(fmt::format("{} samples", samples));
+  if (chunks > 0) losses.push_back(fmt::format("{} chunks ({} records)", chunks, records));
+  if (!losses.empty())
+    messages.push_back(
+        fmt::format("lost while recording: {}; a larger perf record -m helps", fmt::join(losses, " and ")));
+}
+
+}  // namespace
+
+uint64_t lost_samples(const Profile& profile) {
+  uint64_t lost = 0;
+  for (const EventInfo& event : profile.events) add_checked(lost, event.lost_samples);
+  return lost;
+}
+
+std::vector<std::string> damage_messages(const Profile& profile) {
+  std::vector<std::string> messages;
+  for (const InputInfo& input : profile.inputs)
+    for (const std::string& damage : input.damage)
+      messages.push_back(fmt::format("{} is damaged: {}", input.name, damage));
+  return messages;
+}
+
+std::vector<std::string> warning_messages(const Profile& profile) {
+  std::vector<std::string> messages;
+  for (const InputInfo& input : profile.inputs)
+    for (const std::string& warning : input.warnings)
+      messages.push_back(fmt::format("{}: {}", input.name, warning));
+  add_losses(profile, messages);
+  add_missing_symbols(profile, messages);
+  add_unwinding(profile, messages);
+  return messages;
+}
+
+}  // namespace perfmill

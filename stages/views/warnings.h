@@ -1,0 +1,14 @@
+// What was wrong with a profile's inputs, as lines for stderr.
+#pragma once
+
+#include "core/profile/profile.h"
+
+namespace perfmill {
+
+uint64_t lost_samples(const Profile& profile);
+
+// Damage, which makes the exit status 3, comes apart from the rest.
+std::vector<std::string> damage_messages(const Profile& profile);
+std::vector<std::string> warning_messages(const Profile& profile);
+
+}  // namespace perfmill
