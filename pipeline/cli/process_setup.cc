@@ -4,11 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <memory>
+#include <stdexcept>
 #include <string_view>
 
 #ifndef PERFMILL_SANITIZED
@@ -19,9 +22,27 @@ namespace perfmill {
 namespace {
 
 // An --output file has no name until it is complete, so there is nothing to clean up.
-[[noreturn]] void give_up(std::string_view message) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
+[[noreturn]] void give_up(std::string_view message, std::string_view cause = "") {
+  // Several threads may fail at once. The first speaks, and ends the others.
+  static std::atomic_flag is_ending;
+  while (is_ending.test_and_set()) pause();
+  for (const std::string_view part : {std::string_view("perfmill: "), message, cause, std::string_view("\n")})
+    if (write(STDERR_FILENO, part.data(), part.size()) < 0) break;
   _exit(2);
+}
+
+// oneTBB's workers start one another, so nothing can catch a failure to start one.
+[[noreturn]] void end_without_a_handler() {
+  try {
+    if (const std::exception_ptr failure = std::current_exception()) std::rethrow_exception(failure);
+  } catch (const std::runtime_error& error) {
+    give_up("out of memory or threads: ", error.what());
+  } catch (const std::bad_alloc&) {
+    give_up("out of memory");
+  } catch (const std::exception& error) {
+    give_up("internal error: ", error.what());
+  }
+  std::abort();
 }
 
 }  // namespace
@@ -36,14 +57,18 @@ void set_up_process() {
 #else
   mi_option_set_default(mi_option_purge_delay, -1);
 #endif
-  // mimalloc's own `new` aborts when it has no handler to call.
-  std::set_new_handler([] { give_up("perfmill: out of memory\n"); });
+  // mimalloc's own `new` would abort, and a C library would take the failure for a missing symbol.
+  mi_register_error(
+      [](int error, void*) {
+        if (error == ENOMEM) give_up("out of memory");
+      },
+      nullptr);
 #endif
+  std::set_terminate(end_without_a_handler);
   // These then fail as writes, which can be reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGBUS,
-              [](int) { give_up("perfmill: a file shrank, or its disk failed, while it was being read\n"); });
+  std::signal(SIGBUS, [](int) { give_up("a file shrank, or its disk failed, while it was being read"); });
 }
 
 void prepare_for_crowding() {

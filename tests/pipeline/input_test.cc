@@ -174,6 +174,29 @@ TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {
   EXPECT_EQ(read_file(path("perf.data.txt")), "old");
 }
 
+// A sanitizer needs more address space than any such limit leaves.
+#ifndef PERFMILL_SANITIZED
+TEST_F(Inputs, RunningOutOfMemoryOrThreadsEndsWithAMessage) {
+  for (uint64_t address = 0; address < 200'000; ++address) recording.sample(1, 5000, address);
+  const std::string file = save(recording);
+  const std::string unlimited = output_of({"report", "-i", file});
+  size_t refusals = 0;
+  for (const int jobs : {1, 64})
+    for (const int megabytes : {120, 160, 200, 300, 600}) {
+      const ProcessResult result =
+          shell(fmt::format(R"(ulimit -v {}000; "$0" report -j {} -i "$1")", megabytes, jobs), file);
+      if (result.status == 0) {
+        EXPECT_TRUE(result.output == unlimited) << megabytes;
+        continue;
+      }
+      ++refusals;
+      EXPECT_EQ(result.status, 2) << megabytes;
+      EXPECT_THAT(result.errors, ::testing::MatchesRegex("perfmill: [^\n]*memory[^\n]*\n")) << megabytes;
+    }
+  EXPECT_GT(refusals, 0U);
+}
+#endif
+
 // The second input is a FIFO, which holds the program still after it has mapped the first.
 TEST_F(Inputs, ThatShrinkWhileBeingReadEndWithAMessage) {
   save("piped.data", recording.pipe());

@@ -22,6 +22,21 @@ class Graphs : public Fixture {
     return output_of(Words{"report", "-q", "-i", save(recording)} + options + symbols());
   }
 
+  // Of a report by symbol, with folded graphs that show periods.
+  static std::map<std::string, Sums> chains_by_row(std::string_view report) {
+    std::map<std::string, Sums> found;
+    std::string row;
+    for (std::string_view line : split(trim(report), "\n")) {
+      if (line.find("[.] ") != std::string_view::npos) {
+        row = line.substr(line.rfind(' ') + 1);
+        continue;
+      }
+      const uint64_t period = parse_number<uint64_t>(take_until(line, ' ')).value_or(0);
+      found[row][std::string(line)] = period;
+    }
+    return found;
+  }
+
   RecordingBuilder recording{{event("cycles", stack_fields)}};
 
  private:
@@ -108,32 +123,49 @@ TEST_F(Graphs, FollowIgnoreCalleesAndParent) {
 }
 
 // Many rows, so that trees share subtrees, against the plain definition.
-TEST_F(Graphs, OfChildrenHoldEachStackFromTheRowsFirstFrameOn) {
-  std::map<std::string, Sums> expected;
+TEST_F(Graphs, OfChildrenHoldEachStackFromTheRowsFirstFrameOnInEitherOrder) {
+  std::map<std::string, std::map<std::string, Sums>> expected;  // by order and row
   constexpr uint64_t count = 6000;
   for (uint64_t index = 0; index < count; ++index) {
     Words stack{"main", "run"};
     for (uint64_t dice = hash_combine(7, index); stack.size() < 14 && dice % 8 != 0; dice /= 24)
       stack.emplace_back(1, static_cast<char>('a' + dice / 8 % 3));
     add(fmt::to_string(fmt::join(stack.rbegin(), stack.rend(), " ")), 1);
-    for (const std::string& name : std::set(stack.begin(), stack.end()))
-      ++expected[name][fmt::to_string(fmt::join(
+    for (const std::string& name : std::set(stack.begin(), stack.end())) {
+      ++expected["caller"][name][fmt::to_string(fmt::join(
           name == stack.back() ? stack.begin() : std::ranges::find(stack, name), stack.end(), ";"))];
-  }
-  for (auto& [name, chains] : expected)
-    std::erase_if(chains, [](const auto& chain) { return chain.second < count / 1000; });
-  const std::string report = text({"-s", "sym", "-g", "folded,0.1,period"});
-  std::map<std::string, Sums> found;
-  std::string row;
-  for (std::string_view line : split(trim(report), "\n")) {
-    if (line.find("[.] ") != std::string_view::npos) {
-      row = line.substr(line.rfind(' ') + 1);
-      continue;
+      ++expected["callee"][name]
+                [fmt::to_string(fmt::join(std::find(stack.rbegin(), stack.rend(), name), stack.rend(), ";"))];
     }
-    const uint64_t period = parse_number<uint64_t>(take_until(line, ' ')).value_or(0);
-    found[row][std::string(line)] = period;
   }
-  EXPECT_EQ(found, expected);
+  for (auto& [order, rows] : expected) {
+    for (auto& [name, chains] : rows)
+      std::erase_if(chains, [](const auto& chain) { return chain.second < count / 1000; });
+    EXPECT_EQ(chains_by_row(text({"-s", "sym", "-g", "folded,0.1,period," + order})), rows) << order;
+  }
+}
+
+// The caches go by offset, which all these processes share, but an unresolved caller shows its address.
+TEST_F(Graphs, ShowEachProcesssOwnAddressesInABinaryThatTheyLoadInDifferentPlaces) {
+  const auto base_of = [](int pid) {
+    return uint64_t{0x7f00'0000'0000} + static_cast<uint64_t>(pid) * 0x3000;
+  };
+  for (int pid = 2; pid < 10; ++pid) {
+    recording.comm(pid, "app");
+    recording.map(pid, base_of(pid), 0x1000, "/missing");
+    recording.map(pid, base_of(pid) + 0x1000, 0x1000, "/neighbour");
+  }
+  Sums chains;
+  for (uint64_t time = 1; time <= 4000; ++time) {
+    const int pid = 2 + static_cast<int>(hash_combine(3, time) % 8);
+    const std::vector<uint64_t> frames{base_of(pid) + 0x10, base_of(pid) + 0x1010, base_of(pid) + time % 50,
+                                       base_of(pid) + 0x2010};
+    recording.stack(pid, time, frames);
+    ++chains[fmt::format("{:#x}", fmt::join(frames, ";"))];
+  }
+  EXPECT_EQ(chains_by_row(text({"--no-children", "-s", "sym", "-g", "folded,0,period"})),
+            (std::map<std::string, Sums>{{"0x0000000000000010", chains}}));
+  EXPECT_EQ(folded(save(recording)), (Sums{{"app;[unknown];[missing];[neighbour];[missing]", 4000}}));
 }
 
 TEST_F(Graphs, DiscardAChainWithAnUnknownMarkerButKeepItsSample) {
