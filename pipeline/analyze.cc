@@ -1,7 +1,6 @@
 #include "pipeline/analyze.h"
 
 #include <oneapi/tbb/parallel_pipeline.h>
-#include <oneapi/tbb/task_arena.h>
 
 #include "pipeline/flow.h"
 #include "stages/merge.h"
@@ -84,10 +83,10 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
     };
     // Isolated, so that a thread that waits for its own input does not start another on top.
     const auto read_one = [&](size_t index) {
-      tbb::this_task_arena::isolate([&] { read(index); });
+      isolated([&] { read(index); });
       return index;
     };
-    const auto use_one = [&](size_t index) { tbb::this_task_arena::isolate([&] { use(index); }); };
+    const auto use_one = [&](size_t index) { isolated([&] { use(index); }); };
     tbb::parallel_pipeline(width,
                            tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
                                tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, read_one) &

@@ -107,7 +107,7 @@ class FlowGraph {
     const StageTimer timer = step(Stage::track);
     const std::vector<ChunkPtr> ready = stages_.tracker.track(chunk);
     if (Dso* kernel = stages_.tracker.take_new_kernel()) load_early_.try_put(kernel);
-    const bool returns_token = tokens_.chunk_tracked(ready.size());
+    const bool returns_token = tokens_.chunk_tracked(ready);
     for (const ChunkPtr& each : ready) released_.try_put(each);
     if (returns_token) reading_limit_.decrementer().try_put({});
   }

@@ -29,12 +29,11 @@ void ReplayQueue::release_until(Timestamp limit, absl::FunctionRef<void(const Si
       // Another core wrote them.
       prefetch_lines(batch.next + std::min<ptrdiff_t>(8, end - batch.next), 2);
       apply(*batch.next++);
-      batch.next_moment = batch.next != end ? batch.next->moment : never;
-    } while (batch.next_moment < rival && batch.next_moment.time <= limit);
-
-    if (batch.next_moment == never) {
+    } while (batch.next != end && batch.next->moment < rival && batch.next->moment.time <= limit);
+    if (batch.next == end) {
       heap_.pop_back();
     } else {
+      batch.next_moment = batch.next->moment;
       std::ranges::push_heap(heap_, std::greater{}, &Batch::next_moment);
     }
   }

@@ -29,6 +29,8 @@ void for_each_block(size_t count, size_t block_size, absl::FunctionRef<void(size
                     });
 }
 
+void isolated(absl::FunctionRef<void()> work) { tbb::this_task_arena::isolate(work); }
+
 void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
                       absl::FunctionRef<void(std::string_view)> consume) {
   const StageTimer::Account account = StageTimer::current();

@@ -29,6 +29,9 @@ void for_each_index(size_t count, size_t block_size, const Body& body) {
   });
 }
 
+// While this thread waits for a loop in `work`, it takes up no other task, which might be a long one.
+void isolated(absl::FunctionRef<void()> work);
+
 // Makes pieces 0 to count-1 on all threads and consumes them in order, a few at a time.
 void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
                       absl::FunctionRef<void(std::string_view)> consume);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "core/base/ids.h"
@@ -89,7 +90,7 @@ class MapVersion {
   mutable std::atomic<const Index*> index_{nullptr};
 };
 
-// One thread appends, in replay order, while any number read.
+// One thread at a time appends, in replay order, while any number read.
 class AddressSpace {
  public:
   AddressSpace() = default;
@@ -106,6 +107,8 @@ class AddressSpace {
   }
 
  private:
+  friend class PendingMaps;
+
   void push(const Map* map, Moment since, uint32_t serial) {
     owned_ = std::make_shared<const MapVersion>(std::move(owned_), map, since, serial);
     newest_.store(owned_.get(), std::memory_order_release);
@@ -113,6 +116,7 @@ class AddressSpace {
 
   std::shared_ptr<const MapVersion> owned_;
   std::atomic<const MapVersion*> newest_{nullptr};
+  std::optional<uint32_t> pending_queue_;
 };
 
 }  // namespace perfmill

@@ -1,7 +1,5 @@
 #include "core/machine/machine.h"
 
-#include <oneapi/tbb/task_arena.h>
-
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 
@@ -49,7 +47,7 @@ void Machine::fork(const ForkRecord& record, Moment moment) {
 void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, Moment moment) {
   Thread& thread = find_or_create(pid, tid, moment);
   partition(tid).change(thread, {moment, comm, thread.states.back().cgroup_namespace});
-  if (is_exec) thread.maps->exec(moment, versions_.next());
+  if (is_exec) add_change(*thread.maps, std::nullopt, moment);
   Biography& biography = writable_biography(thread.life);
   if (biography.first_comm == StringId::none) biography.first_comm = comm;
   biography.last_comm = comm;
@@ -61,7 +59,11 @@ void Machine::set_cgroup_namespace(Pid pid, Tid tid, StringId name, Moment momen
 }
 
 void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
-  find_or_create(pid, tid, moment).maps->add(map, moment, versions_.next());
+  add_change(*find_or_create(pid, tid, moment).maps, map, moment);
+}
+
+void Machine::add_change(AddressSpace& space, const std::optional<Map>& map, Moment moment) {
+  pending_maps_.add(space, map, moment, versions_.next());
 }
 
 Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
@@ -71,12 +73,13 @@ Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
   return found != newest_.end() ? *(recent = found->second) : create({tid, 0}, pid, {moment}, nullptr);
 }
 
-Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from) {
-  auto thread = std::make_shared<Thread>();
+Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, AddressSpace* forked_from) {
+  auto thread = std::make_shared_for_overwrite<Thread>();
   thread->life = thread->leader = life;
   thread->pid = pid;
   thread->states.push_back(state);
   if (is_own_process(pid, life.tid)) {
+    if (forked_from) pending_maps_.settle(*forked_from);
     thread->maps =
         forked_from ? std::make_shared<AddressSpace>(forked_from) : std::make_shared<AddressSpace>();
   } else {
@@ -100,8 +103,8 @@ void Machine::publish(Timestamp oldest_wanted) {
   constexpr size_t lives_worth_a_task = 128;
   size_t lives = 0;
   for (const Partition& each : partitions_) lives += each.unpublished_count();
-  // Isolated, so that the writer takes up no long task of another kind while it waits.
-  tbb::this_task_arena::isolate([&] {
+  pending_maps_.settle_all();
+  isolated([&] {
     for_each_index(partitions_.size(), partitions_.size() * lives_worth_a_task / (lives + 1) + 1,
                    [&](size_t index) { partitions_[index].publish(oldest_wanted); });
   });

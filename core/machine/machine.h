@@ -8,6 +8,7 @@
 
 #include "core/format/side_band.h"
 #include "core/machine/partition.h"
+#include "core/machine/pending_maps.h"
 
 namespace perfmill {
 
@@ -40,8 +41,8 @@ class Machine {
   void add_map(Pid pid, Tid tid, const Map& map, Moment moment);
   void add_kernel_map(const Map& map, Moment moment) { kernel_.add(map, moment, versions_.next()); }
 
-  // Shows readers the lives that began since the last call, with the partitions side by side. Frees those
-  // whose tid was reused before `oldest_wanted`: no sample may ask for an earlier time.
+  // Shows readers the lives and maps since the last call, in parallel. Frees the lives whose tid was reused
+  // before `oldest_wanted`: no sample may ask for an earlier time.
   void publish(Timestamp oldest_wanted = {});
   size_t thread_count() const;
 
@@ -63,12 +64,14 @@ class Machine {
   Thread*& recent_slot(Tid tid) { return recent_[static_cast<uint32_t>(tid) % recent_.size()]; }
   Biography& writable_biography(LifeId life);
   Thread& find_or_create(Pid pid, Tid tid, Moment moment);
-  Thread& create(LifeId life, Pid pid, const ThreadState& state, const AddressSpace* forked_from);
+  void add_change(AddressSpace& space, const std::optional<Map>& map, Moment moment);
+  Thread& create(LifeId life, Pid pid, const ThreadState& state, AddressSpace* forked_from);
   LifeId next_life(Tid tid);
 
   std::vector<Partition> partitions_;
   VersionCounter& versions_;
   AddressSpace kernel_;
+  PendingMaps pending_maps_;
   // Tids are mostly given out in order, so a tree's last path stays cached where a hash table's would not.
   absl::btree_map<Tid, Thread*> newest_;
   std::array<Thread*, 1024> recent_{};  // some of `newest_`: most records are a young thread's

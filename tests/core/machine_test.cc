@@ -92,6 +92,28 @@ TEST(Machine, AForkCopiesNoMap) {
   EXPECT_EQ(maps_of(1, 3), maps_of(1, 1));
 }
 
+TEST(Machine, AForkHasTheMapsFromBeforeItHoweverManyArePending) {
+  VersionCounter versions;
+  Machine machine(4, versions);
+  constexpr int count = 20'000;
+  for (int step = 1; step <= count; ++step) {
+    const auto time = static_cast<uint64_t>(step);
+    machine.add_map(Pid{1}, Tid{1}, {Address{0}, Address{10}, FileOffset{time}, some_dso()},
+                    moment_at(2 * time));
+    if (step % 7 == 0) machine.fork({Pid{step}, Tid{step}, Pid{1}, Tid{1}}, moment_at(2 * time + 1));
+  }
+  machine.publish();
+  const auto offset_in = [&](int pid) {
+    Validity validity;
+    Extent extent;
+    const Moment end = moment_at(uint64_t{3} * count);
+    const MapVersion* maps = machine.view(Pid{pid}, Tid{pid}, end).maps_as_of(end, validity);
+    return static_cast<int>(maps->find(Address{0}, MapVersion::Reach::since_exec, extent)->offset);
+  };
+  EXPECT_EQ(offset_in(1), count);
+  for (int child = 7; child <= count; child += 7) ASSERT_EQ(offset_in(child), child);
+}
+
 TEST(Machine, ALifeIsFreedOnceItsTidIsReusedAndItsLastReferenceGoes) {
   VersionCounter versions;
   Machine machine(1, versions);

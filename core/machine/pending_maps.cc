@@ -1,0 +1,43 @@
+#include "core/machine/pending_maps.h"
+
+#include <utility>
+
+#include "core/base/parallel.h"
+
+namespace perfmill {
+
+void PendingMaps::add(AddressSpace& space, const std::optional<Map>& map, Moment since, uint32_t serial) {
+  const auto index = static_cast<uint32_t>(changes_.size());
+  changes_.push_back({map, since, serial});
+  if (space.pending_queue_) {
+    changes_[std::exchange(queues_[*space.pending_queue_].last, index)].next = index;
+  } else {
+    space.pending_queue_ = static_cast<uint32_t>(queues_.size());
+    queues_.push_back({&space, index, index});
+  }
+  // A recording without rounds gives them all at once. In portions they stay in the cache.
+  constexpr size_t most_pending = 8192;
+  if (changes_.size() == most_pending) settle_all();
+}
+
+void PendingMaps::apply(Queue& queue) const {
+  if (queue.first == none) return;
+  for (; queue.first != none; queue.first = changes_[queue.first].next) {
+    const Change& change = changes_[queue.first];
+    change.map ? queue.space->add(*change.map, change.since, change.serial)
+               : queue.space->exec(change.since, change.serial);
+  }
+  queue.space->pending_queue_.reset();
+}
+
+void PendingMaps::settle(AddressSpace& space) {
+  if (space.pending_queue_) apply(queues_[*space.pending_queue_]);
+}
+
+void PendingMaps::settle_all() {
+  isolated([&] { for_each_index(queues_.size(), 32, [&](size_t index) { apply(queues_[index]); }); });
+  changes_.clear();
+  queues_.clear();
+}
+
+}  // namespace perfmill

@@ -1,0 +1,86 @@
+// The stat table of a sampled recording, with a group for each value of the keys.
+#include "stages/views/stat_table.h"
+
+namespace perfmill {
+namespace {
+
+class SampledTable final : public StatTable {
+ public:
+  SampledTable(const Selection& rows, const std::vector<const SortKey*>& keys, double percent_limit)
+      : keys_(keys), grouping_(rows, keys, {}), events_(rows.profile().events) {
+    const Profile& profile = rows.profile();
+    for (uint32_t event = 0; event < events_.size(); ++event) {
+      if (is_clock(events_[event].attr))
+        std::tie(events_[event].unit, events_[event].scale) = std::pair("msec", 1e-6);
+      const bool is_dummy =
+          events_[event].attr.type == PERF_TYPE_SOFTWARE && events_[event].attr.config == PERF_COUNT_SW_DUMMY;
+      if (!is_dummy) shown_events.push_back(event);
+    }
+    events = events_;
+    is_sampled = true;
+    title =
+        profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
+    for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
+    if (profile.plan.time_filter.is_set()) elapsed_ = 0;
+
+    Table& table = table_.emplace(grouping_, shown_events);
+    table.keep_if([&](const Table::Line& line) {
+      for (size_t member = 0; member < line.size(); ++member)
+        if (100 * static_cast<double>(line[member].period) >=
+                percent_limit * static_cast<double>(rows.counted[shown_events[member]].period) &&
+            line.has(member))
+          return true;
+      return false;
+    });
+    std::vector<Table::Order> orders;
+    for (size_t member = 0; member < shown_events.size(); ++member)
+      orders.push_back({.number = [member](const Table::Line& line) { return line[member].period; }});
+    for (const SortKey* key : keys) orders.push_back({key});
+    table.sort(orders);
+    // Not real intervals: pieces that can be formatted side by side.
+    interval_count = std::max<size_t>((table.size() + lines_per_piece - 1) / lines_per_piece, 1);
+  }
+
+  StatInterval interval(size_t index) const override {
+    const Table& table = table_.value();
+    StatInterval result{.elapsed = elapsed_};
+    for (size_t place = index * lines_per_piece;
+         place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
+      const Table::Line line = table[place];
+      const KeyInput input = grouping_.input(line.any());
+      StatGroup& group = result.groups.emplace_back();
+      for (const SortKey* key : keys_) {
+        std::string text;
+        key->text(input, text);
+        group.label.append(group.label.empty() ? "" : " ")
+            .append(key->name == "cpu" ? "CPU" : "")
+            .append(trim(text));
+      }
+      group.add_fields = [this, input](DataSink& sink) { add_key_fields(sink, keys_, input); };
+      group.cells.resize(events.size());
+      for (size_t member = 0; member < line.size(); ++member)
+        group.cells[shown_events[member]] = {.state = StatCell::State::counted,
+                                             .count = static_cast<long double>(line[member].period),
+                                             .samples = line[member].samples};
+    }
+    return result;
+  }
+
+ private:
+  static constexpr size_t lines_per_piece = 512;
+
+  std::vector<const SortKey*> keys_;
+  Grouping grouping_;
+  std::vector<EventInfo> events_;
+  std::optional<Table> table_;
+  double elapsed_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<StatTable> sampled_stat_table(const Selection& rows, const std::vector<const SortKey*>& keys,
+                                              double percent_limit) {
+  return std::make_unique<SampledTable>(rows, keys, percent_limit);
+}
+
+}  // namespace perfmill
