@@ -47,7 +47,7 @@ void Machine::fork(const ForkRecord& record, Moment moment) {
 void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, Moment moment) {
   Thread& thread = find_or_create(pid, tid, moment);
   partition(tid).change(thread, {moment, comm, thread.states.back().cgroup_namespace});
-  if (is_exec) add_change(*thread.maps, std::nullopt, moment);
+  if (is_exec) pending_maps_.add(*thread.maps, nullptr, moment, versions_.next());
   Biography& biography = writable_biography(thread.life);
   if (biography.first_comm == StringId::none) biography.first_comm = comm;
   biography.last_comm = comm;
@@ -59,11 +59,7 @@ void Machine::set_cgroup_namespace(Pid pid, Tid tid, StringId name, Moment momen
 }
 
 void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
-  add_change(*find_or_create(pid, tid, moment).maps, map, moment);
-}
-
-void Machine::add_change(AddressSpace& space, const std::optional<Map>& map, Moment moment) {
-  pending_maps_.add(space, map, moment, versions_.next());
+  pending_maps_.add(*find_or_create(pid, tid, moment).maps, &map, moment, versions_.next());
 }
 
 Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
@@ -88,7 +84,8 @@ Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, AddressS
     thread->leader = leader.life;
   }
   writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
-  recent_slot(life.tid) = newest_[life.tid] = thread.get();
+  recent_slot(life.tid) = thread.get();
+  after_youngest_ = std::next(newest_.insert_or_assign(after_youngest_, life.tid, thread.get()));
   return partition(life.tid).add(std::move(thread));
 }
 

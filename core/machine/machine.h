@@ -64,7 +64,6 @@ class Machine {
   Thread*& recent_slot(Tid tid) { return recent_[static_cast<uint32_t>(tid) % recent_.size()]; }
   Biography& writable_biography(LifeId life);
   Thread& find_or_create(Pid pid, Tid tid, Moment moment);
-  void add_change(AddressSpace& space, const std::optional<Map>& map, Moment moment);
   Thread& create(LifeId life, Pid pid, const ThreadState& state, AddressSpace* forked_from);
   LifeId next_life(Tid tid);
 
@@ -72,8 +71,8 @@ class Machine {
   VersionCounter& versions_;
   AddressSpace kernel_;
   PendingMaps pending_maps_;
-  // Tids are mostly given out in order, so a tree's last path stays cached where a hash table's would not.
   absl::btree_map<Tid, Thread*> newest_;
+  decltype(newest_)::iterator after_youngest_ = newest_.end();  // where the next tid probably goes
   std::array<Thread*, 1024> recent_{};  // some of `newest_`: most records are a young thread's
   absl::flat_hash_map<Tid, Biography> first_lives_;
   std::deque<Biography> later_lives_;  // by serial, from 1

@@ -1,14 +1,23 @@
 #include "core/machine/pending_maps.h"
 
+#include <tuple>
 #include <utility>
-
-#include "core/base/parallel.h"
 
 namespace perfmill {
 
-void PendingMaps::add(AddressSpace& space, const std::optional<Map>& map, Moment since, uint32_t serial) {
+void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_t serial) {
   const auto index = static_cast<uint32_t>(changes_.size());
-  changes_.push_back({map, since, serial});
+  Change& change = changes_.emplace_back();
+  // Field by field, since copying a whole one that was just built would stall.
+  const auto fields = [](auto& each) {
+    return std::tie(each.start, each.end, each.offset, each.dso, each.protection, each.only_where_named);
+  };
+  if (map) fields(change.map) = fields(*map);
+  change.since.time = since.time;
+  change.since.position = since.position;
+  change.serial = serial;
+  change.next = none;
+  change.is_exec = map == nullptr;
   if (space.pending_queue_) {
     changes_[std::exchange(queues_[*space.pending_queue_].last, index)].next = index;
   } else {
@@ -24,8 +33,8 @@ void PendingMaps::apply(Queue& queue) const {
   if (queue.first == none) return;
   for (; queue.first != none; queue.first = changes_[queue.first].next) {
     const Change& change = changes_[queue.first];
-    change.map ? queue.space->add(*change.map, change.since, change.serial)
-               : queue.space->exec(change.since, change.serial);
+    change.is_exec ? queue.space->exec(change.since, change.serial)
+                   : queue.space->add(change.map, change.since, change.serial);
   }
   queue.space->pending_queue_.reset();
 }

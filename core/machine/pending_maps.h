@@ -1,7 +1,8 @@
 #pragma once
 
-#include <optional>
+#include <vector>
 
+#include "core/base/parallel.h"
 #include "core/machine/address_space.h"
 
 namespace perfmill {
@@ -11,7 +12,7 @@ namespace perfmill {
 class PendingMaps {
  public:
   // Without a map, an exec. `space` must live until it is settled.
-  void add(AddressSpace& space, const std::optional<Map>& map, Moment since, uint32_t serial);
+  void add(AddressSpace& space, const Map* map, Moment since, uint32_t serial);
   // Brings one address space up to date, or all of them side by side.
   void settle(AddressSpace& space);
   void settle_all();
@@ -19,10 +20,11 @@ class PendingMaps {
  private:
   static constexpr uint32_t none = UINT32_MAX;
   struct Change {
-    std::optional<Map> map;
+    Map map;
     Moment since;
     uint32_t serial;
-    uint32_t next = none;
+    uint32_t next;
+    bool is_exec;
   };
   struct Queue {
     AddressSpace* space;
@@ -32,7 +34,7 @@ class PendingMaps {
 
   void apply(Queue& queue) const;
 
-  std::vector<Change> changes_;
+  Buffer<Change> changes_;
   std::vector<Queue> queues_;
 };
 
