@@ -34,8 +34,10 @@ KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTabl
   const auto* guest = is_guest(sample.mode) ? machines_.guest(sample.pid) : nullptr;
   const Machine& machine = guest ? guest->second : machines_.host;
   // A process that is starting up gets a map between most of its samples, but stays the same thread.
-  if (!known.is_in_use || !is_same_task(known, sample) || !known.view.validity.contains(moment)) {
-    if (!std::exchange(known.is_in_use, true)) in_use_.push_back(&known);
+  const bool was_checked = std::exchange(known.is_checked, true);
+  if (!was_checked) checked_.push_back(&known);
+  if (!is_same_task(known, sample) || !known.view.validity.contains(moment) ||
+      !(was_checked || known.view.is_up_to_date())) {
     known.pid = sample.pid;
     known.tid = sample.tid;
     known.is_guest = is_guest(sample.mode);
@@ -67,13 +69,12 @@ void KnownThreads::fill_fields(KnownThread& known, bool is_on_host) {
   if (fields_.has(Field::process_name)) *next = is_on_host ? named_late(thread.leader) : comm();
 }
 
-void KnownThreads::forget() {
-  for (KnownThread* known : in_use_) {
+void KnownThreads::end_batch() {
+  for (KnownThread* known : checked_) {
     known->validity = {never};
-    known->is_in_use = false;
-    known->view.thread.reset();
+    known->is_checked = false;
   }
-  in_use_.clear();
+  checked_.clear();
 }
 
 }  // namespace perfmill

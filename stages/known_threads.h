@@ -1,5 +1,4 @@
-// The threads that one worker has looked up during a batch, so that it takes a partition's lock once
-// for each, unless the thread changes meanwhile.
+// The threads that one worker has looked up, so that it takes a partition's lock again only when one changes.
 #pragma once
 
 #include "core/base/hash.h"
@@ -22,7 +21,7 @@ struct KnownThread {
   Pid pid{};
   Tid tid{};
   bool is_guest = false;
-  bool is_in_use = false;
+  bool is_checked = false;
   const MapVersion* user_maps = nullptr;
   const MapVersion* kernel_maps = nullptr;
   std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
@@ -51,7 +50,8 @@ class KnownThreads {
       look_up(known, sample, moment);
     return known;
   }
-  void forget();
+  // More history may have come by the next batch, so each is checked on its next use.
+  void end_batch();
 
   // How many of KnownThread::fields are real.
   size_t field_count() const { return field_count_; }
@@ -70,7 +70,7 @@ class KnownThreads {
   StringTable& strings_;
   bool has_met_unnamed_ = false;
   std::array<KnownThread, 512> known_;
-  std::vector<KnownThread*> in_use_;
+  std::vector<KnownThread*> checked_;
 };
 
 }  // namespace perfmill

@@ -32,8 +32,7 @@ class ShardWorker {
 
   void end_batch() {
     recent_.end_batch();
-    // More history may have come by the next.
-    threads_.forget();
+    threads_.end_batch();
   }
 
   RowStore take_repeats() { return std::move(recent_).take_rows(); }

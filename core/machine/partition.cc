@@ -37,6 +37,7 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   if ((--life)->first.first != tid) return false;
 
   view.thread = life->second;
+  view.revision = view.thread->revision.load(std::memory_order_relaxed);
   const auto& states = life->second->states;
   const auto* next = std::ranges::upper_bound(states, moment, {}, &ThreadState::since);
   if (next != states.end()) view.validity.end_by(next->since);
@@ -47,7 +48,10 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
 
 void Partition::change(Thread& thread, const ThreadState& state) {
   std::optional<Lock> lock;
-  if (thread.is_published) lock.emplace(mutex_, Access::write);
+  if (thread.is_published) {
+    lock.emplace(mutex_, Access::write);
+    ++thread.revision;
+  }
   thread.states.push_back(state);
 }
 
@@ -65,8 +69,9 @@ void Partition::insert(std::shared_ptr<Thread> thread) {
   thread->is_published = true;
   const Birth birth(thread->life.tid, thread->birth());
   auto life = threads_.insert_or_assign(birth, std::move(thread)).first;
-  if (life != threads_.begin() && (--life)->first.first == birth.first)
-    replaced_.push_back({life->first, birth.second.time});
+  if (life == threads_.begin() || (--life)->first.first != birth.first) return;
+  ++life->second->revision;
+  replaced_.push_back({life->first, birth.second.time});
 }
 
 void Partition::forget_before(Timestamp time) {

@@ -25,12 +25,13 @@ struct ThreadState {
   StringId cgroup_namespace = StringId::none;
 };
 
-// Only `states` changes once a thread is published, and only under its partition's lock.
+// Once a thread is published, only `states` and `revision` change, and only under its partition's lock.
 struct Thread {
   LifeId life;
   LifeId leader;
   Pid pid{};
   bool is_published = false;
+  std::atomic<uint32_t> revision{0};  // counts new states, and the reuse of its tid
   std::shared_ptr<AddressSpace> maps;
   absl::InlinedVector<ThreadState, 2> states;
 
@@ -45,6 +46,14 @@ struct ThreadView {
   Pid pid{};
   ThreadState state;
   Validity validity;
+  uint32_t revision = 0;
+
+  // Whether history has added nothing that could cut `validity` short. It takes no lock, and writes nothing
+  // that other cores read.
+  bool is_up_to_date() const {
+    return thread && thread->life.tid == life.tid &&
+           thread->revision.load(std::memory_order_relaxed) == revision;
+  }
 
   // Narrows `span` to where the answer holds.
   const MapVersion* maps_as_of(Moment moment, Validity& span) const {
