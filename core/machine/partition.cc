@@ -68,10 +68,12 @@ void Partition::publish(Timestamp oldest_wanted) {
 void Partition::insert(std::shared_ptr<Thread> thread) {
   thread->is_published = true;
   const Birth birth(thread->life.tid, thread->birth());
-  auto life = threads_.insert_or_assign(birth, std::move(thread)).first;
-  if (life == threads_.begin() || (--life)->first.first != birth.first) return;
-  ++life->second->revision;
-  replaced_.push_back({life->first, birth.second.time});
+  const auto life = threads_.insert_or_assign(birth, std::move(thread)).first;
+  if (life == threads_.begin()) return;
+  const auto& [earlier_birth, earlier] = *std::prev(life);
+  if (earlier_birth.first != birth.first) return;
+  ++earlier->revision;
+  replaced_.push_back({earlier_birth, birth.second.time});
 }
 
 void Partition::forget_before(Timestamp time) {

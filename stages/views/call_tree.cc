@@ -59,7 +59,7 @@ class TreeBuilder {
   }
 
   CallPath advanced(CallPath path, uint16_t count) const {
-    path.next += count * raw(rules_.direction);
+    path.next += ptrdiff_t{count} * raw(rules_.direction);
     path.depth += count;
     return path;
   }
