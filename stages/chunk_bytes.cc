@@ -22,16 +22,14 @@ void SpillFile::take(uint64_t offset, std::span<char> into) {
             static_cast<off_t>(into.size()));
 }
 
-Bytes ChunkBytes::own_pages() const { return mapped_.substr(begin_, size()); }
-
 void ChunkBytes::park(SpillFile& spill) {
   if (mapped_.empty() && size() > 0) spilled_at_ = spill.put(context());
   discard();
 }
 
 void ChunkBytes::fetch(SpillFile& spill) {
-  if (std::exchange(state_, State::ready) != State::ready && !mapped_.empty())
-    MappedFile::will_read(own_pages());
+  if (std::exchange(state_, State::ready) != State::ready && pages_)
+    pages_->map(mapped_.substr(begin_, size()));
   if (spilled_at_) {
     buffer_.resize(size());
     spill.take(*spilled_at_, buffer_);
@@ -43,8 +41,8 @@ void ChunkBytes::unmap() {
   // Its last record reaches into the next chunk, which may be done already. Reading it mapped pages there
   // too.
   constexpr size_t overhang = size_t{256} << 10;
-  if (!mapped_.empty()) MappedFile::release(mapped_.substr(begin_, size() + overhang));
-  state_ = State::unmapped;
+  if (std::exchange(state_, State::unmapped) == State::ready && pages_)
+    pages_->unmap_soon(mapped_.substr(begin_, size() + overhang));
 }
 
 void ChunkBytes::discard() {

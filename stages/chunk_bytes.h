@@ -5,6 +5,7 @@
 
 #include "core/base/file.h"
 #include "core/base/parallel.h"
+#include "stages/mapped_pages.h"
 
 namespace perfmill {
 
@@ -27,8 +28,8 @@ class SpillFile {
 class ChunkBytes {
  public:
   ChunkBytes() = default;
-  ChunkBytes(Bytes mapped_stream, size_t begin, size_t end)
-      : mapped_(mapped_stream), begin_(begin), end_(end) {}
+  ChunkBytes(MappedPages& pages, Bytes mapped_stream, size_t begin, size_t end)
+      : pages_(&pages), mapped_(mapped_stream), begin_(begin), end_(end) {}
   explicit ChunkBytes(Buffer<char> buffer) : buffer_(std::move(buffer)), end_(buffer_.size()) {}
 
   // The chunk's records start in [begin, end) of this. For a mapped file it is the whole stream.
@@ -48,8 +49,7 @@ class ChunkBytes {
  private:
   enum class State : uint8_t { away, unmapped, ready };
 
-  Bytes own_pages() const;
-
+  MappedPages* pages_ = nullptr;
   Bytes mapped_;
   Buffer<char> buffer_;
   size_t begin_ = 0;

@@ -25,6 +25,7 @@ struct StageContext {
   Dictionary& dictionary;
   DsoStore& dsos;
   Interner<MappedFileKey, MappedFileId> mapped_files;
+  MappedPages pages{tuning.chunks_in_flight + 4};
   SpillFile spill;
   std::atomic<size_t> waiting_bytes{0};
 };

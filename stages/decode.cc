@@ -245,7 +245,7 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
   }
   if (!chunk.decoded->latest_sample || !context.plan.samples) return;
   // Mapping pages again costs little, and decoding them again more.
-  if (waiting_bytes > context.tuning.waiting_budget / 4) chunk.bytes.unmap();
+  chunk.bytes.unmap();
   if (waiting_bytes > context.tuning.waiting_budget) {
     context.waiting_bytes -= chunk.bytes.size();
     chunk.bytes.park(context.spill);

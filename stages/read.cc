@@ -2,7 +2,7 @@
 
 namespace perfmill {
 
-ChunkReader::ChunkReader(Recording& recording, const StageContext& context, uint32_t first_stream)
+ChunkReader::ChunkReader(Recording& recording, StageContext& context, uint32_t first_stream)
     : recording_(recording),
       context_(context),
       first_stream_(first_stream),
@@ -47,7 +47,7 @@ ChunkPtr ChunkReader::next_mapped() {
       std::max(std::bit_floor(stream.bytes.size() / (8 * context_.tuning.chunks_in_flight)), smallest_chunk));
   const size_t size = step - (chunk->stream_offset + offset_) % step;
   const size_t end = std::min(offset_ + size, stream.bytes.size());
-  chunk->bytes = ChunkBytes(stream.bytes, std::exchange(offset_, end), end);
+  chunk->bytes = ChunkBytes(context_.pages, stream.bytes, std::exchange(offset_, end), end);
   return chunk;
 }
 

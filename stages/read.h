@@ -11,7 +11,7 @@ namespace perfmill {
 class ChunkReader {
  public:
   // Streams are numbered from `first_stream`.
-  ChunkReader(Recording& recording, const StageContext& context, uint32_t first_stream);
+  ChunkReader(Recording& recording, StageContext& context, uint32_t first_stream);
 
   // Null after the chunk that is marked as the last.
   ChunkPtr next();
@@ -30,7 +30,7 @@ class ChunkReader {
   void read_round();
 
   Recording& recording_;
-  const StageContext& context_;
+  StageContext& context_;
   uint32_t first_stream_;
   bool is_sequential_;
   size_t ordinal_ = 0;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "core/base/file.h"
+
+namespace perfmill {
+
+// Maps and unmaps the pages of a recording's chunks. Each unmapping interrupts every core that runs this
+// process, so it waits for several chunks, and takes neighbours in one call.
+class MappedPages {
+ public:
+  explicit MappedPages(size_t chunks_at_once) : chunks_at_once_(chunks_at_once) {}
+
+  // Both only advise: the bytes can be read at any time.
+  void map(Bytes part);
+  void unmap_soon(Bytes part);
+
+ private:
+  const size_t chunks_at_once_;
+  std::mutex mutex_;
+  std::vector<Bytes> unwanted_;
+};
+
+}  // namespace perfmill
