@@ -51,13 +51,16 @@ class ShardWorker {
         plan_.stacks ? std::min<size_t>(chunk_->bytes.size() / chunk_->work->sample_count / cache_line, 12)
                      : 0;
     const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
+    // The chunk has left the cache since decode saw it.
+    const auto prefetch = [&](size_t index) {
+      const char* record = stream.rest().data() + offsets[std::min(index, offsets.size() - 1)];
+      prefetch_line(record);
+      prefetch_line(record + cache_line * 3 / 4);
+      prefetch_lines(record + cache_line * 7 / 4, more_lines);
+    };
+    for (size_t index = 0; index < std::min(lookahead, offsets.size()); ++index) prefetch(index);
     for (size_t index = 0; index < offsets.size(); ++index) {
-      // The chunk has left the cache since decode saw it.
-      const char* upcoming = stream.rest().data() + offsets[std::min(index + lookahead, offsets.size() - 1)];
-      prefetch_line(upcoming);
-      prefetch_line(upcoming + cache_line * 3 / 4);
-      prefetch_lines(upcoming + cache_line * 7 / 4, more_lines);
-
+      prefetch(index + lookahead);
       const size_t offset = offsets[index];
       while (offset > segment->end) ++segment;
       read_sample(Record::at(stream, offset));

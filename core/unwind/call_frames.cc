@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <span>
 
+#include "core/base/hash.h"
+
 namespace perfmill {
 namespace {
 
@@ -79,20 +81,48 @@ std::optional<UnwindRule> stub_rule(const ElfFile& file, ElfAddress address) {
       .cfa_register = 7, .return_register = 16, .cfa_offset = 8, .saved_count = 1, .saved = {{{16, -1}}}};
 }
 
+// Under the file's setup_mutex().
+CfiTable open_eh_frame(const ElfFile& file) { return {dwarf_getcfi_elf(file.handle()), dwarf_cfi_end}; }
+
+// libdw finds the index of .eh_frame only if it comes first, and gold and mold put it second. Each handle
+// would then parse every function's entry. With no section of that name, libdw goes by the index's segment.
+void point_libdw_to_index(ElfFile& file) {
+  ElfSection rules = file.section(".eh_frame");
+  const ElfSection index = file.section(".eh_frame_hdr");
+  if (!rules || !index || elf_ndxscn(index.handle) < elf_ndxscn(rules.handle)) return;
+  const std::lock_guard lock(file.setup_mutex());
+  GElf_Shdr nameless = rules.header;
+  nameless.sh_name = 0;
+  gelf_update_shdr(rules.handle, &nameless);
+  // A linker script may have left that segment out.
+  if (!open_eh_frame(file)) gelf_update_shdr(rules.handle, &rules.header);
+}
+
 }  // namespace
+
+CallFrames::CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame)
+    : runtime_(std::move(runtime)), debug_frame_(debug_frame) {
+  point_libdw_to_index(*runtime_);
+}
+
+size_t CallFrames::RuleHash::operator()(const UnwindRule& rule) const {
+  uint64_t hash = hash_combine(rule.cfa_register, static_cast<uint64_t>(rule.cfa_offset) << 8);
+  for (const auto [number, words] : std::span(rule.saved).first(rule.saved_count))
+    hash = hash_combine(hash, uint64_t{number} << 16 | static_cast<uint16_t>(words));
+  for (const DwarfOperation& operation : rule.cfa_expression) hash = hash_combine(hash, operation.first);
+  for (const UnwindRule::Computed& each : rule.computed)
+    for (const DwarfOperation& operation : each.expression) hash = hash_combine(hash, operation.first);
+  return hash;
+}
 
 const UnwindRule* CallFrames::rule_at(ElfAddress address) {
   Stripe& stripe = stripes_[raw(address) % stripes_.size()];
   tbb::spin_mutex::scoped_lock lock(stripe.mutex);
-  auto found = stripe.rules.find(address);
-  if (found == stripe.rules.end()) {
-    lock.release();
-    std::optional<UnwindRule> rule = read_rule(address);
-    lock.acquire(stripe.mutex);
-    found = stripe.rules.try_emplace(address, std::move(rule)).first;
-  }
-  const std::optional<UnwindRule>& rule = found->second;
-  return rule ? &*rule : nullptr;
+  if (const auto known = stripe.rules.find(address); known != stripe.rules.end()) return known->second;
+  lock.release();
+  std::optional<UnwindRule> rule = read_rule(address);
+  lock.acquire(stripe.mutex);
+  return stripe.rules[address] = rule ? &*stripe.distinct.insert(std::move(*rule)).first : nullptr;
 }
 
 std::optional<UnwindRule> CallFrames::read_rule(ElfAddress address) {
@@ -101,9 +131,9 @@ std::optional<UnwindRule> CallFrames::read_rule(ElfAddress address) {
       runtime_->header().e_machine == EM_X86_64 ? x86_register_count : max_registers;
   const auto eh_frame = eh_frames_.borrow([&] {
     const std::lock_guard lock(runtime_->setup_mutex());
-    return std::make_unique<EhFrame>(EhFrame{{dwarf_getcfi_elf(runtime_->handle()), dwarf_cfi_end}});
+    return std::make_unique<CfiTable>(open_eh_frame(*runtime_));
   });
-  std::optional<UnwindRule> rule = rule_in(eh_frame->table.get(), address, register_count);
+  std::optional<UnwindRule> rule = rule_in(eh_frame->get(), address, register_count);
   if (!rule && debug_frame_)
     rule = rule_in(dwarf_getcfi(debug_frame_->borrow()->dwarf.get()), address, register_count);
   return rule ? rule : stub_rule(*runtime_, address);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <absl/container/node_hash_map.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_set.h>
 #include <oneapi/tbb/spin_mutex.h>
 
 #include "core/symbols/dwarf_file.h"
@@ -8,30 +9,32 @@
 
 namespace perfmill {
 
+using CfiTable = std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)>;
+
 // One binary's call-frame rules. libdw is asked once per address, for all processes and threads.
 class CallFrames {
  public:
   // `debug_frame` may be null.
-  CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame)
-      : runtime_(std::move(runtime)), debug_frame_(debug_frame) {}
+  CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame);
 
   // Null if neither .eh_frame nor .debug_frame has one.
   const UnwindRule* rule_at(ElfAddress address);
 
  private:
-  struct EhFrame {
-    std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> table;
+  struct RuleHash {
+    size_t operator()(const UnwindRule& rule) const;
   };
   struct alignas(64) Stripe {
     tbb::spin_mutex mutex;
-    absl::node_hash_map<ElfAddress, std::optional<UnwindRule>> rules;
+    absl::flat_hash_map<ElfAddress, const UnwindRule*> rules;
+    absl::node_hash_set<UnwindRule, RuleHash> distinct;  // few, so they stay in the cache
   };
 
   std::optional<UnwindRule> read_rule(ElfAddress address);
 
   std::shared_ptr<ElfFile> runtime_;
   DwarfFile* debug_frame_;
-  Pool<EhFrame> eh_frames_;
+  Pool<CfiTable> eh_frames_;
   std::array<Stripe, 16> stripes_;
 };
 

@@ -38,6 +38,8 @@ struct DwarfOperation {
   uint64_t first = 0;
   uint64_t second = 0;
   uint64_t offset = 0;  // in the encoded expression, where jumps point
+
+  bool operator==(const DwarfOperation&) const = default;
 };
 
 using DwarfExpression = std::vector<DwarfOperation>;
@@ -51,12 +53,16 @@ struct UnwindRule {
   struct Saved {
     uint8_t number;
     int16_t words;  // from the canonical frame address
+
+    bool operator==(const Saved&) const = default;
   };
   // Any other: signal frames and stacks that were realigned.
   struct Computed {
     uint8_t number;
     bool is_address;
     DwarfExpression expression;
+
+    bool operator==(const Computed&) const = default;
   };
 
   uint8_t cfa_register = 0;
@@ -68,6 +74,8 @@ struct UnwindRule {
   std::vector<Computed> computed;
   uint8_t saved_count = 0;
   std::array<Saved, max_registers> saved{};
+
+  bool operator==(const UnwindRule&) const = default;
 };
 
 }  // namespace perfmill

@@ -115,6 +115,19 @@ TEST_F(Unwinding, FindsTheTrueStackAtEveryInstruction) {
   }
 }
 
+TEST_F(Unwinding, FindsRulesWhoseIndexComesSecondAndHasNoSegment) {
+  const std::string file = record_steps("gcc", {"-fuse-ld=mold", "-Wl,-z,now", "-g0"});
+  const Sums with_segment = folded(file);
+  expect_true_stacks(with_segment, "main", "steps;_start;[^;]+;[^;]+;main;outer(;inner(;.+)?)?");
+
+  std::string program = read_file(path("steps"));
+  const Elf64_Word type = PT_GNU_EH_FRAME;
+  const size_t segment = program.find(Bytes(reinterpret_cast<const char*>(&type), sizeof type));
+  ASSERT_EQ((segment - sizeof(Elf64_Ehdr)) % sizeof(Elf64_Phdr), 0U);
+  save("steps", program.replace(segment, sizeof type, sizeof type, PT_NULL));
+  EXPECT_EQ(folded(file), with_segment);
+}
+
 TEST_F(Unwinding, GoesThroughASignalFrameWithRulesFromASeparateDebugFile) {
   const std::string file =
       record_steps("gcc", {"-fno-asynchronous-unwind-tables", "-Wl,-z,now"}, {"in a handler"});
