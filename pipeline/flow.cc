@@ -3,6 +3,7 @@
 #include <oneapi/tbb/flow_graph.h>
 
 #include "pipeline/input.h"
+#include "pipeline/oldest_first.h"
 #include "pipeline/read_tokens.h"
 #include "stages/count_shard.h"
 #include "stages/decode.h"
@@ -58,8 +59,8 @@ class FlowGraph {
                                                  [](const ChunkPtr& chunk) { return chunk->ordinal; });
     flow::function_node<ChunkPtr> track(
         graph_, flow::serial, [&](const ChunkPtr& chunk) { track_chunk(chunk); }, flow::node_priority_t{2});
-    flow::function_node<ChunkPtr> route(graph_, flow::unlimited,
-                                        [&](const ChunkPtr& chunk) { route_chunk(chunk); });
+    flow::function_node<Ticket> route(graph_, flow::unlimited,
+                                      [&](Ticket ticket) { route_chunk(released_chunks_.take(ticket)); });
 
     flow::make_edge(read, reading_limit_);
     flow::make_edge(reading_limit_, decode);
@@ -107,8 +108,8 @@ class FlowGraph {
     const StageTimer timer = step(Stage::track);
     const std::vector<ChunkPtr> ready = stages_.tracker.track(chunk);
     if (Dso* kernel = stages_.tracker.take_new_kernel()) load_early_.try_put(kernel);
-    const bool returns_token = tokens_.chunk_tracked(ready);
-    for (const ChunkPtr& each : ready) released_.try_put(each);
+    const bool returns_token = tokens_.chunk_tracked(ready.size());
+    for (const ChunkPtr& each : ready) released_.try_put(released_chunks_.put(each));
     if (returns_token) reading_limit_.decrementer().try_put({});
   }
 
@@ -116,14 +117,15 @@ class FlowGraph {
     const StageTimer timer = step(Stage::decode);
     prepare_for_shards(*chunk, stages_.context);
     chunk->unfinished_batches = 1;
-    const auto send = [&](auto& node, ShardRange shards) {
+    const auto batch_for = [&](ShardRange shards) {
       ++chunk->unfinished_batches;
-      node.try_put({chunk, shards});
+      return Batch{chunk, shards};
     };
     if (chunk->has_samples)
-      for (const ShardRange& shards : batches_of(*chunk->work)) send(sample_shards_, shards);
+      for (const ShardRange& shards : batches_of(*chunk->work))
+        sample_shards_.try_put(batches_.put(batch_for(shards)));
     for (size_t shard = 0; shard < counts_in_order_.size(); ++shard)
-      send(counts_in_order_[shard], {shard, shard + 1});
+      counts_in_order_[shard].try_put(batch_for({shard, shard + 1}));
     finish_batch(*chunk);
   }
 
@@ -164,13 +166,15 @@ class FlowGraph {
   uint64_t bytes_reported_ = 0;
   bool has_read_all_ = false;
   std::atomic<size_t> finished_chunks_{0};
+  OldestFirst<ChunkPtr> released_chunks_;
+  OldestFirst<Batch> batches_;
 
   flow::graph graph_;
   flow::limiter_node<ChunkPtr> reading_limit_{graph_, chunks_in_flight()};
-  flow::queue_node<ChunkPtr> released_{graph_};
-  flow::limiter_node<ChunkPtr> sharding_limit_{graph_, chunks_in_flight()};
-  flow::function_node<Batch> sample_shards_{graph_, flow::unlimited,
-                                            [this](const Batch& batch) { add_samples(batch); }};
+  flow::queue_node<Ticket> released_{graph_};
+  flow::limiter_node<Ticket> sharding_limit_{graph_, chunks_in_flight()};
+  flow::function_node<Ticket> sample_shards_{graph_, flow::unlimited,
+                                             [this](Ticket ticket) { add_samples(batches_.take(ticket)); }};
   std::deque<flow::sequencer_node<Batch>> counts_in_order_;
   std::deque<flow::function_node<Batch>> count_shards_;
   flow::function_node<Dso*> load_early_{graph_, flow::unlimited, [this](Dso* dso) { load_symbols(*dso); },

@@ -39,12 +39,12 @@ ChunkPtr ChunkReader::next_mapped() {
   auto chunk = std::make_shared<Chunk>();
   chunk->stream = first_stream_ + static_cast<uint32_t>(stream_);
   chunk->stream_offset = static_cast<uint64_t>(stream.bytes.data() - stream.file->bytes().data());
-  // A small file gets small chunks, to keep every thread busy. They are cut on multiples of their size in the
-  // file, so that they share no pages.
+  // A small file and the end of a large one get small chunks, to keep every thread busy. They are cut on
+  // multiples of their size in the file, so that they share no pages.
   constexpr size_t smallest_chunk = size_t{256} << 10;
-  const size_t step = std::min(
-      context_.tuning.chunk_size,
-      std::max(std::bit_floor(stream.bytes.size() / (8 * context_.tuning.chunks_in_flight)), smallest_chunk));
+  const size_t share =
+      std::min(stream.bytes.size() / 8, stream.bytes.size() - offset_) / context_.tuning.chunks_in_flight;
+  const size_t step = std::min(context_.tuning.chunk_size, std::max(std::bit_floor(share), smallest_chunk));
   const size_t size = step - (chunk->stream_offset + offset_) % step;
   const size_t end = std::min(offset_ + size, stream.bytes.size());
   chunk->bytes = ChunkBytes(context_.pages, stream.bytes, std::exchange(offset_, end), end);
