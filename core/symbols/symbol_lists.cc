@@ -21,7 +21,8 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-std::optional<uint64_t> take_hex(std::string_view& line) {
+// Flattened, so that the library sees a constant base.
+[[gnu::flatten]] std::optional<uint64_t> take_hex(std::string_view& line) {
   std::string_view digits = take_until(line, ' ');
   if (digits.starts_with("0x") || digits.starts_with("0X")) digits.remove_prefix(2);
   return parse_number<uint64_t>(digits, 16);
@@ -48,8 +49,7 @@ Kallsyms::Kallsyms(std::string_view text) : blocks_(text.size() / text_block_siz
       const std::string_view module = line.substr(bracket);
       const std::string_view name = module.empty() ? line : trim(line.substr(0, bracket));
       if (!name.empty())
-        (module.empty() ? block.kernel : block.modules[module])
-            .push_back({.start = FileOffset{address}, .name = name});
+        (module.empty() ? block.kernel : block.modules[module]).emplace_back() = {Address{address}, name};
     }
     blocks_[begin / text_block_size] = std::move(block);
   });
@@ -57,13 +57,13 @@ Kallsyms::Kallsyms(std::string_view text) : blocks_(text.size() / text_block_siz
 
 std::optional<Address> Kallsyms::address_of(std::string_view name) const {
   for (const Block& block : blocks_)
-    for (const ListedSymbol& symbol : block.kernel)
-      if (symbol.name == name) return Address{raw(symbol.start)};
+    for (const Line& line : block.kernel)
+      if (line.name == name) return line.address;
   return std::nullopt;
 }
 
 Buffer<ListedSymbol> Kallsyms::symbols(std::string_view module, uint64_t shift) const {
-  std::vector<const Buffer<ListedSymbol>*> parts;
+  std::vector<const Buffer<Line>*> parts;
   std::vector<size_t> starts{0};
   for (const Block& block : blocks_) {
     if (!module.empty() && !block.modules.contains(module)) continue;
@@ -73,8 +73,8 @@ Buffer<ListedSymbol> Kallsyms::symbols(std::string_view module, uint64_t shift) 
   Buffer<ListedSymbol> symbols(starts.back());
   for_each_index(parts.size(), 1, [&](size_t part) {
     size_t place = starts[part];
-    for (const ListedSymbol& symbol : *parts[part])
-      symbols[place++] = {.start = FileOffset{raw(symbol.start) + shift}, .name = symbol.name};
+    for (const auto& [address, name] : *parts[part])
+      symbols[place++] = {.start = FileOffset{raw(address) + shift}, .name = name};
   });
   return symbols;
 }

@@ -18,9 +18,13 @@ class Kallsyms {
   Buffer<ListedSymbol> symbols(std::string_view module, uint64_t shift) const;
 
  private:
+  struct Line {
+    Address address;
+    std::string_view name;
+  };
   struct Block {
-    Buffer<ListedSymbol> kernel;
-    absl::flat_hash_map<std::string_view, Buffer<ListedSymbol>> modules;
+    Buffer<Line> kernel;
+    absl::flat_hash_map<std::string_view, Buffer<Line>> modules;
   };
 
   std::vector<Block> blocks_;
