@@ -32,6 +32,9 @@ class DirectCache {
     Slot& slot(uint32_t scope, uint64_t key) const { return slots[hash_of(scope, key) >> shift]; }
   };
 
+  // Too large for a core's own caches.
+  bool is_large() const { return slots_.size() * sizeof(Slot) >= size_t{1} << 19; }
+
   Table table() { return {slots_.data(), shift_}; }
   Slot& slot(uint32_t scope, uint64_t key) { return table().slot(scope, key); }
 

@@ -9,16 +9,17 @@ using Shown = Measure::Shown;
 
 template <CpuMode Mode>
 uint64_t period_in(const Entry& entry) {
-  return entry.rare ? entry.rare->period_by_mode[raw(Mode)] : 0;
+  const RareSums* rare = rare_sums_of(entry);
+  return rare ? rare->period_by_mode[raw(Mode)] : 0;
 }
 
 // In tenths.
 template <size_t Slot>
 uint64_t average_weight(const Entry& entry) {
-  return entry.samples == 0
-             ? 0
-             : static_cast<uint64_t>((__uint128_t{entry.rare->weights[Slot]} * 10 + entry.samples / 2) /
-                                     entry.samples);
+  return entry.samples == 0 ? 0
+                            : static_cast<uint64_t>(
+                                  (__uint128_t{rare_sums_of(entry)->weights[Slot]} * 10 + entry.samples / 2) /
+                                  entry.samples);
 }
 
 constexpr auto measures = std::to_array<Measure>({

@@ -20,6 +20,8 @@ void take_earliest(Entry& entry, const Entry& from) {
       std::tie(from.first_time, from.source, from.row, from.frame);
 }
 
+RareSums& writable_rare_sums(Entry& entry) { return static_cast<EntryWithRareSums&>(entry).rare; }
+
 bool is_same_key(const Entry& left, const Entry& right) {
   return left.frame_class == right.frame_class && left.context == right.context && left.event == right.event;
 }
@@ -33,7 +35,7 @@ bool is_same_key(const Entry& left, const Entry& right) {
 class Grouping::Accumulator {
  public:
   struct Claim {
-    Entry* entry;
+    Entry* entry;     // others than its owner may only prefetch it
     uint32_t worker;  // from 1; 0 while nobody has claimed the class
   };
 
@@ -49,6 +51,7 @@ class Grouping::Accumulator {
     const Selection& rows = grouping_.rows_;
     for (size_t index = begin; index < end; ++index) {
       if (index + 8 < rows.size()) rows.prefetch_row(index + 8);
+      if (recent_.is_large() && index + 5 < end) prefetch_entries(index);
       const Row& row = rows[index];
       Entry visit{.first_time = row.first.time,
                   .source = &row,
@@ -59,7 +62,7 @@ class Grouping::Accumulator {
       Entry& own = entry_for(visit, row.own_frame());
       own.period += row.period;
       own.samples += row.samples;
-      if (grouping_.options_.rare_sums) add_rare_sums(row, *own.rare);
+      if (grouping_.options_.rare_sums) add_rare_sums(row, writable_rare_sums(own));
       if (own.is_open == 0) {
         own.children += row.period;
         ++own.row_count;
@@ -78,6 +81,28 @@ class Grouping::Accumulator {
     Entry* entry;
     size_t depth;
   };
+
+  // The steps of entry_for(), for the innermost frames of the rows that come next.
+  void prefetch_entries(size_t index) {
+    const auto for_frames_of = [&](size_t ahead, const auto& step) {
+      const Row& row = grouping_.rows_[ahead];
+      const size_t count = grouping_.options_.children ? std::min<size_t>(row.frame_count, 12) : 1;
+      for (const FrameId frame : row.frames().first(count))
+        step(frame, row.event + 1, uint64_t{grouping_.contexts_[ahead]} << 32 | raw(frame));
+    };
+    for_frames_of(index + 5, [&](FrameId frame, uint32_t scope, uint64_t key) {
+      prefetch_line(&recent_.slot(scope, key));
+      prefetch_line(&grouping_.frame_classes_[raw(frame)]);
+    });
+    for_frames_of(index + 3, [&](FrameId frame, uint32_t scope, uint64_t key) {
+      prefetch_line(recent_.slot(scope, key).value);
+      prefetch_line(&claims_[grouping_.class_of(frame)]);
+    });
+    for_frames_of(index + 1, [&](FrameId frame, uint32_t, uint64_t) {
+      prefetch_line(
+          std::atomic_ref(claims_[grouping_.class_of(frame)].entry).load(std::memory_order_relaxed));
+    });
+  }
 
   // None if this row could be an entry's earliest where the one before is not.
   size_t shared_callers(size_t index) const {
@@ -129,8 +154,10 @@ class Grouping::Accumulator {
     Claim& claim = claims_[visit.frame_class];
     const std::atomic_ref owner(claim.worker);
     uint32_t worker = owner.load(std::memory_order_relaxed);
-    if (worker == 0 && owner.compare_exchange_strong(worker, worker_, std::memory_order_relaxed))
-      return claim.entry = claimed.emplace_back(add(visit));
+    if (worker == 0 && owner.compare_exchange_strong(worker, worker_, std::memory_order_relaxed)) {
+      std::atomic_ref(claim.entry).store(claimed.emplace_back(add(visit)), std::memory_order_relaxed);
+      return claimed.back();
+    }
     if (worker == worker_ && is_same_key(*claim.entry, visit)) return claim.entry;
     return index_.find_or_add(
         hash_of(visit), [&](const Entry* entry) { return is_same_key(*entry, visit); },
@@ -138,9 +165,9 @@ class Grouping::Accumulator {
   }
 
   Entry* add(const Entry& visit) {
-    auto* entry = new (memory_.allocate(sizeof(Entry), alignof(Entry))) Entry(visit);
-    if (grouping_.options_.rare_sums)
-      entry->rare = new (memory_.allocate(sizeof(RareSums), alignof(RareSums))) RareSums;
+    if (!grouping_.options_.rare_sums) return new (memory_.allocate(sizeof(Entry), cache_line)) Entry(visit);
+    Entry* entry = new (memory_.allocate(sizeof(EntryWithRareSums), alignof(Entry))) EntryWithRareSums{visit};
+    entry->has_rare = 1;
     return entry;
   }
 
@@ -278,11 +305,13 @@ void Grouping::absorb(Entry& sum, const Entry& part) const {
   sum.children += part.children;
   sum.row_count += part.row_count;
   if (is_earlier(part, sum)) take_earliest(sum, part);
-  if (!sum.rare) return;
-  for (size_t mode = 0; mode < sum.rare->period_by_mode.size(); ++mode)
-    sum.rare->period_by_mode[mode] += part.rare->period_by_mode[mode];
-  for (size_t slot = 0; slot < sum.rare->weights.size(); ++slot)
-    add_checked(sum.rare->weights[slot], part.rare->weights[slot]);
+  const RareSums* added = rare_sums_of(part);
+  if (!added) return;
+  RareSums& rare = writable_rare_sums(sum);
+  for (size_t mode = 0; mode < rare.period_by_mode.size(); ++mode)
+    rare.period_by_mode[mode] += added->period_by_mode[mode];
+  for (size_t slot = 0; slot < rare.weights.size(); ++slot)
+    add_checked(rare.weights[slot], added->weights[slot]);
 }
 
 }  // namespace perfmill

@@ -14,7 +14,7 @@ struct RareSums {
   std::array<uint64_t, 3> weights{};
 };
 
-// What one event has for one combination of key values.
+// What one event has for one combination of key values. It fills one cache line.
 struct Entry {
   uint64_t period = 0;  // Self
   uint64_t samples = 0;
@@ -26,13 +26,22 @@ struct Entry {
   uint32_t row = 0;  // the index of `source`
   FrameId frame = FrameId::none;
 
-  uint32_t event : 31 = 0;
-  uint32_t is_open : 1 = 0;  // only while adding up: the current stack has it
-  uint32_t context = 0;      // equal if the keys that look at the row are
-  uint32_t frame_class = 0;  // equal if the keys that look at a frame are
+  uint32_t event : 30 = 0;
+  uint32_t has_rare : 1 = 0;  // it is part of an EntryWithRareSums
+  uint32_t is_open : 1 = 0;   // only while adding up: the current stack has it
+  uint32_t context = 0;       // equal if the keys that look at the row are
+  uint32_t frame_class = 0;   // equal if the keys that look at a frame are
   uint32_t row_count = 0;
-  RareSums* rare = nullptr;
 };
+
+struct EntryWithRareSums : Entry {
+  RareSums rare;
+};
+
+// Null unless its grouping was asked for them.
+inline const RareSums* rare_sums_of(const Entry& entry) {
+  return entry.has_rare != 0 ? &static_cast<const EntryWithRareSums&>(entry).rare : nullptr;
+}
 
 class Grouping {
  public:

@@ -42,10 +42,7 @@ void Table::prefetch_after(size_t line) const {
   if (line + 3 * step >= size()) return;
   const auto cell = [&](size_t ahead) { return &cells_[order_[line + ahead] * events_.size()]; };
   prefetch_line(cell(3 * step));
-  if (const Entry* entry = *cell(2 * step)) {
-    prefetch_line(entry);
-    prefetch_line(&entry->rare);
-  }
+  prefetch_line(*cell(2 * step));
   if (const Entry* entry = *cell(step)) {
     prefetch_line(entry->source + 1);
     const Frame& frame = grouping_.rows().profile().frame(entry->frame);
