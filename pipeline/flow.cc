@@ -173,7 +173,8 @@ class FlowGraph {
   flow::limiter_node<ChunkPtr> reading_limit_{graph_, chunks_in_flight()};
   flow::queue_node<Ticket> released_{graph_};
   flow::limiter_node<Ticket> sharding_limit_{graph_, chunks_in_flight()};
-  flow::function_node<Ticket> sample_shards_{graph_, flow::unlimited,
+  // Where threads outnumber CPUs, each further batch under way would only fill caches of its own.
+  flow::function_node<Ticket> sample_shards_{graph_, chunks_in_flight(),
                                              [this](Ticket ticket) { add_samples(batches_.take(ticket)); }};
   std::deque<flow::sequencer_node<Batch>> counts_in_order_;
   std::deque<flow::function_node<Batch>> count_shards_;
