@@ -13,7 +13,7 @@ namespace perfmill {
 struct Tuning {
   size_t shards = 1;
   size_t chunk_size = size_t{2} << 20;       // at most
-  size_t chunks_in_flight = 6;               // before track, and again after it
+  size_t chunks_in_flight = 6;               // before track, and again after it; batches too
   size_t waiting_budget = size_t{64} << 20;  // bytes of chunks that wait in memory for a later round
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <tuple>
 #include <utility>
 
 namespace perfmill {
@@ -109,9 +110,11 @@ MapVersion::Index MapVersion::make_index(uint32_t count) const {
 
 std::vector<Map> MapVersion::visible_maps() const {
   std::vector<Map> maps;
-  for (const auto& [start, end, map] : make_index(depth_))
-    if (map->dso)
-      maps.push_back({start, end, map->offset_of(start), map->dso, map->protection, map->only_where_named});
+  for (const auto& [start, end, map] : make_index(depth_)) {
+    if (!map->dso) continue;
+    Map& part = maps.emplace_back(*map);
+    std::tie(part.start, part.end, part.offset) = std::tuple(start, end, map->offset_of(start));
+  }
   return maps;
 }
 

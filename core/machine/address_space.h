@@ -116,7 +116,7 @@ class AddressSpace {
 
   std::shared_ptr<const MapVersion> owned_;
   std::atomic<const MapVersion*> newest_{nullptr};
-  std::optional<uint32_t> pending_queue_;
+  std::optional<uint32_t> pending_queue_;  // where PendingMaps has its changes, if it has any
 };
 
 }  // namespace perfmill

@@ -12,7 +12,7 @@ bool is_own_process(Pid pid, Tid tid) { return main_thread_of(pid) == tid || pid
 
 uint32_t VersionCounter::next() {
   constexpr uint32_t limit = 1U << 28;
-  if (++last_ >= limit) fail("it has more than {} mappings", limit);
+  if (++last_ >= limit) fail("it has more than {} mappings", limit - 1);
   return last_;
 }
 

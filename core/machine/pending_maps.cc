@@ -10,7 +10,8 @@ void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_
   Change& change = changes_.emplace_back();
   // Field by field, since copying a whole one that was just built would stall.
   const auto fields = [](auto& each) {
-    return std::tie(each.start, each.end, each.offset, each.dso, each.protection, each.only_where_named);
+    auto& [start, end, offset, dso, protection, only_where_named] = each;
+    return std::tie(start, end, offset, dso, protection, only_where_named);
   };
   if (map) fields(change.map) = fields(*map);
   change.since.time = since.time;

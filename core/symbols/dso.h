@@ -26,8 +26,8 @@ class Dso {
   ~Dso();
 
   const DsoSpec& spec() const { return spec_; }
-  // Unique in a run, never zero and under the limit, for caches to key on.
   static constexpr uint32_t serial_limit = 1U << 26;
+  // Unique in a run, never zero and under the limit, for caches to key on.
   uint32_t serial() const { return serial_; }
 
   // For a profile that names no symbols: it loads nothing.

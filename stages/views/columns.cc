@@ -16,10 +16,9 @@ uint64_t period_in(const Entry& entry) {
 // In tenths.
 template <size_t Slot>
 uint64_t average_weight(const Entry& entry) {
-  return entry.samples == 0 ? 0
-                            : static_cast<uint64_t>(
-                                  (__uint128_t{rare_sums_of(entry)->weights[Slot]} * 10 + entry.samples / 2) /
-                                  entry.samples);
+  const RareSums* rare = rare_sums_of(entry);
+  if (!rare || entry.samples == 0) return 0;
+  return static_cast<uint64_t>((__uint128_t{rare->weights[Slot]} * 10 + entry.samples / 2) / entry.samples);
 }
 
 constexpr auto measures = std::to_array<Measure>({

@@ -82,13 +82,15 @@ class Grouping::Accumulator {
     size_t depth;
   };
 
+  static uint64_t recent_key(uint32_t context, FrameId frame) { return uint64_t{context} << 32 | raw(frame); }
+
   // The steps of entry_for(), for the innermost frames of the rows that come next.
   void prefetch_entries(size_t index) {
     const auto for_frames_of = [&](size_t ahead, const auto& step) {
       const Row& row = grouping_.rows_[ahead];
       const size_t count = grouping_.options_.children ? std::min<size_t>(row.frame_count, 12) : 1;
       for (const FrameId frame : row.frames().first(count))
-        step(frame, row.event + 1, uint64_t{grouping_.contexts_[ahead]} << 32 | raw(frame));
+        step(frame, row.event + 1, recent_key(grouping_.contexts_[ahead], frame));
     };
     for_frames_of(index + 5, [&](FrameId frame, uint32_t scope, uint64_t key) {
       prefetch_line(&recent_.slot(scope, key));
@@ -141,8 +143,8 @@ class Grouping::Accumulator {
 
   [[gnu::always_inline]] Entry& entry_for(Entry& visit, FrameId frame) {
     visit.frame = frame;
-    Entry& entry = *recent_.get(visit.event + 1, uint64_t{visit.context} << 32 | raw(frame),
-                                [&] { return find_or_add(visit); });
+    Entry& entry =
+        *recent_.get(visit.event + 1, recent_key(visit.context, frame), [&] { return find_or_add(visit); });
     if (visit.first_time <= entry.first_time && (visit.row != entry.row || frame != entry.frame) &&
         grouping_.is_earlier(visit, entry))
       take_earliest(entry, visit);

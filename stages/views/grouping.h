@@ -14,7 +14,7 @@ struct RareSums {
   std::array<uint64_t, 3> weights{};
 };
 
-// What one event has for one combination of key values. It fills one cache line.
+// What one event has for one combination of key values.
 struct Entry {
   uint64_t period = 0;  // Self
   uint64_t samples = 0;
@@ -27,12 +27,13 @@ struct Entry {
   FrameId frame = FrameId::none;
 
   uint32_t event : 30 = 0;
-  uint32_t has_rare : 1 = 0;  // it is part of an EntryWithRareSums
+  uint32_t has_rare : 1 = 0;  // it is part of an EntryWithRareSums, so it must not be copied
   uint32_t is_open : 1 = 0;   // only while adding up: the current stack has it
   uint32_t context = 0;       // equal if the keys that look at the row are
   uint32_t frame_class = 0;   // equal if the keys that look at a frame are
   uint32_t row_count = 0;
 };
+static_assert(sizeof(Entry) == cache_line);
 
 struct EntryWithRareSums : Entry {
   RareSums rare;
