@@ -99,7 +99,7 @@ LifeId Machine::next_life(Tid tid) {
 void Machine::publish(Timestamp oldest_wanted) {
   constexpr size_t lives_worth_a_task = 128;
   size_t lives = 0;
-  for (const Partition& each : partitions_) lives += each.unpublished_count();
+  for (const Partition& each : partitions_) lives += each.lives_to_publish(oldest_wanted);
   pending_maps_.settle_all();
   isolated([&] {
     for_each_index(partitions_.size(), partitions_.size() * lives_worth_a_task / (lives + 1) + 1,

@@ -65,6 +65,11 @@ void Partition::publish(Timestamp oldest_wanted) {
   forget_before(oldest_wanted);
 }
 
+size_t Partition::lives_to_publish(Timestamp oldest_wanted) const {
+  const auto first_kept = std::ranges::lower_bound(replaced_, oldest_wanted, {}, &Replaced::death);
+  return unpublished_.size() + static_cast<size_t>(first_kept - replaced_.begin());
+}
+
 void Partition::insert(std::shared_ptr<Thread> thread) {
   thread->is_published = true;
   const Birth birth(thread->life.tid, thread->birth());

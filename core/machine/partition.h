@@ -20,7 +20,8 @@ class alignas(64) Partition {
   void change(Thread& thread, const ThreadState& state);
   // Also lets go of the lives whose tid was reused before `oldest_wanted`.
   void publish(Timestamp oldest_wanted);
-  size_t unpublished_count() const { return unpublished_.size(); }
+  // How many lives that would add or free.
+  size_t lives_to_publish(Timestamp oldest_wanted) const;
   size_t size() const { return threads_.size(); }
 
  private:
@@ -36,7 +37,7 @@ class alignas(64) Partition {
   mutable tbb::rw_mutex mutex_;
   absl::btree_map<Birth, std::shared_ptr<Thread>> threads_;
   alignas(64) std::vector<std::shared_ptr<Thread>> unpublished_;
-  std::deque<Replaced> replaced_;
+  std::deque<Replaced> replaced_;  // by time of death
 };
 
 }  // namespace perfmill
