@@ -101,7 +101,11 @@ class ChunkDecoder {
       }
       ++tally[event].samples;
       latest = std::max(latest, replay_time(origin->time, events));
-      shards[shard_of(origin->tid, shards.size())].offsets.push_back(static_cast<uint32_t>(start - begin));
+      std::vector<uint32_t>& offsets = shards[shard_of(origin->tid, shards.size())].offsets;
+      // With many shards most lists are short, and growing them would cost more than filling them.
+      if (offsets.empty()) [[unlikely]]
+        offsets.reserve(std::min<size_t>(2 * (end - start) / record.size / shards.size() + 16, 1024));
+      offsets.push_back(static_cast<uint32_t>(start - begin));
     }
     if (count > 0) {
       counts_[raw(RecordType::sample)] += count;

@@ -17,9 +17,11 @@ void SampleShards::add_batch(const Chunk& chunk, ShardRange shards) {
   auto worker =
       workers_.borrow([&] { return std::make_unique<ShardWorker>(context_, machines_, time_ranges_); });
   try {
+    worker->begin_batch(chunk,
+                        std::span(chunk.work->samples).subspan(shards.begin, shards.end - shards.begin));
     for (size_t shard = shards.begin; shard < shards.end; ++shard)
       if (const ShardSamples& samples = chunk.work->samples[shard]; !samples.offsets.empty())
-        worker->add_samples(chunk, samples, *hists_[shard].borrow([] { return std::make_unique<Hist>(); }));
+        worker->add_samples(samples, *hists_[shard].borrow([] { return std::make_unique<Hist>(); }));
   } catch (...) {
     // It has half-made rows, so no batch that starts before the graph stops may get it.
     std::ignore = worker.release();

@@ -22,11 +22,22 @@ class ShardWorker {
         fields_(context, frames_, threads_.field_count()),
         recent_(plan_.stacks) {}
 
-  void add_samples(const Chunk& chunk, const ShardSamples& samples, Hist& hist) {
-    hist_ = &hist;
+  // Then add_samples() takes each of them in turn.
+  void begin_batch(const Chunk& chunk, std::span<const ShardSamples> shards) {
     chunk_ = &chunk;
+    // In one list, so that the records of the next shard are on their way before this one ends.
+    offsets_.clear();
+    for (const ShardSamples& samples : shards)
+      offsets_.insert(offsets_.end(), samples.offsets.begin(), samples.offsets.end());
+    offsets_.resize(offsets_.size() + lookahead, 0);
+    next_offset_ = offsets_.data();
+  }
+
+  void add_samples(const ShardSamples& samples, Hist& hist) {
+    hist_ = &hist;
     first_delta_ = samples.first_deltas.data();
-    with_constant_order(context_.metadata.order, [&](auto order) { add_records<order>(samples.offsets); });
+    with_constant_order(context_.metadata.order,
+                        [&](auto order) { add_records<order>(samples.offsets.size()); });
     flush();
   }
 
@@ -41,9 +52,11 @@ class ShardWorker {
   const StackBuilder& stacks() const { return stacks_; }
 
  private:
+  static constexpr size_t lookahead = 16;
+
   template <std::endian Order>
-  [[gnu::flatten]] void add_records(std::span<const uint32_t> offsets) {
-    constexpr size_t lookahead = 16;
+  [[gnu::flatten]] void add_records(size_t count) {
+    const uint32_t* offsets = std::exchange(next_offset_, next_offset_ + count);
     const EventIndex& events = context_.events;
     const Cursor stream(chunk_->bytes.context().substr(chunk_->bytes.begin()), Order);
     const uint64_t first_position = raw(chunk_->position_of(chunk_->bytes.begin()));
@@ -53,13 +66,13 @@ class ShardWorker {
     const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
     // The chunk has left the cache since decode saw it.
     const auto prefetch = [&](size_t index) {
-      const char* record = stream.rest().data() + offsets[std::min(index, offsets.size() - 1)];
+      const char* record = stream.rest().data() + offsets[index];
       prefetch_line(record);
       prefetch_line(record + cache_line * 3 / 4);
       prefetch_lines(record + cache_line * 7 / 4, more_lines);
     };
-    for (size_t index = 0; index < std::min(lookahead, offsets.size()); ++index) prefetch(index);
-    for (size_t index = 0; index < offsets.size(); ++index) {
+    for (size_t index = 0; index < lookahead && offsets == offsets_.data(); ++index) prefetch(index);
+    for (size_t index = 0; index < count; ++index) {
       prefetch(index + lookahead);
       const size_t offset = offsets[index];
       while (offset > segment->end) ++segment;
@@ -231,6 +244,10 @@ class ShardWorker {
 
   // Of the batch.
   const Chunk* chunk_ = nullptr;
+  std::vector<uint32_t> offsets_;
+  const uint32_t* next_offset_ = nullptr;
+
+  // Of the shard.
   Hist* hist_ = nullptr;
   const uint32_t* first_delta_ = nullptr;
 
