@@ -1,5 +1,6 @@
 #include "pipeline/analyze.h"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_pipeline.h>
 
 #include "pipeline/flow.h"
@@ -76,6 +77,10 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
     const size_t width = std::bit_floor(width_for(begin));
     for (end = begin + 1; end < inputs.size() && std::bit_floor(width_for(end)) == width;) ++end;
 
+    // oneTBB wakes every thread for any task, and those that can get none would spin on the others' CPUs.
+    const tbb::global_control threads(
+        tbb::global_control::max_allowed_parallelism,
+        std::min(worker_count(), std::min(width, end - begin) * session.tuning.useful_threads()));
     size_t next = begin;
     const auto number = [&](tbb::flow_control& control) {
       if (next == end) control.stop();

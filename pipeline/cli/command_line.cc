@@ -13,6 +13,8 @@ namespace {
 constexpr size_t max_jobs = 4096;
 constexpr size_t max_shards = 4096;
 
+size_t chunks_in_flight_on(size_t cpus) { return cpus * 3 / 2 + 1; }
+
 bool holds_samples(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
   if (!file) return false;
@@ -100,7 +102,7 @@ void CommandLine::check_output() const {
 void configure(Session& session, const CommonOptions& common) {
   session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
   const size_t cpus = available_cpus();
-  session.tuning.chunks_in_flight = std::min(worker_count(), cpus) * 3 / 2 + 1;
+  session.tuning.chunks_in_flight = chunks_in_flight_on(std::min(worker_count(), cpus));
   session.memory_budget = common.memory != 0 ? common.memory : available_memory() / 2;
   // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
   session.tuning.waiting_budget =
@@ -144,7 +146,8 @@ ExitStatus run_program(std::span<const std::string> arguments, const Console& co
       console.out.write(command_help(line));
     } else {
       const size_t cpus = available_cpus();
-      if (line.common().jobs > 2 * cpus) prepare_for_crowding();
+      if (line.common().jobs > 2 * cpus)
+        prepare_for_crowding(Tuning{.chunks_in_flight = chunks_in_flight_on(cpus)}.useful_threads());
       with_jobs(line.common().jobs != 0 ? line.common().jobs : cpus, [&] { status = line.run(console); });
     }
     return status;

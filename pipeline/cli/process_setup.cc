@@ -71,10 +71,17 @@ void set_up_process() {
   std::signal(SIGBUS, [](int) { give_up("a file shrank, or its disk failed, while it was being read"); });
 }
 
-void prepare_for_crowding() {
-  // Most will have little to do, so their heaps start without large pages.
+void prepare_for_crowding([[maybe_unused]] size_t busy_threads) {
 #if !defined(PERFMILL_SANITIZED) && MI_MALLOC_VERSION < 210
-  mi_option_set(mi_option_eager_commit_delay, 1);
+  // The threads that come after those have little to do, so their heaps start without large pages.
+  // mimalloc calls this before it takes more memory for a thread.
+  static std::atomic<size_t> heaps_to_come;
+  heaps_to_come = busy_threads;
+  mi_register_deferred_free(
+      [](bool, unsigned long long calls_in_this_thread, void*) {
+        if (calls_in_this_thread == 1 && --heaps_to_come == 0) mi_option_set(mi_option_eager_commit_delay, 1);
+      },
+      nullptr);
 #endif
   // A long time slice (Linux 6.12) lets a task end before the idle threads take their turns at spinning.
   // The kernel's header for this structure clashes with glibc's sched.h.

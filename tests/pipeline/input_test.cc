@@ -220,6 +220,8 @@ TEST_F(Inputs, GiveTheSameBytesAtAnyJobsAndShards) {
     EXPECT_GT(expected.size(), 500U);
     EXPECT_TRUE(output_of(command + input + Words{"-j", "5", "--shards", "17"}) == expected)
         << command.back();
+    EXPECT_TRUE(output_of(command + input + Words{"-j", "64", "--shards", "256"}) == expected)
+        << command.back();
   }
 }
 

@@ -1,4 +1,6 @@
 // The pipeline against the sequential model, on random histories.
+#include <oneapi/tbb/global_control.h>
+
 #include <random>
 #include <thread>
 
@@ -123,6 +125,28 @@ TEST_F(Pipeline, AgreesWithTheSequentialModelAtAnyChunkSizeJobCountAndShardCount
     RC_ASSERT(through_pipeline(save("perf.data", bytes), pick<size_t>(1, 4), tuning, pick(0, 3) == 0) ==
               replay(steps, is_timed));
   });
+}
+
+TEST_F(Pipeline, WakesOnlyTheThreadsThatItsInputsCanKeepBusyAndThenGivesTheRestBack) {
+  const auto allowed = [] {
+    return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
+  };
+  const auto allowed_while_reading = [&](size_t input_count, size_t jobs) {
+    std::vector<Input> inputs;
+    while (inputs.size() < input_count) inputs.emplace_back("never opened");
+    std::atomic<size_t> threads{0};
+    with_jobs(jobs, [&] {
+      Session session({});
+      session.tuning.chunks_in_flight = 3;
+      for_each_input(inputs, session, [&](size_t) { threads = allowed(); }, [](size_t) {});
+      EXPECT_EQ(allowed(), jobs);
+    });
+    return threads.load();
+  };
+  EXPECT_EQ(allowed_while_reading(1, 4), 4U);
+  EXPECT_EQ(allowed_while_reading(1, 20), 6U);
+  EXPECT_EQ(allowed_while_reading(3, 20), 18U);
+  EXPECT_EQ(allowed_while_reading(9, 20), 20U);
 }
 
 // Repeats, and deep stacks that start alike, are resolved once. The same addresses must still follow their
