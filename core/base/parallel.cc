@@ -21,12 +21,14 @@ void for_each_block(size_t count, size_t block_size, absl::FunctionRef<void(size
   }
   const StageTimer::Account account = StageTimer::current();
   const StageTimer waiting(account, StageTimer::Role::waiting);
-  tbb::parallel_for(tbb::blocked_range<size_t>(0, (count + block_size - 1) / block_size),
-                    [&](const tbb::blocked_range<size_t>& blocks) {
-                      const StageTimer working(account, StageTimer::Role::loop_body);
-                      for (size_t block = blocks.begin(); block < blocks.end(); ++block)
-                        body(block * block_size, std::min(count, (block + 1) * block_size));
-                    });
+  // A task for each block. Blocks differ in cost, and the default would leave one thread the last few.
+  tbb::parallel_for(
+      size_t{0}, count, block_size,
+      [&](size_t begin) {
+        const StageTimer working(account, StageTimer::Role::loop_body);
+        body(begin, std::min(count, begin + block_size));
+      },
+      tbb::simple_partitioner());
 }
 
 void isolated(absl::FunctionRef<void()> work) { tbb::this_task_arena::isolate(work); }
