@@ -115,8 +115,12 @@ void FrameResolver::identify(const Place& place, FrameDetail detail, FrameId& ta
   if (detail.tells_addresses_apart(is_named) || place.address == cut_off_frame.address)
     return new_frames_.add(places_.describe(place, detail), target);
   const void* whole = is_named ? static_cast<const void*>(place.symbol) : place.dso;
-  target = coarse_frames_.get(coarse_scope(place.scope), reinterpret_cast<uintptr_t>(whole),
-                              [&] { return new_frames_.intern_now(places_.describe(place, detail)); });
+  const CacheKey key{coarse_scope(place.scope), reinterpret_cast<uintptr_t>(whole)};
+  const auto& slot = coarse_frames_.slot(key.tag, key.word);
+  target = slot.value;
+  if (slot.holds(key.tag, key.word)) return;
+  new_frames_.add(places_.describe(place, detail), target);
+  new_coarse_frames_.emplace_back(key, &target);
 }
 
 // Returns what the caches by offset should hold for this frame of a stack.
@@ -128,6 +132,8 @@ FrameId FrameResolver::remember_by_address(const Place& place, FrameId frame) {
 }
 
 void FrameResolver::answer_misses() {
+  for (const auto& [key, frame] : new_coarse_frames_) coarse_frames_.put(key.tag, key.word, *frame);
+  new_coarse_frames_.clear();
   for (const auto& [place, sampled, field, frames] : misses_) {
     if (sampled) {
       sampled->answer(frames);

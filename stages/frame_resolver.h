@@ -162,6 +162,7 @@ class FrameResolver {
   DeepCallers last_callers_;
   std::vector<Copy> copies_;
   Buffer<Miss> misses_;
+  std::vector<std::pair<CacheKey, const FrameId*>> new_coarse_frames_;
 
   DirectCache<SampledFrames, 18> sampled_;
   CallerCache callers_;
