@@ -30,6 +30,21 @@ struct ShardSamples {
   std::vector<uint32_t> first_deltas;  // of those that have counters
 };
 
+using TaskKey = std::pair<Tid, uint64_t>;  // with a counter's id, or a deferred chain's cookie
+
+// The user frames of earlier samples, in a record of the same chunk.
+struct NearChain {
+  Moment moment;  // as recorded
+  uint32_t segment;
+  Bytes frames;
+};
+
+// The same, from another chunk.
+struct FarChain {
+  Moment moment = never;
+  std::string frames;
+};
+
 // What each shard has to do for a chunk. It can be dropped, and made again by decoding.
 // Offsets count from the chunk's start.
 struct ShardWork {
@@ -37,6 +52,7 @@ struct ShardWork {
   size_t sample_count = 0;
   std::vector<std::vector<RecordRun>> counts;
   std::vector<uint64_t> counter_deltas;  // under leader sampling
+  absl::flat_hash_map<TaskKey, NearChain> near_chains;
 };
 
 struct RecordTally {
@@ -64,8 +80,6 @@ struct WalkState {
   bool is_searching = false;  // for a boundary, after damage
 };
 
-using TaskKey = std::pair<Tid, uint64_t>;  // with a counter's id, or a deferred chain's cookie
-
 struct Decoded {
   struct CounterSpan {
     uint32_t first_delta;
@@ -78,12 +92,7 @@ struct Decoded {
   std::vector<Segment> segments;
   std::optional<Timestamp> latest_sample;
   absl::flat_hash_map<TaskKey, CounterSpan> counters;
-  std::vector<TaskKey> wanted_chains;
-};
-
-struct DeferredChain {
-  Moment moment = never;
-  std::string frames;
+  std::vector<TaskKey> wanted_chains;  // from other chunks
 };
 
 struct Chunk {
@@ -111,7 +120,8 @@ struct Chunk {
   bool has_samples = false;  // that the plan wants
   std::vector<SegmentStart> segment_starts;
   std::vector<std::pair<uint32_t, uint64_t>> counter_bases;  // what to subtract from which delta
-  absl::flat_hash_map<TaskKey, std::shared_ptr<DeferredChain>> deferred_chains;
+  absl::flat_hash_map<TaskKey, std::shared_ptr<FarChain>> far_chains;
+  size_t awaited = 1;  // its history, and each of those
 
   std::atomic<size_t> unfinished_batches{0};
   std::atomic<bool> is_finished{false};
@@ -120,8 +130,19 @@ struct Chunk {
   void finish() {
     bytes.discard();
     work.reset();
-    deferred_chains.clear();
+    far_chains.clear();
     is_finished = true;
+  }
+
+  // When it was replayed, and its frames. A chain that never came has none.
+  std::pair<Moment, Bytes> deferred_chain(const TaskKey& key) const {
+    if (const auto near = work->near_chains.find(key); near != work->near_chains.end()) {
+      const auto& [moment, segment, frames] = near->second;
+      return {{std::max(moment.time, segment_starts[segment].released), moment.position}, frames};
+    }
+    const auto far = far_chains.find(key);
+    return far == far_chains.end() ? std::pair(never, Bytes())
+                                   : std::pair(far->second->moment, Bytes(far->second->frames));
   }
 
   StreamPosition position_of(size_t offset) const {

@@ -56,6 +56,8 @@ class ChunkDecoder {
     for (Segment& segment : decoded_->segments)
       if (auto& records = segment.side_band.records; !std::ranges::is_sorted(records, {}, &SideBand::moment))
         std::ranges::stable_sort(records, {}, &SideBand::moment);
+    std::erase_if(decoded_->wanted_chains,
+                  [&](const TaskKey& key) { return work_->near_chains.contains(key); });
     chunk_.first_record = first_record;
     chunk_.decoded = std::move(decoded_);
     chunk_.work = std::move(work_);
@@ -187,7 +189,18 @@ class ChunkDecoder {
       decoded_->segments.emplace_back();
     } else if (!decode_side_band(record, chunk_.position_of(offset), context_, segment(), decoded_->tally)) {
       ++decoded_->tally.malformed;
+    } else if (record.type == RecordType::callchain_deferred && context_.plan.stacks) {
+      take_near_chain(record, segment().side_band.records.back());
     }
+  }
+
+  // Most chains are in their samples' chunk, and so need not be joined in the ordered stage.
+  void take_near_chain(const Record& record, const SideBand& decoded) {
+    constexpr size_t cookie_and_count = 2 * sizeof(uint64_t);
+    const auto& [tid, cookie, copy] = std::get<side_band::DeferredFrames>(decoded.change);
+    work_->near_chains.try_emplace(
+        {tid, cookie}, NearChain{decoded.moment, static_cast<uint32_t>(decoded_->segments.size() - 1),
+                                 record.body.rest().substr(cookie_and_count, copy.size())});
   }
 
   void take_count(const Record& record, size_t offset) {

@@ -224,9 +224,9 @@ class ShardWorker {
   [[gnu::noinline]] const Cursor* deferred_frames() {
     const std::optional<uint64_t> cookie = sample_.deferred_cookie();
     if (!cookie) return nullptr;
-    const auto chain = chunk_->deferred_chains.find({sample_.tid, *cookie});
-    if (chain == chunk_->deferred_chains.end() || chain->second->moment < moment_) return nullptr;
-    deferred_ = Cursor(chain->second->frames, context_.metadata.order);
+    const auto [moment, frames] = chunk_->deferred_chain({sample_.tid, *cookie});
+    if (moment < moment_) return nullptr;
+    deferred_ = Cursor(frames, context_.metadata.order);
     return &deferred_;
   }
 

@@ -1,8 +1,8 @@
 // Side-band records as decode leaves them for track: parsed, with their text interned.
 #pragma once
 
-#include <forward_list>
-#include <string>
+#include <memory>
+#include <memory_resource>
 #include <variant>
 #include <vector>
 
@@ -86,9 +86,13 @@ static_assert(std::is_trivially_copyable_v<SideBand>);
 // Records, and the bytes that a few of them refer to.
 struct SideBandList {
   std::vector<SideBand> records;
-  std::forward_list<std::string> bodies;
+  std::unique_ptr<std::pmr::monotonic_buffer_resource> bodies;
 
-  Bytes keep(Bytes body) { return bodies.emplace_front(body); }
+  Bytes keep(Bytes body) {
+    if (!bodies) bodies = std::make_unique<std::pmr::monotonic_buffer_resource>();
+    char* copy = static_cast<char*>(bodies->allocate(body.size() + 1, 1));
+    return {copy, body.copy(copy, body.size())};
+  }
 };
 
 }  // namespace perfmill

@@ -16,19 +16,19 @@ Tracker::Tracker(const Recording& recording, StageContext& context, Machines& ma
 
 std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   if (!chunk->is_framed) check_guess(*chunk);
-  join_across_chunks(*chunk);
+  join_counters(*chunk);
   const std::unique_ptr<Decoded> decoded = std::move(chunk->decoded);
   summary_.tally.add(decoded->tally);
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
   std::ranges::move(chunk->warnings, std::back_inserter(summary_.warnings));
 
-  std::vector<ChunkPtr> ready;
   if (decoded->latest_sample && context_.plan.samples && !context_.metadata.has(Feature::stat)) {
     chunk->has_samples = true;
     unfinished_.emplace_back(released_, chunk);
     waiting_.push({*decoded->latest_sample, chunk});
+    want_chains(chunk, decoded->wanted_chains);
   } else {
-    ready.push_back(chunk);
+    ready_.push_back(chunk);
   }
 
   bool has_passed_round = false;
@@ -51,9 +51,9 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   if (chunk->is_last || is_in_order || has_passed_round) {
     release_history(chunk->is_last ? end_of_time : released_);
     publish_threads();
-    release_chunks(chunk->is_last, ready);
+    release_chunks(chunk->is_last);
   }
-  return ready;
+  return std::exchange(ready_, {});
 }
 
 // The guess stands only if the walk through the chunk before ends exactly there.
@@ -73,14 +73,18 @@ void Tracker::check_guess(Chunk& chunk) {
   for (const ByteRange& range : chunk.decoded->lost) add_lost_range(stream.lost, range);
 }
 
-void Tracker::join_across_chunks(Chunk& chunk) {
+void Tracker::join_counters(Chunk& chunk) {
   for (const auto& [counter, span] : chunk.decoded->counters)
     chunk.counter_bases.emplace_back(span.first_delta,
                                      std::exchange(counter_values_[counter], span.last_value));
-  for (const TaskKey& key : chunk.decoded->wanted_chains) {
-    std::shared_ptr<DeferredChain>& chain = wanted_chains_[key];
-    if (!chain) chain = std::make_shared<DeferredChain>();
-    chunk.deferred_chains[key] = chain;
+}
+
+void Tracker::want_chains(const ChunkPtr& chunk, std::span<const TaskKey> keys) {
+  for (const TaskKey& key : keys) {
+    WantedChain& wanted = wanted_chains_[key];
+    if (!chunk->far_chains.try_emplace(key, wanted.chain).second) continue;
+    wanted.chunks.push_back(chunk);
+    ++chunk->awaited;
   }
 }
 
@@ -89,15 +93,19 @@ void Tracker::release_history(Timestamp limit) {
   released_ = limit;
 }
 
-void Tracker::release_chunks(bool is_end, std::vector<ChunkPtr>& ready) {
+void Tracker::release_chunks(bool is_end) {
   for (; !waiting_.empty() && waiting_.top().latest <= released_; waiting_.pop())
-    wanting_chains_.push_back(waiting_.top().chunk);
-  std::erase_if(wanting_chains_, [&](const ChunkPtr& chunk) {
-    const auto has_come = [](const auto& chain) { return chain.second->moment != never; };
-    const bool is_ready = is_end || std::ranges::all_of(chunk->deferred_chains, has_come);
-    if (is_ready) ready.push_back(chunk);
-    return is_ready;
-  });
+    end_one_wait(waiting_.top().chunk);
+  if (!is_end) return;
+  const auto on_time = std::ssize(ready_);
+  for (const auto& [key, lost] : std::exchange(wanted_chains_, {}))
+    for (const ChunkPtr& chunk : lost.chunks) end_one_wait(chunk);
+  // In the order of the file, which may have to be read again.
+  std::ranges::sort(ready_.begin() + on_time, ready_.end(), {}, &Chunk::ordinal);
+}
+
+void Tracker::end_one_wait(const ChunkPtr& chunk) {
+  if (--chunk->awaited == 0) ready_.push_back(chunk);
 }
 
 void Tracker::publish_threads() {
@@ -160,8 +168,10 @@ void Tracker::apply(const side_band::CgroupPath& cgroup, Moment /*moment*/) {
 }
 
 void Tracker::apply(const side_band::DeferredFrames& deferred, Moment moment) {
-  if (const auto wanted = wanted_chains_.extract({deferred.tid, deferred.cookie}))
-    *wanted.mapped() = {moment, std::string(deferred.frames)};
+  const auto wanted = wanted_chains_.extract({deferred.tid, deferred.cookie});
+  if (!wanted) return;
+  *wanted.mapped().chain = {moment, std::string(deferred.frames)};
+  for (const ChunkPtr& chunk : wanted.mapped().chunks) end_one_wait(chunk);
 }
 
 void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {

@@ -53,11 +53,17 @@ class Tracker {
       return std::tie(other.latest, other.chunk->ordinal) < std::tie(latest, chunk->ordinal);
     }
   };
+  struct WantedChain {
+    std::shared_ptr<FarChain> chain = std::make_shared<FarChain>();
+    std::vector<ChunkPtr> chunks;
+  };
 
   void check_guess(Chunk& chunk);
-  void join_across_chunks(Chunk& chunk);
+  void join_counters(Chunk& chunk);
+  void want_chains(const ChunkPtr& chunk, std::span<const TaskKey> keys);
   void release_history(Timestamp limit);
-  void release_chunks(bool is_end, std::vector<ChunkPtr>& ready);
+  void release_chunks(bool is_end);
+  void end_one_wait(const ChunkPtr& chunk);
   void publish_threads();
 
   void apply(const side_band::Mapping& mapping, Moment moment);
@@ -84,11 +90,11 @@ class Tracker {
   Timestamp released_{};
 
   std::priority_queue<Waiting> waiting_;
-  std::vector<ChunkPtr> wanting_chains_;
+  std::vector<ChunkPtr> ready_;
   std::deque<std::pair<Timestamp, ChunkPtr>> unfinished_;  // with their earliest times
 
   absl::flat_hash_map<TaskKey, uint64_t> counter_values_;
-  absl::flat_hash_map<TaskKey, std::shared_ptr<DeferredChain>> wanted_chains_;
+  absl::flat_hash_map<TaskKey, WantedChain> wanted_chains_;
   StatSetup stat_setup_;
   bool has_seen_counts_ = false;
   Dso* new_kernel_ = nullptr;

@@ -127,6 +127,51 @@ TEST_F(Pipeline, AgreesWithTheSequentialModelAtAnyChunkSizeJobCountAndShardCount
   });
 }
 
+// A sample's period is its number, and a chain's length tells which it is.
+TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
+  check_property(60, [&] {
+    RecordedEvent cycles = event("cycles", stack_fields);
+    cycles.attr.set(AttrFlag::defer_callchain);
+    RecordingBuilder recording({cycles});
+    using Key = std::pair<int, uint64_t>;
+    std::map<Key, std::pair<uint64_t, uint64_t>> chains;  // time and length
+    std::vector<std::pair<Key, uint64_t>> samples;
+    for (uint64_t step = 1, round = 0; step <= 100; ++step) {
+      const Key key{pick(1, 2), step / 10 + pick<uint64_t>(0, 3)};
+      // Out of order, as far as rounds allow, and no two at once.
+      const uint64_t time = 1000 * (round + pick<uint64_t>(0, 1)) + step;
+      if (pick(0, 2) > 0) {
+        const std::vector<uint64_t> frames{PERF_CONTEXT_KERNEL, kernel_base, chain_marker_deferred,
+                                           key.second};
+        Sample sample = RecordingBuilder::at(key.first, time, kernel_base, samples.size() + 1);
+        sample.callchain = words(frames);
+        recording.records.sample(sample);
+        samples.emplace_back(key, time);
+      } else if (const uint64_t length = chains.size() + 1; chains.try_emplace(key, time, length).second) {
+        ByteWriter body = recording.records.body().put(key.second, length);
+        for (uint64_t frame = 1; frame <= length; ++frame) body.put(frame);
+        recording.records.kernel_record(RecordType::callchain_deferred, 0, body, Tid{key.first},
+                                        Timestamp{time});
+      }
+      if (pick(0, 9) == 0) {
+        recording.round();
+        ++round;
+      }
+    }
+    std::map<size_t, uint64_t> expected;
+    for (uint64_t period = 1; const auto& [key, time] : samples)
+      expected[1 + (chains.contains(key) && chains[key].first > time ? chains[key].second : 0)] += period++;
+
+    std::map<size_t, uint64_t> by_depth;
+    Input input(save("perf.data", pick(0, 2) == 0 ? recording.compressed_file(500) : recording.file()));
+    Session session({});
+    session.tuning = {pick<size_t>(1, 3), pick<size_t>(24, 6000), pick<size_t>(1, 4), pick<size_t>(0, 8000)};
+    const Profile profile = analyze(input, {.stacks = true}, session);
+    for (const Row* row : profile.rows()) by_depth[row->stack().size()] += row->period;
+    RC_ASSERT(by_depth == expected);
+  });
+}
+
 TEST_F(Pipeline, WakesOnlyTheThreadsThatItsInputsCanKeepBusyAndThenGivesTheRestBack) {
   const auto allowed = [] {
     return tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism);
