@@ -16,13 +16,17 @@ constexpr uint32_t shortest_indexed_span = 32;
 MapVersion::MapVersion(std::shared_ptr<const MapVersion> previous, const Map* map, Moment since,
                        uint32_t serial)
     : map_(map ? *map : Map{}),
+      exec_count_((previous ? previous->exec_count_ : 0) + (map ? 0 : 1)),
       depth_(map ? 1 + (previous ? previous->depth_ : 0) : 0),
       serial_(serial),
       previous_(std::move(previous)),
       before_span_(previous_.get()),
       since_(since) {
-  while (map && before_span_ && before_span_->depth_ > depth_ - span())
-    before_span_ = before_span_->before_span_;
+  const auto is_in_span = [&](const MapVersion& other) {
+    if (map) return other.depth_ > depth_ - span();
+    return other.depth_ > 0 || other.exec_count_ > exec_count_ - (exec_count_ & -exec_count_);
+  };
+  while (before_span_ && is_in_span(*before_span_)) before_span_ = before_span_->before_span_;
 }
 
 MapVersion::~MapVersion() {

@@ -48,6 +48,7 @@ struct Extent {
 //
 // As in a Fenwick tree, the version at depth d also stands for the lowest-set-bit-of-d maps that
 // end with its own. It indexes them on first use, so a search visits a logarithmic number.
+// The version that an exec starts stands in the same way for some of the programs before it.
 class MapVersion {
  public:
   // Without a map, the empty version that an exec starts.
@@ -81,7 +82,8 @@ class MapVersion {
   Index make_index(uint32_t count) const;
   const Map* find_in_span(Address address, Extent& extent) const;
 
-  Map map_;
+  [[no_unique_address]] Map map_;  // its padding has room for the next
+  uint32_t exec_count_;
   uint32_t depth_;  // maps since the last exec
   uint32_t serial_;
   mutable std::shared_ptr<const MapVersion> previous_;

@@ -40,6 +40,25 @@ TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
   });
 }
 
+TEST(AddressSpace, FindsTheVersionOfAnyTimeAcrossManyExecs) {
+  check_property(20, [] {
+    AddressSpace space;
+    const auto count = pick<uint32_t>(1, 600);
+    const int maps_per_exec = pick(0, 40);
+    for (uint32_t serial = 1; serial <= count; ++serial)
+      pick(0, maps_per_exec) == 0
+          ? space.exec(moment_at(serial), serial)
+          : space.add({Address{0}, Address{1}, {}, some_dso()}, moment_at(serial), serial);
+    for (uint32_t time = 0; time <= count; ++time) {
+      Validity validity;
+      const MapVersion* version = space.as_of(moment_at(time), validity);
+      RC_ASSERT((version ? version->serial() : 0) == time);
+      RC_ASSERT(validity.contains(moment_at(time)) &&
+                validity.contains(moment_at(time + 1)) == (time == count));
+    }
+  });
+}
+
 TEST(AddressSpace, AnAnswerHoldsThroughoutItsExtent) {
   check_property(10, [] {
     AddressSpace space;
