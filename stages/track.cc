@@ -135,10 +135,14 @@ void Tracker::apply(const side_band::Mapping& mapping, Moment moment) {
 // The kernel's recorded map ends with its text, but its start-up code and data lie just beyond.
 void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
   constexpr uint64_t largest_image = uint64_t{256} << 20;
-  Address end{raw(kernel.end) + std::min(largest_image, UINT64_MAX - raw(kernel.end))};
-  for (const Map& other : machines_.host.kernel().newest()->visible_maps())
-    if (other.end > kernel.end && !other.only_where_named)
-      end = std::min(end, std::max(other.start, kernel.end));
+  const uint64_t limit = raw(kernel.end) + std::min(largest_image, UINT64_MAX - raw(kernel.end));
+  Address end = kernel.end;
+  while (raw(end) < limit) {
+    Extent extent;
+    const Map* other = machines_.host.kernel().newest()->find(end, MapVersion::Reach::since_exec, extent);
+    if (other && !other->only_where_named) break;
+    end = Address{std::min(raw(extent.last), limit - 1) + 1};
+  }
   machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
   new_kernel_ = kernel.dso;
 }

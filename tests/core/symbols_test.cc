@@ -194,6 +194,17 @@ TEST_F(Symbols, OfTheKernelAreRelocatedAndModulesAndBpfProgramsKeepTheirOwn) {
                   {"null 0xffffffffc0100000", 2}}));
 }
 
+TEST_F(Symbols, OfTheKernelGoOnPastItsMapAsFarAsTheNextOne) {
+  recording.kernel_map(kernel_base + 0x5000, 0x1000, "/lib/near.ko");
+  recording.kernel_map(kernel_base, 0x2000);
+  recording.kernel_map(kernel_base, 0x2000);
+  for (const uint64_t offset : {0x4fff, 0x5000, 0x6000}) recording.sample(1, 1, kernel_base + offset);
+  const std::string kallsyms = save(
+      "kallsyms", "ffffffff81000000 T _text\nffffffff81003000 T start_kernel\nffffffff81009000 T last\n");
+  EXPECT_EQ(sums(save(recording), "dso", {"--kallsyms", kallsyms}),
+            (Sums{{"[kernel.kallsyms]", 1}, {"[near]", 1}, {"null", 1}}));
+}
+
 TEST_F(Symbols, OfTheKernelComeFromAVmlinuxOfTheSameBuild) {
   const std::string vmlinux = compile("vmlinux", R"(extern "C" { void _text() {} void schedule() {} })",
                                       {"-nostdlib", "-static", "-Wl,-e,_text"});
