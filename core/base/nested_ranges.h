@@ -34,13 +34,14 @@ class NestedRanges {
     firsts_.resize((spread >> shift_) + 2);
     size_t filled = 0;
     for (uint32_t index = 0; index < ranges_.size(); ++index) {
-      uint32_t outer = index - 1;
+      uint32_t outer = close_until(ranges_[index].start, index - 1);
       while (outer != UINT32_MAX && ranges_[outer].end <= ranges_[index].end) outer = ranges_[outer].outer;
       ranges_[index].outer = outer;
       for (const size_t bucket = bucket_of(ranges_[index].start); filled <= bucket;)
         firsts_[filled++] = index;
     }
     std::fill(firsts_.begin() + static_cast<ptrdiff_t>(filled), firsts_.end(), ranges_.size());
+    close_until(UINT64_MAX, static_cast<uint32_t>(ranges_.size() - 1));
   }
 
   const Range* find(uint64_t point) const {
@@ -48,10 +49,14 @@ class NestedRanges {
     const size_t bucket = bucket_of(point);
     const std::span<const Range> nearby(ranges_.data() + firsts_[bucket],
                                         ranges_.data() + firsts_[bucket + 1]);
-    auto index = static_cast<uint32_t>(
+    const auto index = static_cast<uint32_t>(
         firsts_[bucket] + count_while(nearby, [&](const Range& range) { return range.start <= point; }) - 1);
-    while (index != UINT32_MAX && ranges_[index].end <= point) index = ranges_[index].outer;
-    return index == UINT32_MAX ? nullptr : &ranges_[index];
+    if (index == UINT32_MAX) return nullptr;
+    const Range* range = &ranges_[index];
+    if (range->end <= point && range->outer != UINT32_MAX)
+      range =
+          &ranges_[std::prev(std::ranges::upper_bound(resumptions_, point, {}, &Resumption::start))->range];
+    return point < range->end ? range : nullptr;
   }
 
   // The two steps of a find(), for a caller that has many to make.
@@ -66,12 +71,27 @@ class NestedRanges {
   }
 
  private:
+  // Where an outer range goes on after an inner one. Following `outer` instead could take any number of
+  // steps.
+  struct Resumption {
+    uint64_t start;
+    uint32_t range;
+  };
+
+  // Returns the innermost range from `open` outwards that is still open at `point`.
+  uint32_t close_until(uint64_t point, uint32_t open) {
+    for (; open != UINT32_MAX && ranges_[open].end <= point; open = ranges_[open].outer)
+      if (ranges_[open].outer != UINT32_MAX) resumptions_.push_back({ranges_[open].end, ranges_[open].outer});
+    return open;
+  }
+
   size_t bucket_of(uint64_t point) const {
     return point < base_ ? 0 : std::min<uint64_t>((point - base_) >> shift_, firsts_.size() - 2);
   }
 
   Buffer<Range> ranges_;
   Buffer<uint32_t> firsts_;  // by bucket: the first range that starts in it or later
+  std::vector<Resumption> resumptions_;
   uint64_t base_ = 0;
   int shift_ = 0;
 };

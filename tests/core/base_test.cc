@@ -2,6 +2,7 @@
 #include "core/base/group_equal.h"
 #include "core/base/hash.h"
 #include "core/base/interner.h"
+#include "core/base/nested_ranges.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "core/base/word_sort.h"
@@ -9,6 +10,7 @@
 #include "pipeline/session.h"
 #include "stages/merge_equal.h"
 #include "tests/support/fixture.h"
+#include "tests/support/property.h"
 
 namespace perfmill::testing {
 namespace {
@@ -111,6 +113,28 @@ TEST_F(Files, AnAtomicFileAppearsWholeOrNotAtAll) {
   write_file(target, "new");
   EXPECT_EQ(read_file(target), "new");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("folder")), {}), 1);
+}
+
+TEST(NestedRanges, GiveTheLastRangeThatHoldsAPoint) {
+  check_property(100, [] {
+    using Ranges = NestedRanges<int>;
+    Buffer<Ranges::Range> ranges;
+    const auto longest = pick<uint64_t>(1, 200);
+    for (int count = pick(0, 80); count > 0; --count) {
+      const auto start = pick<uint64_t>(5, 200);
+      ranges.push_back({start, start + pick<uint64_t>(0, longest), count});
+    }
+    std::ranges::sort(ranges, {},
+                      [](const Ranges::Range& range) { return std::pair(range.start, ~range.end); });
+    const Ranges index(ranges);
+    for (uint64_t point = 0; point < 410; ++point) {
+      int expected = 0;
+      for (const Ranges::Range& range : ranges)
+        if (range.start <= point && point < range.end) expected = range.value;
+      const Ranges::Range* found = index.find(point);
+      RC_ASSERT((found ? found->value : 0) == expected);
+    }
+  });
 }
 
 }  // namespace
