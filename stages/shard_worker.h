@@ -25,12 +25,14 @@ class ShardWorker {
   // Then add_samples() takes each of them in turn.
   void begin_batch(const Chunk& chunk, std::span<const ShardSamples> shards) {
     chunk_ = &chunk;
+    offsets_ = shards.front().offsets;
+    taken_ = 0;
+    if (shards.size() == 1) return;
     // In one list, so that the records of the next shard are on their way before this one ends.
-    offsets_.clear();
+    joined_offsets_.clear();
     for (const ShardSamples& samples : shards)
-      offsets_.insert(offsets_.end(), samples.offsets.begin(), samples.offsets.end());
-    offsets_.resize(offsets_.size() + lookahead, 0);
-    next_offset_ = offsets_.data();
+      joined_offsets_.insert(joined_offsets_.end(), samples.offsets.begin(), samples.offsets.end());
+    offsets_ = joined_offsets_;
   }
 
   void add_samples(const ShardSamples& samples, Hist& hist) {
@@ -52,11 +54,10 @@ class ShardWorker {
   const StackBuilder& stacks() const { return stacks_; }
 
  private:
-  static constexpr size_t lookahead = 16;
-
   template <std::endian Order>
   [[gnu::flatten]] void add_records(size_t count) {
-    const uint32_t* offsets = std::exchange(next_offset_, next_offset_ + count);
+    constexpr size_t lookahead = 16;
+    const std::span<const uint32_t> offsets = offsets_.subspan(taken_);
     const EventIndex& events = context_.events;
     const Cursor stream(chunk_->bytes.context().substr(chunk_->bytes.begin()), Order);
     const uint64_t first_position = raw(chunk_->position_of(chunk_->bytes.begin()));
@@ -66,12 +67,13 @@ class ShardWorker {
     const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
     // The chunk has left the cache since decode saw it.
     const auto prefetch = [&](size_t index) {
-      const char* record = stream.rest().data() + offsets[index];
+      const char* record = stream.rest().data() + offsets[std::min(index, offsets.size() - 1)];
       prefetch_line(record);
       prefetch_line(record + cache_line * 3 / 4);
       prefetch_lines(record + cache_line * 7 / 4, more_lines);
     };
-    for (size_t index = 0; index < lookahead && offsets == offsets_.data(); ++index) prefetch(index);
+    for (size_t index = 0; taken_ == 0 && index < lookahead; ++index) prefetch(index);
+    taken_ += count;
     for (size_t index = 0; index < count; ++index) {
       prefetch(index + lookahead);
       const size_t offset = offsets[index];
@@ -244,8 +246,9 @@ class ShardWorker {
 
   // Of the batch.
   const Chunk* chunk_ = nullptr;
-  std::vector<uint32_t> offsets_;
-  const uint32_t* next_offset_ = nullptr;
+  std::span<const uint32_t> offsets_;
+  std::vector<uint32_t> joined_offsets_;
+  size_t taken_ = 0;  // of offsets_
 
   // Of the shard.
   Hist* hist_ = nullptr;

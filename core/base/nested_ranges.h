@@ -79,7 +79,7 @@ class NestedRanges {
   };
 
   // Returns the innermost range from `open` outwards that is still open at `point`.
-  uint32_t close_until(uint64_t point, uint32_t open) {
+  [[gnu::always_inline]] uint32_t close_until(uint64_t point, uint32_t open) {
     for (; open != UINT32_MAX && ranges_[open].end <= point; open = ranges_[open].outer)
       if (ranges_[open].outer != UINT32_MAX) resumptions_.push_back({ranges_[open].end, ranges_[open].outer});
     return open;
