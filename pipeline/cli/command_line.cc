@@ -66,8 +66,8 @@ void CommandLine::add_common_options() {
   options_.text(names('o', "output"), "FILE", "write there, whole or not at all, and not to stdout",
                 common_.output);
   options_.number<size_t>(names('j', "jobs"),
-                          "threads (default: the CPUs that affinity and cgroup quota allow)", common_.jobs, 1,
-                          max_jobs);
+                          "most threads (default: the CPUs that affinity and cgroup quota allow)",
+                          common_.jobs, 1, max_jobs);
   options_.number<size_t>("--shards", "machine partitions and shards (default: one for each thread)",
                           common_.shards, 1, max_shards);
   options_.value("--memory", "SIZE",
