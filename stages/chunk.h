@@ -32,27 +32,14 @@ struct ShardSamples {
 
 using TaskKey = std::pair<Tid, uint64_t>;  // with a counter's id, or a deferred chain's cookie
 
-// The user frames of earlier samples, in a record of the same chunk.
-struct NearChain {
-  Moment moment;  // as recorded
-  uint32_t segment;
-  Bytes frames;
-};
-
-// The same, from another chunk.
-struct FarChain {
-  Moment moment = never;
-  std::string frames;
-};
-
 // What each shard has to do for a chunk. It can be dropped, and made again by decoding.
 // Offsets count from the chunk's start.
 struct ShardWork {
   std::vector<ShardSamples> samples;  // by shard
   size_t sample_count = 0;
   std::vector<std::vector<RecordRun>> counts;
-  std::vector<uint64_t> counter_deltas;  // under leader sampling
-  absl::flat_hash_map<TaskKey, NearChain> near_chains;
+  std::vector<uint64_t> counter_deltas;             // under leader sampling
+  absl::flat_hash_map<TaskKey, Bytes> near_chains;  // the frames of the first deferred chain with each key
 };
 
 struct RecordTally {
@@ -92,7 +79,6 @@ struct Decoded {
   std::vector<Segment> segments;
   std::optional<Timestamp> latest_sample;
   absl::flat_hash_map<TaskKey, CounterSpan> counters;
-  std::vector<TaskKey> wanted_chains;  // from other chunks
 };
 
 struct Chunk {
@@ -120,8 +106,9 @@ struct Chunk {
   bool has_samples = false;  // that the plan wants
   std::vector<SegmentStart> segment_starts;
   std::vector<std::pair<uint32_t, uint64_t>> counter_bases;  // what to subtract from which delta
-  absl::flat_hash_map<TaskKey, std::shared_ptr<FarChain>> far_chains;
-  size_t awaited = 1;  // its history, and each of those
+  // For the samples whose deferred chain is not a near one. Null if it never came.
+  absl::flat_hash_map<StreamPosition, std::shared_ptr<const std::string>> far_chains;
+  size_t awaited_chains = 0;
 
   std::atomic<size_t> unfinished_batches{0};
   std::atomic<bool> is_finished{false};
@@ -134,15 +121,11 @@ struct Chunk {
     is_finished = true;
   }
 
-  // When it was replayed, and its frames. A chain that never came has none.
-  std::pair<Moment, Bytes> deferred_chain(const TaskKey& key) const {
-    if (const auto near = work->near_chains.find(key); near != work->near_chains.end()) {
-      const auto& [moment, segment, frames] = near->second;
-      return {{std::max(moment.time, segment_starts[segment].released), moment.position}, frames};
-    }
-    const auto far = far_chains.find(key);
-    return far == far_chains.end() ? std::pair(never, Bytes())
-                                   : std::pair(far->second->moment, Bytes(far->second->frames));
+  std::optional<Bytes> deferred_frames(StreamPosition sample, const TaskKey& key) const {
+    if (const auto far = far_chains.find(sample); far != far_chains.end())
+      return far->second ? std::optional<Bytes>(*far->second) : std::nullopt;
+    const auto near = work->near_chains.find(key);
+    return near == work->near_chains.end() ? std::nullopt : std::optional(near->second);
   }
 
   StreamPosition position_of(size_t offset) const {

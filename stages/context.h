@@ -31,6 +31,8 @@ struct StageContext {
   MappedPages pages{tuning.chunks_in_flight + 4};
   SpillFile spill;
   std::atomic<size_t> waiting_bytes{0};
+
+  bool shards_samples() const { return plan.samples && !metadata.has(Feature::stat); }
 };
 
 }  // namespace perfmill

@@ -56,8 +56,6 @@ class ChunkDecoder {
     for (Segment& segment : decoded_->segments)
       if (auto& records = segment.side_band.records; !std::ranges::is_sorted(records, {}, &SideBand::moment))
         std::ranges::stable_sort(records, {}, &SideBand::moment);
-    std::erase_if(decoded_->wanted_chains,
-                  [&](const TaskKey& key) { return work_->near_chains.contains(key); });
     chunk_.first_record = first_record;
     chunk_.decoded = std::move(decoded_);
     chunk_.work = std::move(work_);
@@ -96,7 +94,7 @@ class ChunkDecoder {
         ++decoded_->tally.unknown_ids;
         continue;
       }
-      const std::optional<Origin> origin = origin_of(record, events.layout(event));
+      const std::optional<Origin> origin = origin_of(record, start, events.layout(event));
       if (!origin) [[unlikely]] {
         ++decoded_->tally.malformed;
         continue;
@@ -119,19 +117,20 @@ class ChunkDecoder {
   }
 
   // Nothing if the sample is malformed.
-  std::optional<Origin> origin_of(const Record& record, const SampleLayout& layout) {
+  std::optional<Origin> origin_of(const Record& record, size_t offset, const SampleLayout& layout) {
     if (layout.has_rare_fields() || layout.attr().has(AttrFlag::defer_callchain)) [[unlikely]]
-      return take_rare_sample(record, layout);
+      return take_rare_sample(record, offset, layout);
     Sample sample;
     return layout.parse_common_fields(record, sample) ? std::optional(Origin{sample.tid, sample.time})
                                                       : std::nullopt;
   }
 
-  [[gnu::noinline]] std::optional<Origin> take_rare_sample(Record record, const SampleLayout& layout) {
+  [[gnu::noinline]] std::optional<Origin> take_rare_sample(Record record, size_t offset,
+                                                           const SampleLayout& layout) {
     if (std::exchange(last_layout_, &layout) != &layout) sample_ = {};
     if (!layout.parse(record, sample_)) return std::nullopt;
     if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout);
-    if (layout.attr().has(AttrFlag::defer_callchain)) want_deferred_chain();
+    if (layout.attr().has(AttrFlag::defer_callchain)) want_deferred_chain(offset);
     return Origin{sample_.tid, sample_.time};
   }
 
@@ -174,9 +173,12 @@ class ChunkDecoder {
     }
   }
 
-  void want_deferred_chain() {
-    if (const std::optional<uint64_t> cookie = sample_.deferred_cookie(); cookie && context_.plan.stacks)
-      decoded_->wanted_chains.emplace_back(sample_.tid, *cookie);
+  void want_deferred_chain(size_t offset) {
+    const std::optional<uint64_t> cookie = sample_.deferred_cookie();
+    if (!cookie || !context_.plan.stacks || !context_.shards_samples()) return;
+    segment().side_band.records.push_back(
+        {{replay_time(sample_.time, context_.events), chunk_.position_of(offset)},
+         side_band::WantedChain{sample_.tid, *cookie, &chunk_}});
   }
 
   void take_other(const Record& record, size_t offset) {
@@ -190,17 +192,15 @@ class ChunkDecoder {
     } else if (!decode_side_band(record, chunk_.position_of(offset), context_, segment(), decoded_->tally)) {
       ++decoded_->tally.malformed;
     } else if (record.type == RecordType::callchain_deferred && context_.plan.stacks) {
-      take_near_chain(record, segment().side_band.records.back());
+      keep_chain(std::get<side_band::DeferredFrames>(segment().side_band.records.back().change));
     }
   }
 
-  // Most chains are in their samples' chunk, and so need not be joined in the ordered stage.
-  void take_near_chain(const Record& record, const SideBand& decoded) {
-    constexpr size_t cookie_and_count = 2 * sizeof(uint64_t);
-    const auto& [tid, cookie, copy] = std::get<side_band::DeferredFrames>(decoded.change);
-    work_->near_chains.try_emplace(
-        {tid, cookie}, NearChain{decoded.moment, static_cast<uint32_t>(decoded_->segments.size() - 1),
-                                 record.body.rest().substr(cookie_and_count, copy.size())});
+  // The shards read it where it is. Track needs a copy, since the chunk may be gone when it is replayed.
+  void keep_chain(side_band::DeferredFrames& chain) {
+    if (work_->near_chains.try_emplace({chain.tid, chain.cookie}, chain.frames).second)
+      chain.near_to = chunk_.ordinal;
+    chain.frames = segment().side_band.keep(chain.frames);
   }
 
   void take_count(const Record& record, size_t offset) {
@@ -260,7 +260,7 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
     chunk.first_record = guess;
     return;
   }
-  if (!chunk.decoded->latest_sample || !context.plan.samples) return;
+  if (!chunk.decoded->latest_sample || !context.shards_samples()) return;
   // Mapping pages again costs little, and decoding them again more.
   chunk.bytes.unmap();
   if (waiting_bytes > context.tuning.waiting_budget) {

@@ -88,9 +88,9 @@ bool decode_side_band(const Record& record, StreamPosition position, StageContex
 
   std::optional<Change> change = parse_change(record, in, context);
   if (record.type == RecordType::callchain_deferred && context.plan.stacks)
-    change = side_band::DeferredFrames{
-        record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
-        segment.side_band.keep(in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest())};
+    change =
+        side_band::DeferredFrames{record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
+                                  in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest()};
   if (!in.ok()) return false;
   if (record.type == RecordType::lost) add_checked(tally.lost_records, in.word(1));
   if (record.type == RecordType::lost_samples && event < tally.events.size())

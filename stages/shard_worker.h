@@ -226,9 +226,9 @@ class ShardWorker {
   [[gnu::noinline]] const Cursor* deferred_frames() {
     const std::optional<uint64_t> cookie = sample_.deferred_cookie();
     if (!cookie) return nullptr;
-    const auto [moment, frames] = chunk_->deferred_chain({sample_.tid, *cookie});
-    if (moment < moment_) return nullptr;
-    deferred_ = Cursor(frames, context_.metadata.order);
+    const std::optional<Bytes> frames = chunk_->deferred_frames(moment_.position, {sample_.tid, *cookie});
+    if (!frames) return nullptr;
+    deferred_ = Cursor(*frames, context_.metadata.order);
     return &deferred_;
   }
 

@@ -10,6 +10,8 @@
 
 namespace perfmill {
 
+struct Chunk;
+
 enum class MappedFileId : uint32_t {};
 
 // What an MMAP record says about the file, as opposed to where it was put.
@@ -58,10 +60,17 @@ struct CgroupPath {
   uint64_t id;
   StringId path;
 };
+// Stands in for a sample whose user frames are deferred.
+struct WantedChain {
+  Tid tid;
+  uint64_t cookie;
+  Chunk* chunk;
+};
 struct DeferredFrames {
   Tid tid;
   uint64_t cookie;
   Bytes frames;
+  size_t near_to = SIZE_MAX;  // the ordinal of the chunk that has it among its near chains
 };
 // One of the rare records that perf itself writes.
 struct ToolRecord {
@@ -75,8 +84,8 @@ struct ToolRecord {
 struct SideBand {
   Moment moment;
   std::variant<side_band::Mapping, side_band::Rename, ForkRecord, side_band::KernelSymbol,
-               side_band::CgroupNamespace, side_band::CgroupPath, side_band::DeferredFrames,
-               side_band::ToolRecord>
+               side_band::CgroupNamespace, side_band::CgroupPath, side_band::WantedChain,
+               side_band::DeferredFrames, side_band::ToolRecord>
       change;
 };
 

@@ -22,11 +22,10 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
   std::ranges::move(chunk->warnings, std::back_inserter(summary_.warnings));
 
-  if (decoded->latest_sample && context_.plan.samples && !context_.metadata.has(Feature::stat)) {
+  if (decoded->latest_sample && context_.shards_samples()) {
     chunk->has_samples = true;
     unfinished_.emplace_back(released_, chunk);
     waiting_.push({*decoded->latest_sample, chunk});
-    want_chains(chunk, decoded->wanted_chains);
   } else {
     ready_.push_back(chunk);
   }
@@ -79,15 +78,6 @@ void Tracker::join_counters(Chunk& chunk) {
                                      std::exchange(counter_values_[counter], span.last_value));
 }
 
-void Tracker::want_chains(const ChunkPtr& chunk, std::span<const TaskKey> keys) {
-  for (const TaskKey& key : keys) {
-    WantedChain& wanted = wanted_chains_[key];
-    if (!chunk->far_chains.try_emplace(key, wanted.chain).second) continue;
-    wanted.chunks.push_back(chunk);
-    ++chunk->awaited;
-  }
-}
-
 void Tracker::release_history(Timestamp limit) {
   queue_.release_until(limit, [&](const SideBand& record) { apply(record); });
   released_ = limit;
@@ -95,17 +85,8 @@ void Tracker::release_history(Timestamp limit) {
 
 void Tracker::release_chunks(bool is_end) {
   for (; !waiting_.empty() && waiting_.top().latest <= released_; waiting_.pop())
-    end_one_wait(waiting_.top().chunk);
-  if (!is_end) return;
-  const auto on_time = std::ssize(ready_);
-  for (const auto& [key, lost] : std::exchange(wanted_chains_, {}))
-    for (const ChunkPtr& chunk : lost.chunks) end_one_wait(chunk);
-  // In the order of the file, which may have to be read again.
-  std::ranges::sort(ready_.begin() + on_time, ready_.end(), {}, &Chunk::ordinal);
-}
-
-void Tracker::end_one_wait(const ChunkPtr& chunk) {
-  if (--chunk->awaited == 0) ready_.push_back(chunk);
+    chains_.pass_on(waiting_.top().chunk, ready_);
+  if (is_end) chains_.give_up(ready_);
 }
 
 void Tracker::publish_threads() {
@@ -171,11 +152,12 @@ void Tracker::apply(const side_band::CgroupPath& cgroup, Moment /*moment*/) {
   machines_.cgroup_paths.emplace(cgroup.id, cgroup.path);
 }
 
-void Tracker::apply(const side_band::DeferredFrames& deferred, Moment moment) {
-  const auto wanted = wanted_chains_.extract({deferred.tid, deferred.cookie});
-  if (!wanted) return;
-  *wanted.mapped().chain = {moment, std::string(deferred.frames)};
-  for (const ChunkPtr& chunk : wanted.mapped().chunks) end_one_wait(chunk);
+void Tracker::apply(const side_band::WantedChain& wanted, Moment moment) {
+  chains_.want(wanted, moment.position);
+}
+
+void Tracker::apply(const side_band::DeferredFrames& deferred, Moment /*moment*/) {
+  chains_.supply(deferred, ready_);
 }
 
 void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {

@@ -6,6 +6,7 @@
 #include <queue>
 
 #include "core/format/stat_records.h"
+#include "stages/chain_joiner.h"
 #include "stages/dso_catalog.h"
 #include "stages/machines.h"
 #include "stages/replay_queue.h"
@@ -53,17 +54,11 @@ class Tracker {
       return std::tie(other.latest, other.chunk->ordinal) < std::tie(latest, chunk->ordinal);
     }
   };
-  struct WantedChain {
-    std::shared_ptr<FarChain> chain = std::make_shared<FarChain>();
-    std::vector<ChunkPtr> chunks;
-  };
 
   void check_guess(Chunk& chunk);
   void join_counters(Chunk& chunk);
-  void want_chains(const ChunkPtr& chunk, std::span<const TaskKey> keys);
   void release_history(Timestamp limit);
   void release_chunks(bool is_end);
-  void end_one_wait(const ChunkPtr& chunk);
   void publish_threads();
 
   void apply(const side_band::Mapping& mapping, Moment moment);
@@ -72,6 +67,7 @@ class Tracker {
   void apply(const side_band::KernelSymbol& symbol, Moment moment);
   void apply(const side_band::CgroupNamespace& change, Moment moment);
   void apply(const side_band::CgroupPath& cgroup, Moment moment);
+  void apply(const side_band::WantedChain& wanted, Moment moment);
   void apply(const side_band::DeferredFrames& deferred, Moment moment);
   void apply(const side_band::ToolRecord& tool, Moment moment);
   void apply(const SideBand& record);
@@ -94,7 +90,7 @@ class Tracker {
   std::deque<std::pair<Timestamp, ChunkPtr>> unfinished_;  // with their earliest times
 
   absl::flat_hash_map<TaskKey, uint64_t> counter_values_;
-  absl::flat_hash_map<TaskKey, WantedChain> wanted_chains_;
+  ChainJoiner chains_;
   StatSetup stat_setup_;
   bool has_seen_counts_ = false;
   Dso* new_kernel_ = nullptr;

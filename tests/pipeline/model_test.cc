@@ -134,20 +134,26 @@ TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
     cycles.attr.set(AttrFlag::defer_callchain);
     RecordingBuilder recording({cycles});
     using Key = std::pair<int, uint64_t>;
-    std::map<Key, std::pair<uint64_t, uint64_t>> chains;  // time and length
-    std::vector<std::pair<Key, uint64_t>> samples;
+    using Order = std::pair<uint64_t, uint64_t>;      // the time at which it counts, and its step
+    std::map<Key, std::map<Order, uint64_t>> chains;  // with their lengths
+    std::vector<std::pair<Key, Order>> samples;
+    uint64_t latest = 0, latest_at_last_round = 0, released = 0;
     for (uint64_t step = 1, round = 0; step <= 100; ++step) {
-      const Key key{pick(1, 2), step / 10 + pick<uint64_t>(0, 3)};
-      // Out of order, as far as rounds allow, and no two at once.
-      const uint64_t time = 1000 * (round + pick<uint64_t>(0, 1)) + step;
+      // Keys come again, soon or much later.
+      const Key key{pick(1, 2), (step / 10 + pick<uint64_t>(0, 3)) % 6};
+      // Out of order, at times by more than rounds allow.
+      const uint64_t time = 10 * round + pick<uint64_t>(1, 40);
+      const Order order{std::max(time, released), step};
+      latest = std::max(latest, time);
       if (pick(0, 2) > 0) {
         const std::vector<uint64_t> frames{PERF_CONTEXT_KERNEL, kernel_base, chain_marker_deferred,
                                            key.second};
         Sample sample = RecordingBuilder::at(key.first, time, kernel_base, samples.size() + 1);
         sample.callchain = words(frames);
         recording.records.sample(sample);
-        samples.emplace_back(key, time);
-      } else if (const uint64_t length = chains.size() + 1; chains.try_emplace(key, time, length).second) {
+        samples.emplace_back(key, order);
+      } else {
+        const uint64_t length = chains[key][order] = step;
         ByteWriter body = recording.records.body().put(key.second, length);
         for (uint64_t frame = 1; frame <= length; ++frame) body.put(frame);
         recording.records.kernel_record(RecordType::callchain_deferred, 0, body, Tid{key.first},
@@ -155,12 +161,15 @@ TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
       }
       if (pick(0, 9) == 0) {
         recording.round();
+        released = std::exchange(latest_at_last_round, latest);
         ++round;
       }
     }
     std::map<size_t, uint64_t> expected;
-    for (uint64_t period = 1; const auto& [key, time] : samples)
-      expected[1 + (chains.contains(key) && chains[key].first > time ? chains[key].second : 0)] += period++;
+    for (uint64_t period = 1; const auto& [key, order] : samples) {
+      const auto chain = chains[key].upper_bound(order);
+      expected[1 + (chain == chains[key].end() ? 0 : chain->second)] += period++;
+    }
 
     std::map<size_t, uint64_t> by_depth;
     Input input(save("perf.data", pick(0, 2) == 0 ? recording.compressed_file(500) : recording.file()));
