@@ -53,14 +53,17 @@ class FlowGraph {
 
   void run() {
     flow::input_node<ChunkPtr> read(graph_, [&](tbb::flow_control& control) { return read_chunk(control); });
+    // The earlier stages go first, so that each thread has batches to choose from.
     flow::function_node<ChunkPtr, ChunkPtr> decode(
-        graph_, flow::unlimited, [&](const ChunkPtr& chunk) { return decode_chunk(chunk); });
+        graph_, flow::unlimited, [&](const ChunkPtr& chunk) { return decode_chunk(chunk); },
+        flow::node_priority_t{1});
     flow::sequencer_node<ChunkPtr> in_file_order(graph_,
                                                  [](const ChunkPtr& chunk) { return chunk->ordinal; });
     flow::function_node<ChunkPtr> track(
-        graph_, flow::serial, [&](const ChunkPtr& chunk) { track_chunk(chunk); }, flow::node_priority_t{2});
-    flow::function_node<Ticket> route(graph_, flow::unlimited,
-                                      [&](Ticket ticket) { route_chunk(released_chunks_.take(ticket)); });
+        graph_, flow::serial, [&](const ChunkPtr& chunk) { track_chunk(chunk); }, flow::node_priority_t{3});
+    flow::function_node<Ticket> route(
+        graph_, flow::unlimited, [&](Ticket ticket) { route_chunk(released_chunks_.take(ticket)); },
+        flow::node_priority_t{1});
 
     flow::make_edge(read, reading_limit_);
     flow::make_edge(reading_limit_, decode);
@@ -122,14 +125,20 @@ class FlowGraph {
       return Batch{chunk, shards};
     };
     if (chunk->has_samples)
-      for (const ShardRange& shards : batches_of(*chunk->work))
+      for (const ShardRange& shards : batches_of(*chunk))
         sample_shards_.try_put(batches_.put(batch_for(shards)));
     for (size_t shard = 0; shard < counts_in_order_.size(); ++shard)
       counts_in_order_[shard].try_put(batch_for({shard, shard + 1}));
     finish_batch(*chunk);
   }
 
-  void add_samples(const Batch& batch) {
+  // A thread that keeps to its own shards finds their processes in its caches, and makes no second hist.
+  void add_samples(Ticket ticket) {
+    const size_t shards = session_.tuning.shards;
+    const Batch batch =
+        batches_.take(ticket, [shards, threads = worker_count(), own = worker_index()](const Batch& each) {
+          return each.shards.busiest * threads / shards == own;
+        });
     const StageTimer timer = step(Stage::shard);
     stages_.samples.add_batch(*batch.chunk, batch.shards);
     finish_batch(*batch.chunk);
@@ -167,7 +176,7 @@ class FlowGraph {
   bool has_read_all_ = false;
   std::atomic<size_t> finished_chunks_{0};
   OldestFirst<ChunkPtr> released_chunks_;
-  OldestFirst<Batch> batches_;
+  OldestFirst<Batch> batches_{4 * chunks_in_flight()};
 
   flow::graph graph_;
   flow::limiter_node<ChunkPtr> reading_limit_{graph_, chunks_in_flight()};
@@ -175,11 +184,11 @@ class FlowGraph {
   flow::limiter_node<Ticket> sharding_limit_{graph_, chunks_in_flight()};
   // Where threads outnumber CPUs, each further batch under way would only fill caches of its own.
   flow::function_node<Ticket> sample_shards_{graph_, chunks_in_flight(),
-                                             [this](Ticket ticket) { add_samples(batches_.take(ticket)); }};
+                                             [this](Ticket ticket) { add_samples(ticket); }};
   std::deque<flow::sequencer_node<Batch>> counts_in_order_;
   std::deque<flow::function_node<Batch>> count_shards_;
   flow::function_node<Dso*> load_early_{graph_, flow::unlimited, [this](Dso* dso) { load_symbols(*dso); },
-                                        flow::node_priority_t{1}};
+                                        flow::node_priority_t{2}};
 };
 
 // A snapshot is a recording too. Its tasks become history that is older than any sample.

@@ -1,8 +1,10 @@
 #pragma once
 
-#include <oneapi/tbb/concurrent_queue.h>
 #include <oneapi/tbb/flow_graph.h>
 
+#include <algorithm>
+#include <deque>
+#include <mutex>
 #include <stdexcept>
 
 namespace perfmill {
@@ -14,19 +16,43 @@ using Ticket = tbb::flow::continue_msg;
 template <class Message>
 class OldestFirst {
  public:
+  // No message is overtaken by more than `patience` others.
+  explicit OldestFirst(size_t patience = 0) : patience_(patience) {}
+
   Ticket put(Message message) {
-    messages_.push(std::move(message));
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back({put_count_++, std::move(message)});
     return {};
   }
 
-  Message take(Ticket /*ticket*/) {
-    Message oldest;
-    if (!messages_.try_pop(oldest)) throw std::logic_error("the flow graph has a ticket without a message");
-    return oldest;
+  // The oldest that `suits`, or else the oldest.
+  template <class Suits>
+  Message take(Ticket /*ticket*/, const Suits& suits) {
+    const std::lock_guard lock(mutex_);
+    if (waiting_.empty()) throw std::logic_error("the flow graph has a ticket without a message");
+    const auto end =
+        std::ranges::upper_bound(waiting_, waiting_.front().number + patience_, {}, &Waiting::number);
+    auto chosen = std::ranges::find_if(waiting_.begin(), end, suits, &Waiting::message);
+    if (chosen == end) chosen = waiting_.begin();
+    Message message = std::move(chosen->message);
+    waiting_.erase(chosen);
+    return message;
+  }
+
+  Message take(Ticket ticket) {
+    return take(ticket, [](const Message&) { return true; });
   }
 
  private:
-  tbb::concurrent_queue<Message> messages_;
+  struct Waiting {
+    size_t number;
+    Message message;
+  };
+
+  const size_t patience_;
+  std::mutex mutex_;
+  std::deque<Waiting> waiting_;
+  size_t put_count_ = 0;
 };
 
 }  // namespace perfmill

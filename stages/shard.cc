@@ -64,18 +64,22 @@ void SampleShards::name_late(Row& row, std::span<const Field> fields) const {
   }
 }
 
-std::vector<ShardRange> batches_of(const ShardWork& work) {
-  constexpr size_t worth_a_task = 4096;
+std::vector<ShardRange> batches_of(const Chunk& chunk) {
+  constexpr size_t bytes_worth_a_task = size_t{192} << 10;
+  const size_t worth_a_task = bytes_worth_a_task * chunk.work->sample_count / chunk.bytes.size();
+  const auto size_of = [&](size_t shard) { return chunk.work->samples[shard].offsets.size(); };
   std::vector<ShardRange> batches;
   size_t size = worth_a_task;
-  for (size_t shard = 0; shard < work.samples.size(); ++shard) {
-    if (work.samples[shard].offsets.empty()) continue;
+  for (size_t shard = 0; shard < chunk.work->samples.size(); ++shard) {
+    if (size_of(shard) == 0) continue;
     if (size >= worth_a_task) {
       batches.push_back({shard, shard});
       size = 0;
     }
-    size += work.samples[shard].offsets.size();
-    batches.back().end = shard + 1;
+    size += size_of(shard);
+    ShardRange& batch = batches.back();
+    batch.end = shard + 1;
+    if (size_of(shard) > size_of(batch.busiest)) batch.busiest = shard;
   }
   return batches;
 }

@@ -12,10 +12,11 @@ class ShardWorker;
 struct ShardRange {
   size_t begin = 0;
   size_t end = 0;
+  size_t busiest = begin;
 };
 
 // A chunk's tasks. Neighbouring shards share one if they have only a few samples each.
-std::vector<ShardRange> batches_of(const ShardWork& work);
+std::vector<ShardRange> batches_of(const Chunk& chunk);
 
 class SampleShards {
  public:

@@ -24,5 +24,14 @@ TEST(OldestFirst, GivesANodeItsMessagesInOrderThoughItsTasksRunNewestFirst) {
   EXPECT_EQ(taken, sent);
 }
 
+TEST(OldestFirst, LetsOnlySoManySuitableMessagesOvertakeAnother) {
+  OldestFirst<int> numbers(4);
+  for (const int number : {1, 2, 4, 3, 6, 8, 10, 5, 7}) numbers.put(number);
+  std::vector<int> taken(9);
+  for (int& each : taken) each = numbers.take({}, [](int number) { return number % 2 == 0; });
+  EXPECT_EQ(taken, (std::vector{2, 4, 6, 1, 8, 10, 3, 5, 7}));
+  EXPECT_THROW(numbers.take({}), std::logic_error);
+}
+
 }  // namespace
 }  // namespace perfmill::testing
