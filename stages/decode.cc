@@ -261,8 +261,8 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
     return;
   }
   if (!chunk.decoded->latest_sample || !context.shards_samples()) return;
-  // Mapping pages again costs little, and decoding them again more.
-  chunk.bytes.unmap();
+  // Unmapping pages interrupts the other cores, and decoding them again costs more still.
+  if (waiting_bytes > context.tuning.waiting_budget / 2) chunk.bytes.unmap();
   if (waiting_bytes > context.tuning.waiting_budget) {
     context.waiting_bytes -= chunk.bytes.size();
     chunk.bytes.park(context.spill);

@@ -15,11 +15,15 @@ class MappedPages {
 
   // Both only advise: the bytes can be read at any time.
   void map(Bytes part);
+  // `part` may reach into the next chunk.
   void unmap_soon(Bytes part);
 
  private:
+  std::vector<Bytes> take_unwanted_runs();
+
   const size_t chunks_at_once_;
   std::mutex mutex_;
+  std::vector<const char*> in_use_;  // the starts of chunks
   std::vector<Bytes> unwanted_;
 };
 
