@@ -26,7 +26,8 @@ void group_equal(size_t count, const Hash& hash_of, const Equal& equal, const Vi
   if (count > UINT32_MAX) fail("more than {} distinct rows", UINT32_MAX);
 
   const Buffer<uint64_t> hashes = tabulate<uint64_t>(count, hash_of);
-  const size_t range_count = std::min<size_t>(count / items_per_range + 1, 1024);
+  const size_t range_count =
+      std::min<size_t>(std::max(count / items_per_range, std::min<size_t>(count / 2048, 15)) + 1, 1024);
   Buckets<Item> ranges = deal<Item>(
       count, range_count, [&](size_t index) { return (hashes[index] >> 32) * range_count >> 32; },
       [&](size_t index) { return Item{static_cast<uint32_t>(hashes[index]), static_cast<uint32_t>(index)}; });

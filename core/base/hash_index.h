@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/base/buffer.h"
 #include "core/base/prefetch.h"
 
 namespace perfmill {
@@ -63,7 +64,7 @@ class HashIndex {
   size_t next(size_t index) const { return (index + 1) & (slots_.size() - 1); }
 
   [[gnu::noinline]] void grow() {
-    std::vector<Slot> old(2 * slots_.size());
+    decltype(slots_) old(2 * slots_.size());
     old.swap(slots_);
     for (const Slot& slot : old) {
       if (slot.tag == 0) continue;
@@ -73,7 +74,7 @@ class HashIndex {
     }
   }
 
-  std::vector<Slot> slots_;
+  std::vector<Slot, LargePageAllocator<Slot>> slots_;
   size_t size_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory_resource>
 
+#include "core/base/buffer.h"
 #include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/base/prefetch.h"
@@ -147,7 +148,7 @@ class Interner {
 
   std::array<Stripe, size_t{1} << stripe_bits> stripes_;
   std::array<std::atomic<const Table*>, size_t{1} << stripe_bits> tables_{};
-  alignas(cache_line) tbb::concurrent_vector<Value, std::allocator<Value>> values_;
+  alignas(cache_line) tbb::concurrent_vector<Value, LargePageAllocator<Value>> values_;
 };
 
 // Its strings end in a NUL, for the C libraries that want one.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/buffer.h"
 #include "core/base/prefetch.h"
 
 namespace perfmill {
@@ -70,24 +71,11 @@ class PerWorker {
   std::vector<std::unique_ptr<Value>> values_ = std::vector<std::unique_ptr<Value>>(worker_count());
 };
 
-// A vector whose elements start uninitialised, so that no single thread has to touch them all.
-template <class Value>
-struct UninitializedAllocator : std::allocator<Value> {
-  template <class Other>
-  struct rebind {  // NOLINT(readability-identifier-naming): the standard names it
-    using other = UninitializedAllocator<Other>;
-  };
-  template <class Other>
-    requires std::is_trivially_copyable_v<Other>
-  void construct(Other* /*place*/) {}
-};
-template <class Value>
-using Buffer = std::vector<Value, UninitializedAllocator<Value>>;
-
 template <class Value, class Make>
 Buffer<Value> tabulate(size_t count, const Make& make) {
   Buffer<Value> values(count);
-  for_each_index(count, 4096, [&](size_t index) { values[index] = make(index); });
+  for_each_index(count, std::clamp<size_t>(count / 16, 1024, 4096),
+                 [&](size_t index) { values[index] = make(index); });
   return values;
 }
 

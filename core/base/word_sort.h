@@ -111,7 +111,7 @@ class WordSort {
   };
 
   std::vector<uint32_t> choose_splitters(size_t count) const {
-    constexpr size_t items_per_bucket = 4096;
+    constexpr size_t items_per_bucket = 512;
     constexpr size_t oversampling = 4;
     const size_t bucket_count = std::min({count / items_per_bucket, 32 * worker_count(), size_t{1024}});
     std::vector<uint32_t> sample(bucket_count * oversampling);

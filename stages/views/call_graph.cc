@@ -159,16 +159,13 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
       batch.push_back(entries[wanted[last++]]);
     PerWorker<Pieces> collected;
     const TreeFinder finder(grouping_, batch);
-    for_each_block(stacks_->size(), 4096, [&](size_t begin, size_t end) {
+    for_each_block(stacks_->size(), 1024, [&](size_t begin, size_t end) {
       collect_pieces(finder, batch.front()->event, begin, end, collected.local(batch.size()));
     });
     const std::vector<Pieces*> pieces = collected.all();
     trees_.clear();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];
-    // In order, so that the heaviest trees fill the memo for the rest.
-    std::atomic<size_t> next{0};
-    for_each_index(batch.size(), 1, [&](size_t /*any*/) {
-      const size_t index = next++;
+    for_each_index(batch.size(), 1, [&](size_t index) {
       trees_.at(wanted[first + index]) =
           build(*batch[index], index, pieces, has_small_trees ? &memo : nullptr);
     });

@@ -112,7 +112,7 @@ void ColumnLayout::add_key(const SortKey& key) {
 
 void ColumnLayout::fit(const Table& table) {
   PerWorker<std::vector<size_t>> widths;
-  for_each_block(table.size(), 4096, [&](size_t begin, size_t end) {
+  for_each_block(table.size(), 256, [&](size_t begin, size_t end) {
     std::vector<size_t> longest = widths.local(cells_.size());
     std::string text;
     for (size_t line = begin; line < end; ++line) {

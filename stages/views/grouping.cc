@@ -35,7 +35,7 @@ bool is_same_key(const Entry& left, const Entry& right) {
 class Grouping::Accumulator {
  public:
   struct Claim {
-    Entry* entry;     // others than its owner may only prefetch it
+    Entry* entry;     // only for its owner to read
     uint32_t worker;  // from 1; 0 while nobody has claimed the class
   };
 
@@ -101,8 +101,10 @@ class Grouping::Accumulator {
       prefetch_line(&claims_[grouping_.class_of(frame)]);
     });
     for_frames_of(index + 1, [&](FrameId frame, uint32_t, uint64_t) {
-      prefetch_line(
-          std::atomic_ref(claims_[grouping_.class_of(frame)].entry).load(std::memory_order_relaxed));
+      // Another worker's entry would be taken from under its hands.
+      Claim& claim = claims_[grouping_.class_of(frame)];
+      if (std::atomic_ref(claim.worker).load(std::memory_order_relaxed) == worker_)
+        prefetch_line(claim.entry);
     });
   }
 
@@ -157,8 +159,7 @@ class Grouping::Accumulator {
     const std::atomic_ref owner(claim.worker);
     uint32_t worker = owner.load(std::memory_order_relaxed);
     if (worker == 0 && owner.compare_exchange_strong(worker, worker_, std::memory_order_relaxed)) {
-      std::atomic_ref(claim.entry).store(claimed.emplace_back(add(visit)), std::memory_order_relaxed);
-      return claimed.back();
+      return claim.entry = claimed.emplace_back(add(visit));
     }
     if (worker == worker_ && is_same_key(*claim.entry, visit)) return claim.entry;
     return index_.find_or_add(
@@ -256,7 +257,7 @@ void Grouping::classify_rows(std::span<const SortKey* const> keys) {
 void Grouping::accumulate() {
   auto claims = tabulate<Accumulator::Claim>(class_limit(), [](size_t) { return Accumulator::Claim{}; });
   PerWorker<Accumulator> accumulators;
-  for_each_block(rows_.size(), 2048,
+  for_each_block(rows_.size(), 1024,
                  [&](size_t begin, size_t end) { accumulators.local(*this, claims).add_rows(begin, end); });
 
   std::vector<Buffer<Entry*>> parts;

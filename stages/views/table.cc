@@ -67,7 +67,7 @@ void Table::sort(std::span<const Order> orders) {
     texts.use(id);
     return uint64_t{raw(id)};
   };
-  for_each_index(size(), 4096, [&](size_t index) {
+  for_each_index(size(), 512, [&](size_t index) {
     prefetch_after(index);
     const Line line = (*this)[index];
     uint64_t* word = &words[index * width];
