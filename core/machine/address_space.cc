@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -13,14 +14,13 @@ constexpr uint32_t shortest_indexed_span = 32;
 
 }  // namespace
 
-MapVersion::MapVersion(std::shared_ptr<const MapVersion> previous, const Map* map, Moment since,
-                       uint32_t serial)
+MapVersion::MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial)
     : map_(map ? *map : Map{}),
       exec_count_((previous ? previous->exec_count_ : 0) + (map ? 0 : 1)),
       depth_(map ? 1 + (previous ? previous->depth_ : 0) : 0),
       serial_(serial),
-      previous_(std::move(previous)),
-      before_span_(previous_.get()),
+      previous_(previous),
+      before_span_(previous_),
       since_(since) {
   const auto is_in_span = [&](const MapVersion& other) {
     if (map) return other.depth_ > depth_ - span();
@@ -29,26 +29,17 @@ MapVersion::MapVersion(std::shared_ptr<const MapVersion> previous, const Map* ma
   while (before_span_ && is_in_span(*before_span_)) before_span_ = before_span_->before_span_;
 }
 
-MapVersion::~MapVersion() {
-  delete index_.load();
-  // In a loop, since half a million nested destructors would overflow the stack.
-  while (previous_.use_count() == 1) {
-    const std::shared_ptr<const MapVersion> doomed = std::move(previous_);
-    previous_ = doomed->previous_;
-  }
-}
-
 const Map* MapVersion::find(Address address, Reach reach, Extent& extent) const {
   for (const MapVersion* version = this; version;) {
     const Map* map = nullptr;
     if (version->depth_ == 0) {
       if (std::exchange(reach, Reach::since_exec) == Reach::since_exec) break;
-      version = version->previous_.get();
+      version = version->previous_;
     } else if (version->span() < shortest_indexed_span) {
       extent.cut_at(version->map_.start, address);
       extent.cut_at(version->map_.end, address);
       if (version->map_.contains(address)) map = &version->map_;
-      version = version->previous_.get();
+      version = version->previous_;
     } else {
       map = version->find_in_span(address, extent);
       version = version->before_span_;
@@ -63,18 +54,19 @@ const MapVersion* MapVersion::as_of(Moment moment, Validity& validity) const {
   while (version && version->since_ > moment) {
     validity.end_by(version->since_);
     const MapVersion* far = version->before_span_;
-    version = far && far->since_ > moment ? far : version->previous_.get();
+    version = far && far->since_ > moment ? far : version->previous_;
   }
   if (version) validity.start_by(version->since_);
   return version;
 }
 
 const Map* MapVersion::find_in_span(Address address, Extent& extent) const {
-  const Index* index = index_.load(std::memory_order_acquire);
+  const std::atomic_ref shared(index_);
+  const Index* index = shared.load(std::memory_order_acquire);
   if (!index) {
     // Two threads may both build it; neither waits, and the loser's copy is dropped.
     auto built = std::make_unique<const Index>(make_index(span()));
-    if (index_.compare_exchange_strong(index, built.get(), std::memory_order_acq_rel))
+    if (shared.compare_exchange_strong(index, built.get(), std::memory_order_acq_rel))
       index = built.release();
   }
   const auto after = std::ranges::upper_bound(*index, address, {}, &Piece::start);
@@ -89,7 +81,7 @@ const Map* MapVersion::find_in_span(Address address, Extent& extent) const {
 // Sweeps up through the addresses, keeping the maps that have begun in a heap, newest on top.
 MapVersion::Index MapVersion::make_index(uint32_t count) const {
   std::vector<const MapVersion*> versions;
-  for (const MapVersion* version = this; versions.size() < count; version = version->previous_.get())
+  for (const MapVersion* version = this; versions.size() < count; version = version->previous_)
     versions.push_back(version);
   std::ranges::sort(versions, {}, [](const MapVersion* version) { return version->map_.start; });
 
@@ -120,6 +112,43 @@ std::vector<Map> MapVersion::visible_maps() const {
     std::tie(part.start, part.end, part.offset) = std::tuple(start, end, map->offset_of(start));
   }
   return maps;
+}
+
+// Versions are made and freed together, since another core has mostly had them in between.
+struct AddressSpace::Block {
+  Block(std::shared_ptr<Block> before, size_t capacity) : previous(std::move(before)) {
+    versions.reserve(capacity);
+  }
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+  ~Block() {
+    for (const MapVersion& version : std::span(versions).first(indexable)) delete version.index_;
+    // In a loop, since a long chain of nested destructors would overflow the stack.
+    while (previous.use_count() == 1) {
+      const std::shared_ptr<Block> doomed = std::move(previous);
+      previous = doomed->previous;
+    }
+  }
+
+  std::shared_ptr<Block> previous;
+  std::vector<MapVersion> versions;  // never beyond its first capacity, so that none moves
+  size_t indexable = 0;              // no later version can have an index
+};
+
+void AddressSpace::make_room(size_t count) {
+  constexpr size_t most_room_unasked = 256;
+  const size_t filled = has_own_block_ ? block_->versions.size() : 0;
+  if (has_own_block_ && filled + count <= block_->versions.capacity()) return;
+  block_ =
+      std::make_shared<Block>(std::move(block_), std::max(count, std::min(2 * filled, most_room_unasked)));
+  has_own_block_ = true;
+}
+
+void AddressSpace::push(const Map* map, Moment since, uint32_t serial) {
+  make_room(1);
+  const MapVersion& version = block_->versions.emplace_back(newest(), map, since, serial);
+  if (version.span() >= shortest_indexed_span) block_->indexable = block_->versions.size();
+  newest_.store(&version, std::memory_order_release);
 }
 
 }  // namespace perfmill

@@ -52,10 +52,7 @@ struct Extent {
 class MapVersion {
  public:
   // Without a map, the empty version that an exec starts.
-  MapVersion(std::shared_ptr<const MapVersion> previous, const Map* map, Moment since, uint32_t serial);
-  MapVersion(const MapVersion&) = delete;
-  MapVersion& operator=(const MapVersion&) = delete;
-  ~MapVersion();
+  MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial);
 
   enum class Reach : uint8_t { since_exec, into_previous_program };
   // Narrows `extent` to where the answer holds.
@@ -71,6 +68,8 @@ class MapVersion {
   std::vector<Map> visible_maps() const;
 
  private:
+  friend class AddressSpace;
+
   struct Piece {
     Address start;
     Address end;
@@ -86,10 +85,10 @@ class MapVersion {
   uint32_t exec_count_;
   uint32_t depth_;  // maps since the last exec
   uint32_t serial_;
-  mutable std::shared_ptr<const MapVersion> previous_;
+  const MapVersion* previous_;
   const MapVersion* before_span_ = nullptr;
   Moment since_;
-  mutable std::atomic<const Index*> index_{nullptr};
+  mutable const Index* index_ = nullptr;  // set atomically, and freed with its block
 };
 
 // One thread at a time appends, in replay order, while any number read.
@@ -97,7 +96,7 @@ class AddressSpace {
  public:
   AddressSpace() = default;
   // A forked process starts from its parent's current version.
-  explicit AddressSpace(const AddressSpace* parent) : owned_(parent->owned_), newest_(owned_.get()) {}
+  explicit AddressSpace(const AddressSpace* parent) : block_(parent->block_), newest_(parent->newest()) {}
 
   void add(const Map& map, Moment since, uint32_t serial) { push(&map, since, serial); }
   void exec(Moment since, uint32_t serial) { push(nullptr, since, serial); }
@@ -111,12 +110,13 @@ class AddressSpace {
  private:
   friend class PendingMaps;
 
-  void push(const Map* map, Moment since, uint32_t serial) {
-    owned_ = std::make_shared<const MapVersion>(std::move(owned_), map, since, serial);
-    newest_.store(owned_.get(), std::memory_order_release);
-  }
+  struct Block;
 
-  std::shared_ptr<const MapVersion> owned_;
+  void make_room(size_t count);
+  void push(const Map* map, Moment since, uint32_t serial);
+
+  std::shared_ptr<Block> block_;  // the newest, which holds on to the others
+  bool has_own_block_ = false;
   std::atomic<const MapVersion*> newest_{nullptr};
   std::optional<uint32_t> pending_queue_;  // where PendingMaps has its changes, if it has any
 };

@@ -20,10 +20,12 @@ void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_
   change.next = none;
   change.is_exec = map == nullptr;
   if (space.pending_queue_) {
-    changes_[std::exchange(queues_[*space.pending_queue_].last, index)].next = index;
+    Queue& queue = queues_[*space.pending_queue_];
+    changes_[std::exchange(queue.last, index)].next = index;
+    ++queue.size;
   } else {
     space.pending_queue_ = static_cast<uint32_t>(queues_.size());
-    queues_.push_back({&space, index, index});
+    queues_.push_back({&space, index, index, 1});
   }
   // A recording without rounds gives them all at once. In portions they stay in the cache.
   constexpr size_t most_pending = 8192;
@@ -32,10 +34,10 @@ void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_
 
 void PendingMaps::apply(Queue& queue) const {
   if (queue.first == none) return;
+  queue.space->make_room(queue.size);
   for (; queue.first != none; queue.first = changes_[queue.first].next) {
     const Change& change = changes_[queue.first];
-    change.is_exec ? queue.space->exec(change.since, change.serial)
-                   : queue.space->add(change.map, change.since, change.serial);
+    queue.space->push(change.is_exec ? nullptr : &change.map, change.since, change.serial);
   }
   queue.space->pending_queue_.reset();
 }

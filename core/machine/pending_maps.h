@@ -30,6 +30,7 @@ class PendingMaps {
     AddressSpace* space;
     uint32_t first;
     uint32_t last;
+    uint32_t size;
   };
 
   void apply(Queue& queue) const;

@@ -95,6 +95,25 @@ TEST(AddressSpace, AVeryLongHistoryIsSearchedAndFreedWithoutRecursion) {
   EXPECT_EQ(space.newest()->find(Address{3}, MapVersion::Reach::since_exec, extent)->start, Address{3});
 }
 
+TEST(AddressSpace, ALongLineOfForksOutlivesItsParentsAndSeesNoneOfTheirLaterMaps) {
+  auto space = std::make_unique<AddressSpace>();
+  const auto add = [](AddressSpace& to, uint32_t index, uint64_t offset) {
+    to.add({Address{index}, Address{index + 1}, FileOffset{offset}, some_dso()}, moment_at(index), index);
+  };
+  for (uint32_t index = 2; index <= 400'000; index += 2) {
+    add(*space, index, 1);
+    add(*space, index + 1, 1);
+    auto child = std::make_unique<AddressSpace>(space.get());
+    add(*space, index + 1, 2);
+    space = std::move(child);
+  }
+  for (const uint64_t address : {2U, 3U, 1001U, 400'001U}) {
+    Extent extent;
+    EXPECT_EQ(space->newest()->find(Address{address}, MapVersion::Reach::since_exec, extent)->offset,
+              FileOffset{1});
+  }
+}
+
 TEST(Machine, AForkCopiesNoMap) {
   VersionCounter versions;
   Machine machine(4, versions);
