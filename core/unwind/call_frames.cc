@@ -101,7 +101,10 @@ void point_libdw_to_index(ElfFile& file) {
 }  // namespace
 
 CallFrames::CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame)
-    : runtime_(std::move(runtime)), debug_frame_(debug_frame) {
+    : runtime_(std::move(runtime)), debug_frame_(debug_frame), readers_([this] {
+        const std::lock_guard lock(runtime_->setup_mutex());
+        return Reader{open_eh_frame(*runtime_)};
+      }) {
   point_libdw_to_index(*runtime_);
 }
 
@@ -120,23 +123,21 @@ const UnwindRule* CallFrames::rule_at(ElfAddress address) {
   tbb::spin_mutex::scoped_lock lock(stripe.mutex);
   if (const auto known = stripe.rules.find(address); known != stripe.rules.end()) return known->second;
   lock.release();
-  std::optional<UnwindRule> rule = read_rule(address);
+  const UnwindRule* rule = read_rule(address);
   lock.acquire(stripe.mutex);
-  return stripe.rules[address] = rule ? &*stripe.distinct.insert(std::move(*rule)).first : nullptr;
+  return stripe.rules[address] = rule;
 }
 
-std::optional<UnwindRule> CallFrames::read_rule(ElfAddress address) {
+const UnwindRule* CallFrames::read_rule(ElfAddress address) {
   constexpr uint8_t x86_register_count = 17;
   const uint8_t register_count =
       runtime_->header().e_machine == EM_X86_64 ? x86_register_count : max_registers;
-  const auto eh_frame = eh_frames_.borrow([&] {
-    const std::lock_guard lock(runtime_->setup_mutex());
-    return std::make_unique<CfiTable>(open_eh_frame(*runtime_));
-  });
-  std::optional<UnwindRule> rule = rule_in(eh_frame->get(), address, register_count);
+  Reader& reader = readers_.local();
+  std::optional<UnwindRule> rule = rule_in(reader.eh_frame.get(), address, register_count);
   if (!rule && debug_frame_)
     rule = rule_in(dwarf_getcfi(debug_frame_->borrow()->dwarf.get()), address, register_count);
-  return rule ? rule : stub_rule(*runtime_, address);
+  if (!rule) rule = stub_rule(*runtime_, address);
+  return rule ? &*reader.distinct.insert(std::move(*rule)).first : nullptr;
 }
 
 }  // namespace perfmill

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_set.h>
+#include <oneapi/tbb/enumerable_thread_specific.h>
 #include <oneapi/tbb/spin_mutex.h>
 
 #include "core/symbols/dwarf_file.h"
@@ -27,14 +28,18 @@ class CallFrames {
   struct alignas(64) Stripe {
     tbb::spin_mutex mutex;
     absl::flat_hash_map<ElfAddress, const UnwindRule*> rules;
+  };
+  // A libdw handle serves one thread at a time.
+  struct Reader {
+    CfiTable eh_frame;
     absl::node_hash_set<UnwindRule, RuleHash> distinct;  // few, so they stay in the cache
   };
 
-  std::optional<UnwindRule> read_rule(ElfAddress address);
+  const UnwindRule* read_rule(ElfAddress address);
 
   std::shared_ptr<ElfFile> runtime_;
   DwarfFile* debug_frame_;
-  Pool<CfiTable> eh_frames_;
+  tbb::enumerable_thread_specific<Reader> readers_;
   std::array<Stripe, 16> stripes_;
 };
 
