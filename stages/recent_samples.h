@@ -63,12 +63,12 @@ class RecentSamples {
   }
 
   void end_batch() {
-    constexpr size_t longest_rest = 15;
+    constexpr size_t longest_rest = 31;
     if (batches_to_rest_ > 0) {
       --batches_to_rest_;
     } else {
       batches_to_rest_ = last_rest_ =
-          std::exchange(lead_, 0) >= 0 ? 0 : std::min(2 * last_rest_ + 1, longest_rest);
+          std::exchange(lead_, 0) >= 0 ? 0 : std::min(4 * last_rest_ + 1, longest_rest);
     }
   }
 
