@@ -37,14 +37,17 @@ endif()
 
 find_package(TBB 2021.8 REQUIRED)
 find_package(mimalloc REQUIRED)
-find_package(absl REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(pugixml REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma libtraceevent)
 find_library(libiberty iberty REQUIRED)
+# Abseil is eight small libraries, which take longer to load than to use. So these are linked in where they can be.
+list(PREPEND CMAKE_FIND_LIBRARY_SUFFIXES .a)
+pkg_check_modules(abseil REQUIRED IMPORTED_TARGET absl_btree absl_flat_hash_map absl_flat_hash_set absl_node_hash_map absl_strings)
+pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
+list(POP_FRONT CMAKE_FIND_LIBRARY_SUFFIXES)
 
 function(perfmill_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
@@ -54,9 +57,9 @@ function(perfmill_library name)
 endfunction()
 
 perfmill_library(core TBB::tbb fmt::fmt nlohmann_json::nlohmann_json PkgConfig::system_libraries ${libiberty}
-                 absl::btree absl::flat_hash_map absl::flat_hash_set absl::node_hash_map absl::strings)
+                 PkgConfig::abseil)
 target_include_directories(perfmill_core PUBLIC ${PROJECT_SOURCE_DIR})
-perfmill_library(stages perfmill_core pugixml::pugixml)
+perfmill_library(stages perfmill_core PkgConfig::pugixml)
 # Scripts and pages that views embed, as raw string literals.
 file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} stages/views/assets/*)
 foreach(asset IN LISTS assets)
