@@ -42,7 +42,7 @@ int main(int argc, char** argv) try {
   }
   fmt::print("Usage: perfmill-generate [OPTIONS] >FILE\n\n");
   for (const Options::Listed& option : options.listed())
-    fmt::print("  {:<18}{}\n", option.names + ' ' + option.value, option.help);
+    fmt::print("  {:<16}  {}\n", option.names + ' ' + option.value, option.help);
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "perfmill-generate: %s\n", error.what());
