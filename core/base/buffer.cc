@@ -4,10 +4,12 @@
 
 namespace perfmill {
 
-void prefer_large_pages(void* block, size_t bytes) {
+void prefer_large_pages(std::span<std::byte> block) {
   constexpr size_t large_page = size_t{2} << 20;
-  if (std::align(large_page, large_page, block, bytes))
-    madvise(block, bytes / large_page * large_page, MADV_HUGEPAGE);
+  void* start = block.data();
+  size_t bytes = block.size();
+  if (std::align(large_page, large_page, start, bytes))
+    madvise(start, bytes / large_page * large_page, MADV_HUGEPAGE);
 }
 
 }  // namespace perfmill

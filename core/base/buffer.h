@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <type_traits>
 #include <vector>
 
@@ -9,7 +10,7 @@ namespace perfmill {
 
 // Only advises. mimalloc maps a huge block by itself, and with small pages unless its size happens to be
 // round.
-void prefer_large_pages(void* block, size_t bytes);
+void prefer_large_pages(std::span<std::byte> block);
 
 template <class Value>
 struct LargePageAllocator {
@@ -22,7 +23,8 @@ struct LargePageAllocator {
   Value* allocate(size_t count) {
     constexpr size_t huge = size_t{8} << 20;
     Value* block = std::allocator<Value>().allocate(count);
-    if (count >= huge / sizeof(Value)) prefer_large_pages(block, count * sizeof(Value));
+    if (const auto bytes = std::as_writable_bytes(std::span(block, count)); bytes.size() >= huge)
+      prefer_large_pages(bytes);
     return block;
   }
   void deallocate(Value* block, size_t count) { std::allocator<Value>().deallocate(block, count); }
