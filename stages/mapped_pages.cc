@@ -28,14 +28,17 @@ std::vector<Bytes> MappedPages::take_unwanted_runs() {
   std::vector<Bytes> runs;
   std::ranges::sort(unwanted_, {}, &Bytes::data);
   std::ranges::sort(in_use_);
-  for (auto next = unwanted_.begin(); next != unwanted_.end();) {
-    const char* begin = next->data();
-    const char* end = begin;
-    for (; next != unwanted_.end() && std::less_equal{}(next->data(), end); ++next)
-      end = std::max(end, next->data() + next->size(), std::less{});
+  for (const Bytes part : unwanted_) {
+    const char* begin = part.data();
+    const char* end = begin + part.size();
     // Cutting into a large page of the next chunk would cost another interrupt, and a fault.
-    if (const auto used = std::ranges::upper_bound(in_use_, std::prev(next)->data()); used != in_use_.end())
+    if (const auto used = std::ranges::upper_bound(in_use_, begin); used != in_use_.end())
       end = std::min(end, *used, std::less{});
+    if (!runs.empty() && std::less_equal{}(begin, std::to_address(runs.back().end()))) {
+      begin = runs.back().data();
+      end = std::max(end, std::to_address(runs.back().end()), std::less{});
+      runs.pop_back();
+    }
     runs.emplace_back(begin, end);
   }
   unwanted_.clear();
