@@ -95,10 +95,15 @@ void FrameResolver::look_up_fields() {
 }
 
 void FrameResolver::find_symbols() {
+  const bool loads_binaries = plan_.names_symbols();
+  for (Miss& miss : misses_) {
+    places_.find_map(miss.place);
+    if (loads_binaries && miss.place.dso) miss.place.dso->load_unless_claimed();
+  }
   for (Miss& miss : misses_) {
     FrameDetail detail = miss.sampled ? plan_.own_frame : (miss.field ? plan_.field_frames : FrameDetail{});
     if (miss.is_in_stack()) detail.add(plan_.stack_frames);
-    places_.find_binary(miss.place, detail);
+    PlaceFinder::find_binary(miss.place, detail);
     if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.offset));
   }
   for (const Miss& miss : misses_)
@@ -164,7 +169,8 @@ void FrameResolver::answer_misses() {
 uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address) {
   const FrameDetail detail = plan_.stack_frames;
   Place place{scope, address};
-  places_.find_binary(place, detail);
+  places_.find_map(place);
+  PlaceFinder::find_binary(place, detail);
   PlaceFinder::find_symbol(place);
   const Frame outer = places_.describe(place, detail);
   const auto [known, is_new] = inline_starts_.try_emplace(

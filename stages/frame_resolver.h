@@ -60,7 +60,8 @@ class FrameResolver {
 
   bool is_mapped(const AddressScope& scope, Address address) {
     Place place{scope, address};
-    places_.find_binary(place, {});
+    places_.find_map(place);
+    PlaceFinder::find_binary(place, {});
     return place.dso != nullptr;
   }
 

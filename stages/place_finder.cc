@@ -67,6 +67,7 @@ StringId PlaceFinder::function_name(std::string_view mangled) {
 
 CodeInfo PlaceFinder::code_at(const AddressScope& scope, Address address) {
   Place place{scope, address};
+  find_map(place);
   find_binary(place, {});
   if (!place.dso) return {};
   const DsoKind kind = place.dso->spec().kind;

@@ -13,6 +13,7 @@ struct Place {
   Dso* dso = nullptr;
   FileOffset offset{};
   CacheKey key{};
+  bool only_where_named = false;
   const SymbolTable* symbols = nullptr;
   const SymbolTable::Range* symbol = nullptr;
 };
@@ -26,14 +27,17 @@ class PlaceFinder {
     return placements_.find(scope, address).key_of(address);
   }
 
-  // The two steps that fill in a place. The first loads its binary's symbols if `detail` needs them.
-  void find_binary(Place& place, FrameDetail detail) {
+  // The three steps that fill in a place. The second loads its binary's symbols if `detail` needs them.
+  void find_map(Place& place) {
     const Placement& placement = placements_.find(place.scope, place.address);
     place.dso = placement.dso;
     place.offset = placement.offset_of(place.address);
     place.key = placement.key_of(place.address);
+    place.only_where_named = placement.only_where_named;
+  }
+  static void find_binary(Place& place, FrameDetail detail) {
     // Only the kernel has such a map, and its offsets are its addresses, as they are where nothing is mapped.
-    if (placement.only_where_named && !place.dso->symbols().range_at(place.offset)) place.dso = nullptr;
+    if (place.only_where_named && !place.dso->symbols().range_at(place.offset)) place.dso = nullptr;
     place.symbols = place.dso && detail.has(FrameDetail::symbols) ? &place.dso->symbols() : nullptr;
   }
   static void find_symbol(Place& place) {

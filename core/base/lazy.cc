@@ -14,6 +14,7 @@ Once::Once() : flag_(std::make_unique<Flag>()) {}
 Once::~Once() = default;
 
 void Once::run_or_wait(absl::FunctionRef<void()> function) {
+  claim();
   Timings* timings = StageTimer::current().timings;
   const StageTimer waiting(timings, Stage::lock_wait);
   tbb::collaborative_call_once(flag_->flag, [&] {

@@ -20,10 +20,16 @@ class Once {
     if (!done_.load(std::memory_order_acquire)) run_or_wait(function);
   }
 
+  // True for the first to ask, which should then run() it. The others can do other work first.
+  bool claim() {
+    return !is_claimed_.load(std::memory_order_relaxed) && !is_claimed_.exchange(true, std::memory_order_relaxed);
+  }
+
  private:
   struct Flag;
   void run_or_wait(absl::FunctionRef<void()> function);
 
+  std::atomic<bool> is_claimed_{false};
   std::atomic<bool> done_{false};
   std::unique_ptr<Flag> flag_;
 };
@@ -37,6 +43,8 @@ class Lazy {
     once_.run([&] { value_ = make(); });
     return *value_;
   }
+
+  bool claim() { return once_.claim(); }
 
  private:
   Once once_;

@@ -35,6 +35,10 @@ class Dso {
   DsoId id();
 
   const SymbolTable& symbols();
+  // Returns at once if another thread is at it, so that threads that need the same binaries share them out.
+  void load_unless_claimed() {
+    if (loaded_.claim()) loaded();
+  }
 
   std::optional<ElfAddress> address_of(FileOffset offset);
   // Null if the binary has no DWARF.
