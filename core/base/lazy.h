@@ -22,7 +22,8 @@ class Once {
 
   // True for the first to ask, which should then run() it. The others can do other work first.
   bool claim() {
-    return !is_claimed_.load(std::memory_order_relaxed) && !is_claimed_.exchange(true, std::memory_order_relaxed);
+    return !is_claimed_.load(std::memory_order_relaxed) &&
+           !is_claimed_.exchange(true, std::memory_order_relaxed);
   }
 
  private:

@@ -11,9 +11,11 @@ uint64_t hash_of(uint64_t hash, const KeyValue& value) {
   return hash_combine(hash_combine(hash, uint64_t{raw(value.text)} << 32 | raw(value.scope)), value.number);
 }
 
-uint64_t hash_of(const Entry& entry) {
-  return hash_combine(hash_combine(entry.event, entry.context), entry.frame_class);
+uint64_t hash_of(uint32_t event, uint32_t context, uint32_t frame_class) {
+  return hash_combine(hash_combine(event, context), frame_class);
 }
+
+uint64_t hash_of(const Entry& entry) { return hash_of(entry.event, entry.context, entry.frame_class); }
 
 void take_earliest(Entry& entry, const Entry& from) {
   std::tie(entry.first_time, entry.source, entry.row, entry.frame) =
@@ -48,27 +50,19 @@ class Grouping::Accumulator {
   // Neighbouring rows were sampled at about the same time, and share most of their callers. Those
   // entries stay open, and get the period of all the rows that passed meanwhile when they close.
   void add_rows(size_t begin, size_t end) {
-    const Selection& rows = grouping_.rows_;
-    for (size_t index = begin; index < end; ++index) {
-      if (index + 8 < rows.size()) rows.prefetch_row(index + 8);
-      if (recent_.is_large() && index + 5 < end) prefetch_entries(index);
-      const Row& row = rows[index];
-      Entry visit{.first_time = row.first.time,
-                  .source = &row,
-                  .row = static_cast<uint32_t>(index),
-                  .event = row.event,
-                  .context = grouping_.contexts_[index]};
-      if (grouping_.options_.children) enter_stack(visit, index > begin ? shared_callers(index) : 0);
-      Entry& own = entry_for(visit, row.own_frame());
-      own.period += row.period;
-      own.samples += row.samples;
-      if (grouping_.options_.rare_sums) add_rare_sums(row, writable_rare_sums(own));
-      if (own.is_open == 0) {
-        own.children += row.period;
-        ++own.row_count;
+    // Frames that never come back keep that cache small, but their lookups are as cold.
+    const bool is_cold = 2 * std::exchange(recent_misses_, 0) > end - begin || recent_.is_large();
+    std::array<size_t, batch_rows> shared{};
+    for (size_t first = begin; first < end; first += batch_rows) {
+      const size_t count = std::min(batch_rows, end - first);
+      for (size_t index = first; grouping_.options_.children && index < first + count; ++index)
+        shared[index - first] = index > begin ? shared_callers(index) : 0;
+      if (is_cold) prefetch_entries(first, std::span(shared).first(count));
+      for (size_t index = first; index < first + count; ++index) {
+        if (index + batch_rows + 4 < grouping_.rows_.size())
+          grouping_.rows_.prefetch_row(index + batch_rows + 4);
+        add_row(index, shared[index - first]);
       }
-      passed_period_ += row.period;
-      ++passed_rows_;
     }
     close_from(0);
   }
@@ -77,6 +71,8 @@ class Grouping::Accumulator {
   Buffer<Entry*> others;
 
  private:
+  static constexpr size_t batch_rows = 16;
+
   struct Open {
     Entry* entry;
     size_t depth;
@@ -84,28 +80,71 @@ class Grouping::Accumulator {
 
   static uint64_t recent_key(uint32_t context, FrameId frame) { return uint64_t{context} << 32 | raw(frame); }
 
-  // The steps of entry_for(), for the innermost frames of the rows that come next.
-  void prefetch_entries(size_t index) {
-    const auto for_frames_of = [&](size_t ahead, const auto& step) {
-      const Row& row = grouping_.rows_[ahead];
-      const size_t count = grouping_.options_.children ? std::min<size_t>(row.frame_count, 12) : 1;
-      for (const FrameId frame : row.frames().first(count))
-        step(frame, row.event + 1, recent_key(grouping_.contexts_[ahead], frame));
+  void add_row(size_t index, size_t shared) {
+    const Row& row = grouping_.rows_[index];
+    Entry visit{.first_time = row.first.time,
+                .source = &row,
+                .row = static_cast<uint32_t>(index),
+                .event = row.event,
+                .context = grouping_.contexts_[index]};
+    if (grouping_.options_.children) enter_stack(visit, shared);
+    Entry& own = entry_for(visit, row.own_frame());
+    own.period += row.period;
+    own.samples += row.samples;
+    if (grouping_.options_.rare_sums) add_rare_sums(row, writable_rare_sums(own));
+    if (own.is_open == 0) {
+      own.children += row.period;
+      ++own.row_count;
+    }
+    passed_period_ += row.period;
+    ++passed_rows_;
+  }
+
+  // The steps of entry_for(), for the innermost frames that these rows do not share with the ones before.
+  void prefetch_entries(size_t first, std::span<const size_t> shared) {
+    constexpr size_t most_frames = 12;
+    struct Lookup {
+      uint32_t event;
+      uint32_t context;
+      FrameId frame;
     };
-    for_frames_of(index + 5, [&](FrameId frame, uint32_t scope, uint64_t key) {
-      prefetch_line(&recent_.slot(scope, key));
-      prefetch_line(&grouping_.frame_classes_[raw(frame)]);
-    });
-    for_frames_of(index + 3, [&](FrameId frame, uint32_t scope, uint64_t key) {
-      prefetch_line(recent_.slot(scope, key).value);
-      prefetch_line(&claims_[grouping_.class_of(frame)]);
-    });
-    for_frames_of(index + 1, [&](FrameId frame, uint32_t, uint64_t) {
+    std::array<Lookup, batch_rows * most_frames> lookups;
+    const auto recent = recent_.table();
+    size_t count = 0;
+    for (size_t index = 0; index < shared.size(); ++index) {
+      const Row& row = grouping_.rows_[first + index];
+      const uint32_t context = grouping_.contexts_[first + index];
+      const size_t frames = grouping_.options_.children ? row.frame_count - shared[index] : 1;
+      for (const FrameId frame : row.frames().first(std::min(frames, most_frames))) {
+        lookups[count++] = {row.event, context, frame};
+        prefetch_line(&recent.slot(row.event + 1, recent_key(context, frame)));
+        prefetch_line(&grouping_.frame_classes_[raw(frame)]);
+      }
+      // Where a sample is its function's first, is_earlier() chooses between these.
+      if (frames > 1 && row.frames()[0] != row.frames()[1])
+        for (const FrameId frame : row.frames().first(2))
+          prefetch_line(&grouping_.rows_.profile().frame(frame).mode);
+    }
+    size_t miss_count = 0;
+    for (const Lookup each : std::span(lookups).first(count)) {
+      const auto& slot = recent.slot(each.event + 1, recent_key(each.context, each.frame));
+      const bool is_known = slot.holds(each.event + 1, recent_key(each.context, each.frame));
+      prefetch_line(is_known ? static_cast<const void*>(slot.value)
+                             : &claims_[grouping_.class_of(each.frame)]);
+      lookups[miss_count] = each;
+      miss_count += is_known ? 0 : 1;
+    }
+    const std::span<const Lookup> misses = std::span(lookups).first(miss_count);
+    const auto hash = [&](const Lookup& each) {
+      return hash_of(each.event, each.context, grouping_.class_of(each.frame));
+    };
+    for (const Lookup& each : misses) index_.prefetch(hash(each));
+    for (const Lookup& each : misses) {
       // Another worker's entry would be taken from under its hands.
-      Claim& claim = claims_[grouping_.class_of(frame)];
-      if (std::atomic_ref(claim.worker).load(std::memory_order_relaxed) == worker_)
-        prefetch_line(claim.entry);
-    });
+      Claim& claim = claims_[grouping_.class_of(each.frame)];
+      const bool is_own = std::atomic_ref(claim.worker).load(std::memory_order_relaxed) == worker_;
+      prefetch_line(index_.likely_match(hash(each), is_own ? claim.entry : nullptr));
+    }
   }
 
   // None if this row could be an entry's earliest where the one before is not.
@@ -154,6 +193,7 @@ class Grouping::Accumulator {
   }
 
   [[gnu::noinline]] Entry* find_or_add(Entry& visit) {
+    ++recent_misses_;
     visit.frame_class = grouping_.class_of(visit.frame);
     Claim& claim = claims_[visit.frame_class];
     const std::atomic_ref owner(claim.worker);
@@ -188,6 +228,7 @@ class Grouping::Accumulator {
   const uint32_t worker_;
   std::pmr::monotonic_buffer_resource& memory_;
   DirectCache<Entry*, 18> recent_;
+  size_t recent_misses_ = 0;  // in the last block of rows
   HashIndex<Entry*> index_;
   std::vector<Open> open_;
   uint64_t passed_period_ = 0;
