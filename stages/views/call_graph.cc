@@ -136,7 +136,6 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
         return has_tree(entries[index]);
       },
       std::identity{});
-  trees_.clear();
   if (wanted.empty()) return use(0, entries.size());
   last_tree_ = wanted.back();
   uint64_t all_pieces = 0;
@@ -163,14 +162,15 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
       collect_pieces(finder, batch.front()->event, begin, end, collected.local(batch.size()));
     });
     const std::vector<Pieces*> pieces = collected.all();
-    trees_.clear();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];
     for_each_index(batch.size(), 1, [&](size_t index) {
       trees_.at(wanted[first + index]) =
           build(*batch[index], index, pieces, has_small_trees ? &memo : nullptr);
     });
     use(first == 0 ? 0 : wanted[first], last == wanted.size() ? entries.size() : wanted[last]);
+    clear_trees(trees_);
   }
+  memo.clear();
 }
 
 // A sample gives its own entry the whole stack, and any other the part from that entry's first

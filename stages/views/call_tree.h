@@ -16,6 +16,15 @@ struct CallNode {
   std::vector<CallNode> children;  // in no particular order
 };
 
+// Empties a map whose values are trees. They have many small nodes, so all threads free them.
+template <class Map>
+void clear_trees(Map& trees) {
+  std::vector<CallNode*> roots;
+  for (auto& [key, root] : trees) roots.push_back(&root);
+  for_each_index(roots.size(), 8, [&](size_t index) { *roots[index] = {}; });
+  trees.clear();
+}
+
 // Subtrees by the set of paths that gave them. The trees of a function and of its only caller are
 // made of the same sets, and much of the work would otherwise go to building those again.
 class SubtreeMemo {
@@ -25,6 +34,7 @@ class SubtreeMemo {
 
   const CallNode* find(const Fingerprint& fingerprint);
   void keep(const Fingerprint& fingerprint, const CallNode& node);
+  void clear() { clear_trees(subtrees_); }
 
  private:
   std::mutex mutex_;
