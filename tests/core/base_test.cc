@@ -2,6 +2,7 @@
 #include "core/base/group_equal.h"
 #include "core/base/hash.h"
 #include "core/base/interner.h"
+#include "core/base/lazy.h"
 #include "core/base/nested_ranges.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
@@ -90,6 +91,23 @@ TEST(Interner, GivesEqualValuesOneIdWhileThreadsMakeItGrow) {
       ASSERT_EQ(strings[ids[index]], fmt::to_string(index % distinct));
     }
   });
+}
+
+TEST(Lazy, IsClaimedByOneThreadAndMadeOnce) {
+  Lazy<size_t> claimed_first;
+  Lazy<size_t> used_first;
+  std::atomic<size_t> claims{0};
+  std::atomic<size_t> makings{0};
+  const auto make = [&] { return std::make_unique<size_t>(++makings); };
+  with_jobs(4, [&] {
+    for_each_index(64, 1, [&](size_t) {
+      claims += claimed_first.claim() ? 1 : 0;
+      EXPECT_EQ(claimed_first.get(make), 1U);
+    });
+    EXPECT_EQ(used_first.get(make), 2U);
+  });
+  EXPECT_EQ(claims, 1U);
+  EXPECT_FALSE(used_first.claim());
 }
 
 TEST(Text, StaysTextInATerminalACellAndAPage) {
