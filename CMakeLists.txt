@@ -81,7 +81,6 @@ endif()
 add_executable(perfmill pipeline/cli/main.cc)
 target_link_libraries(perfmill perfmill_pipeline)
 
-
 option(PERFMILL_DEVELOPMENT "Build the tests and benchmarks too" OFF)
 if(PERFMILL_DEVELOPMENT)
   enable_testing()
@@ -100,6 +99,10 @@ install(FILES ${PROJECT_BINARY_DIR}/perfmill.bash DESTINATION ${CMAKE_INSTALL_DA
 install(DIRECTORY configs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/perfmill)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The program holds these libraries' code, so their notices go with it.
+foreach(package libabsl libcli11 libiberty libprotozero libpugixml libxxhash nlohmann-json3)
+  install(FILES /usr/share/doc/${package}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package} OPTIONAL)
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "perfmill maintainers")
