@@ -168,10 +168,7 @@ void FrameResolver::answer_misses() {
 // Returns where the run starts in inline_runs_.
 uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address) {
   const FrameDetail detail = plan_.stack_frames;
-  Place place{scope, address};
-  places_.find_map(place);
-  PlaceFinder::find_binary(place, detail);
-  PlaceFinder::find_symbol(place);
+  const Place place = places_.place_of(scope, address, detail);
   const Frame outer = places_.describe(place, detail);
   const auto [known, is_new] = inline_starts_.try_emplace(
       {place.dso, place.offset, outer.address, scope.mode()}, static_cast<uint32_t>(inline_runs_.size()));

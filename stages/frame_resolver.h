@@ -59,10 +59,7 @@ class FrameResolver {
   }
 
   bool is_mapped(const AddressScope& scope, Address address) {
-    Place place{scope, address};
-    places_.find_map(place);
-    PlaceFinder::find_binary(place, {});
-    return place.dso != nullptr;
+    return places_.place_of(scope, address, {}).dso != nullptr;
   }
 
  private:

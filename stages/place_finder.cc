@@ -66,9 +66,7 @@ StringId PlaceFinder::function_name(std::string_view mangled) {
 }
 
 CodeInfo PlaceFinder::code_at(const AddressScope& scope, Address address) {
-  Place place{scope, address};
-  find_map(place);
-  find_binary(place, {});
+  const Place place = place_of(scope, address, {});
   if (!place.dso) return {};
   const DsoKind kind = place.dso->spec().kind;
   if (kind != DsoKind::file && kind != DsoKind::vdso) return {.place = CodeInfo::Place::found};

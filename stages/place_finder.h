@@ -27,7 +27,15 @@ class PlaceFinder {
     return placements_.find(scope, address).key_of(address);
   }
 
-  // The three steps that fill in a place. The second loads its binary's symbols if `detail` needs them.
+  Place place_of(const AddressScope& scope, Address address, FrameDetail detail) {
+    Place place{scope, address};
+    find_map(place);
+    find_binary(place, detail);
+    find_symbol(place);
+    return place;
+  }
+
+  // Its three steps, for a batch. The second loads its binary's symbols if `detail` needs them.
   void find_map(Place& place) {
     const Placement& placement = placements_.find(place.scope, place.address);
     place.dso = placement.dso;

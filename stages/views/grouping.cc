@@ -50,7 +50,7 @@ class Grouping::Accumulator {
   // Neighbouring rows were sampled at about the same time, and share most of their callers. Those
   // entries stay open, and get the period of all the rows that passed meanwhile when they close.
   void add_rows(size_t begin, size_t end) {
-    // Frames that never come back keep that cache small, but their lookups are as cold.
+    // Frames that never come back keep recent_ small, but their lookups are as cold.
     const bool is_cold = 2 * std::exchange(recent_misses_, 0) > end - begin || recent_.is_large();
     std::array<size_t, batch_rows> shared{};
     for (size_t first = begin; first < end; first += batch_rows) {
