@@ -1,8 +1,9 @@
 #include "core/symbols/symbol_table.h"
 
+#include <bit>
 #include <tuple>
 
-#include "core/base/group_equal.h"
+#include "core/base/hash_index.h"
 #include "core/base/word_sort.h"
 #include "core/symbols/demangle.h"
 
@@ -47,24 +48,29 @@ void SymbolTable::stretch_and_index() {
   ranges_ = NestedRanges<Aliases>(std::move(ranges));
 }
 
-// Symbols with one name and different addresses get consecutive numbers, from the name's hash.
+// Symbols with one name and different addresses get consecutive numbers, from the name's hash. Few have a
+// namesake, so a sieve of hashes rules out the rest first.
 void SymbolTable::number_namesakes() {
-  const auto hashes = tabulate<uint64_t>(symbols_.size(), [&](size_t index) {
-    if (index + 16 < symbols_.size()) prefetch_lines(symbols_[index + 16].name.data(), 2);
-    return hash_bytes(symbols_[index].name);
-  });
-  overloads_.resize(symbols_.size());
-  Buffer<uint32_t> latest(symbols_.size());
-  group_equal(
-      symbols_.size(), [&](size_t index) { return hashes[index]; },
-      [&](size_t left, size_t right) { return hashes[left] == hashes[right]; },
-      [&](uint32_t first, uint32_t index) {
-        overloads_[index] = first == index
-                                ? static_cast<uint32_t>(hashes[index])
-                                : overloads_[latest[first]] +
-                                      (symbols_[latest[first]].start != symbols_[index].start ? 1 : 0);
-        latest[first] = index;
-      });
+  const size_t mask = std::bit_ceil(16 * symbols_.size()) - 1;
+  std::vector<bool> seen(mask + 1);
+  std::vector<bool> seen_again(mask + 1);
+  for (const ListedSymbol& symbol : symbols_) {
+    if (seen[symbol.overload & mask]) seen_again[symbol.overload & mask] = true;
+    seen[symbol.overload & mask] = true;
+  }
+  HashIndex<uint32_t> names;
+  std::vector<const ListedSymbol*> latest;  // by name
+  for (ListedSymbol& symbol : symbols_) {
+    if (!seen_again[symbol.overload & mask]) continue;
+    const ListedSymbol*& before = latest[names.find_or_add(
+        symbol.overload, [&](uint32_t name) { return latest[name]->name == symbol.name; },
+        [&] {
+          latest.push_back(&symbol);
+          return static_cast<uint32_t>(latest.size() - 1);
+        })];
+    symbol.overload = before->overload + (before->start != symbol.start ? 1 : 0);
+    before = &symbol;
+  }
 }
 
 [[gnu::noinline]] void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) const {
@@ -84,7 +90,7 @@ void SymbolTable::number_namesakes() {
       best_name = std::move(name);
     }
   }
-  std::atomic_ref(aliases.overload).store(overloads_[best], std::memory_order_relaxed);
+  std::atomic_ref(aliases.overload).store(symbols_[best].overload, std::memory_order_relaxed);
   std::atomic_ref(aliases.name).store(strings.intern(best_name), std::memory_order_release);
 }
 

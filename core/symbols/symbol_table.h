@@ -16,8 +16,9 @@ struct ListedSymbol {
   FileOffset start{};
   uint64_t size = 0;
   std::string_view name;
-
   Binding binding = Binding::global;
+  // Hashed while the name is still in the cache. The table adds the rank among namesakes.
+  uint32_t overload = static_cast<uint32_t>(hash_bytes(name));
 };
 
 struct Symbol {
@@ -65,7 +66,6 @@ class SymbolTable {
   Buffer<ListedSymbol> symbols_;
   Names names_ = Names::listed;
   NestedRanges<Aliases> ranges_;
-  Buffer<uint32_t> overloads_;  // by symbol
 };
 
 }  // namespace perfmill
