@@ -42,6 +42,29 @@ TEST(SymbolTable, StretchesChoosesAliasesAndPrefersTheInnermost) {
   for (const auto& [offset, name] : expected) EXPECT_EQ(name_at(offset), name) << offset;
 }
 
+TEST(SymbolTable, NumbersNamesakesByAddress) {
+  // Enough for different names to share a place in the sieve.
+  constexpr uint32_t name_count = 3000;
+  std::vector<std::string> names(name_count);
+  Buffer<ListedSymbol> symbols;
+  std::map<uint64_t, uint32_t> expected;
+  for (uint32_t index = 0; index < name_count; ++index) {
+    names[index] = std::to_string(index);
+    for (uint32_t rank = 0; rank <= index % 3; ++rank) {
+      const uint64_t start = uint64_t{rank} * name_count + index;
+      // As when a file has both .symtab and .dynsym.
+      const size_t times_listed = 1 + index % 2;
+      symbols.insert(symbols.end(), times_listed,
+                     {.start = FileOffset{start}, .size = 1, .name = names[index]});
+      expected[start] = static_cast<uint32_t>(hash_bytes(names[index])) + rank;
+    }
+  }
+  const SymbolTable table(std::move(symbols), SymbolTable::Names::mangled);
+  StringTable strings;
+  for (const auto& [start, overload] : expected)
+    EXPECT_EQ(table.symbol_of(*table.range_at(FileOffset{start}), strings).overload, overload) << start;
+}
+
 constexpr std::string_view two_functions = R"(
   #include <stdio.h>
   namespace app { int work(int x) { return x * 3; } int work(long x) { return x * 5; } }
