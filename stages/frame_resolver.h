@@ -25,7 +25,7 @@ class FrameResolver {
     request.targets = targets;
     request.key = key_for(scope, address, plan_.own_frame);
     request.key.tag |= starts_stack ? SampledRequest::stack_bit : 0;
-    prefetch_line(&sampled_.slot(request.key.tag, request.key.word));
+    prefetch_ends(&sampled_.slot(request.key.tag, request.key.word));
   }
 
   // Takes up to `count` words in this machine's byte order, as far as the first chain marker, and returns
@@ -55,6 +55,7 @@ class FrameResolver {
   }
   CodeInfo code(const AddressScope& scope, Address address) {
     const CacheKey key = places_.key_of(scope, address);
+    prefetch_line(&callers_.slot(key.tag, key.word));  // it is about to be a frame
     return code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
   }
 

@@ -18,8 +18,9 @@ struct KnownThread {
   static constexpr size_t most_fields = raw(Field::process_name) + 1;
 
   Validity validity{never};  // of all that follows
-  Pid pid{};
+  // Not in a sample's order: both would then be compared with one load, which must wait for two stores.
   Tid tid{};
+  Pid pid{};
   bool is_guest = false;
   bool is_checked = false;
   const MapVersion* user_maps = nullptr;

@@ -4,7 +4,7 @@
 
 namespace perfmill {
 
-[[gnu::noinline]] const Placement& Placements::search(const AddressScope& scope, Address address) {
+[[gnu::noinline]] const Placement& Placements::search(AddressScope scope, Address address) {
   constexpr int mode_bits = 3;
   static_assert(uint64_t{Dso::serial_limit} << 1 << mode_bits <= 1U << 31, "a tag leaves the top bit free");
   Placement found{.tag = raw(scope.mode()) + 1U};

@@ -43,7 +43,8 @@ class Placements {
  private:
   static constexpr int granule_bits = 20;
 
-  const Placement& search(const AddressScope& scope, Address address);
+  // By value, so that the caller's scope can stay in registers.
+  const Placement& search(AddressScope scope, Address address);
 
   DirectCache<Placement, 15> known_;
 };

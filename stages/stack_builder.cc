@@ -109,10 +109,14 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
                                                         const SampleScopes& scopes) {
   const AddressScope scope = scopes.of(CpuMode::user);
   // The walk would otherwise wait for each line of the dump in turn.
-  const Bytes dump = sample.user_stack.rest().substr(0, 8192);
-  prefetch_lines(dump.data(), dump.size() / cache_line);
+  constexpr size_t lines_per_frame = 12;
+  Bytes unfetched = sample.user_stack.rest();
   unwound_.clear();
-  const auto code_at = [&](Address address) { return frames_.code(scope, address); };
+  const auto code_at = [&](Address address) {
+    if (!unfetched.empty()) prefetch_lines(unfetched.data(), lines_per_frame);
+    unfetched.remove_prefix(std::min(unfetched.size(), lines_per_frame * cache_line));
+    return frames_.code(scope, address);
+  };
   const UnwindEnd end = architecture_
                             ? unwind(*architecture_, attr, sample, plan_.max_stack, code_at, unwound_)
                             : UnwindEnd::unsupported;

@@ -42,7 +42,10 @@ class HashIndex {
   }
 
   size_t size() const { return size_; }
-  void prefetch(uint64_t hash) const { prefetch_line(&slots_[home(tag_of(hash))]); }
+  void prefetch(uint64_t hash) const {
+    prefetch_line(&slots_[home(tag_of(hash))]);
+    prefetch_line(&slots_[next(next(home(tag_of(hash))))]);
+  }
 
   // What a search for `hash` would probably find, or else `otherwise`: worth prefetching.
   template <class Result>

@@ -54,9 +54,7 @@ class Interner {
   void prefetch_value(uint64_t hash) const {
     const Table* table = tables_[stripe_of(hash)].load(std::memory_order_acquire);
     const uint64_t entry = table ? table->slots[hash & table->mask].load(std::memory_order_acquire) : 0;
-    const auto* value = reinterpret_cast<const char*>(&(*this)[id_in(entry)]);
-    prefetch_line(value);
-    prefetch_line(value + sizeof(Value) - 1);
+    prefetch_ends(&(*this)[id_in(entry)]);
   }
 
   const Value& operator[](Id id) const { return values_[raw(id)]; }

@@ -65,9 +65,10 @@ class NestedRanges {
   }
   void prefetch_range(uint64_t point) const {
     if (ranges_.empty()) return;
-    const uint32_t first = firsts_[bucket_of(point)];
-    prefetch_line(ranges_.data() + std::max(first, 1U) - 1);
-    prefetch_line(ranges_.data() + std::min<size_t>(first + 1, ranges_.size()));
+    const size_t before = std::max(firsts_[bucket_of(point)], 1U) - 1;
+    const size_t last = std::max(firsts_[bucket_of(point) + 1], 1U) - 1;
+    for (size_t quarter = 0; quarter <= 4; ++quarter)
+      prefetch_line(&ranges_[before + (last - before) * quarter / 4]);
   }
 
  private:

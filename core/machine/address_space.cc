@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/prefetch.h"
+
 namespace perfmill {
 namespace {
 
@@ -134,6 +136,12 @@ struct AddressSpace::Block {
   std::vector<MapVersion> versions;  // never beyond its first capacity, so that none moves
   size_t indexable = 0;              // no later version can have an index
 };
+
+// The newest few, which mostly lie one after another.
+void AddressSpace::prefetch_versions() const {
+  constexpr size_t lines = 8;
+  if (const MapVersion* version = newest()) prefetch_lines_up_to(version + 1, lines);
+}
 
 void AddressSpace::make_room(size_t count) {
   constexpr size_t most_room_unasked = 256;

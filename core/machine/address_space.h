@@ -106,6 +106,7 @@ class AddressSpace {
     const MapVersion* version = newest();
     return version ? version->as_of(moment, validity) : nullptr;
   }
+  void prefetch_versions() const;
 
  private:
   friend class PendingMaps;

@@ -1,9 +1,9 @@
 #include "core/machine/partition.h"
 
 #include <algorithm>
-
 #include <optional>
 
+#include "core/base/prefetch.h"
 #include "core/base/timings.h"
 
 namespace perfmill {
@@ -33,6 +33,7 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   const Lock lock(mutex_, Access::read);
   auto life = threads_.upper_bound({tid, moment});
   if (life != threads_.end() && life->first.first == tid) view.validity.end_by(life->first.second);
+  prefetch_lives(life);
   if (life == threads_.begin()) return false;
   if ((--life)->first.first != tid) return false;
 
@@ -44,6 +45,22 @@ bool Partition::view(Tid tid, Moment moment, ThreadView& view) const {
   view.state = *std::prev(next);
   view.validity.start_by(view.state.since);
   return true;
+}
+
+// Tids are given out in order, so the next lives are the next to be asked for. Each gets one step further
+// along its pointers than the one after it.
+void Partition::prefetch_lives(Lives::const_iterator next) const {
+  constexpr size_t lives_per_step = 2;
+  for (size_t ahead = 0; ahead < 3 * lives_per_step && next != threads_.end(); ++ahead, ++next) {
+    const Thread* thread = next->second.get();
+    if (ahead < lives_per_step) {
+      thread->maps->prefetch_versions();
+    } else if (ahead < 2 * lives_per_step) {
+      prefetch_ends(thread->maps.get());
+    } else {
+      prefetch_ends(thread);
+    }
+  }
 }
 
 void Partition::change(Thread& thread, const ThreadState& state) {
@@ -84,7 +101,7 @@ void Partition::insert(std::shared_ptr<Thread> thread) {
 void Partition::forget_before(Timestamp time) {
   const auto has_more = [&] { return !replaced_.empty() && replaced_.front().death < time; };
   while (has_more()) {
-    std::vector<decltype(threads_)::node_type> freed_after_unlocking;
+    std::vector<Lives::node_type> freed_after_unlocking;
     const Lock lock(mutex_, Access::write);
     for (; has_more() && freed_after_unlocking.size() < changes_per_lock; replaced_.pop_front())
       freed_after_unlocking.push_back(threads_.extract(replaced_.front().birth));

@@ -26,16 +26,18 @@ class alignas(64) Partition {
 
  private:
   using Birth = std::pair<Tid, Moment>;
+  using Lives = absl::btree_map<Birth, std::shared_ptr<Thread>>;
   struct Replaced {
     Birth birth;
     Timestamp death;
   };
 
+  void prefetch_lives(Lives::const_iterator next) const;
   void insert(std::shared_ptr<Thread> thread);
   void forget_before(Timestamp time);
 
   mutable tbb::rw_mutex mutex_;
-  absl::btree_map<Birth, std::shared_ptr<Thread>> threads_;
+  Lives threads_;
   alignas(64) std::vector<std::shared_ptr<Thread>> unpublished_;
   std::deque<Replaced> replaced_;  // by time of death
 };

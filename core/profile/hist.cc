@@ -24,14 +24,18 @@ void RowStore::adopt_memory(RowStore& other) {
 
 [[gnu::flatten]] std::span<Row* const> HistWriter::flush(Hist& hist) {
   constexpr size_t rows_that_stay_cached = 4096;
+  constexpr size_t lookahead = 20;
   const size_t count = std::exchange(count_, 0);
   const size_t lines_per_row = std::exchange(used_, 0) * sizeof(uint64_t) / (count + 1) / cache_line + 2;
   std::array<uint64_t, batch_rows> hashes;
   for (size_t index = 0; index < count; ++index)
     hist.index().prefetch(hashes[index] = waiting_[index]->hash());
-  for (size_t index = 0; index < count && hist.index().size() > rows_that_stay_cached; ++index)
-    prefetch_lines(hist.index().likely_match(hashes[index], waiting_[index]), lines_per_row);
-  for (size_t index = 0; index < count; ++index) waiting_[index] = hist.add(*waiting_[index], hashes[index]);
+  size_t prefetched = hist.index().size() > rows_that_stay_cached ? 0 : count;
+  for (size_t index = 0; index < count; ++index) {
+    for (; prefetched < std::min(count, index + lookahead); ++prefetched)
+      prefetch_lines(hist.index().likely_match(hashes[prefetched], waiting_[prefetched]), lines_per_row);
+    waiting_[index] = hist.add(*waiting_[index], hashes[index]);
+  }
   return std::span(waiting_).first(count);
 }
 
