@@ -16,7 +16,8 @@ constexpr uint32_t shortest_indexed_span = 32;
 
 }  // namespace
 
-MapVersion::MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial)
+MapVersion::MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial,
+                       uint32_t since_fork)
     : map_(map ? *map : Map{}),
       exec_count_((previous ? previous->exec_count_ : 0) + (map ? 0 : 1)),
       depth_(map ? 1 + (previous ? previous->depth_ : 0) : 0),
@@ -29,6 +30,17 @@ MapVersion::MapVersion(const MapVersion* previous, const Map* map, Moment since,
     return other.depth_ > 0 || other.exec_count_ > exec_count_ - (exec_count_ & -exec_count_);
   };
   while (before_span_ && is_in_span(*before_span_)) before_span_ = before_span_->before_span_;
+  if (span() > since_fork)
+    searches_before_index_ = static_cast<uint16_t>(std::min<uint32_t>(span(), UINT16_MAX));
+}
+
+// Threads that race here lose a count, which changes no answer.
+bool MapVersion::is_worth_an_index() const {
+  if (span() < shortest_indexed_span) return false;
+  const std::atomic_ref searches(searches_before_index_);
+  const uint16_t left = searches.load(std::memory_order_relaxed);
+  if (left > 0) searches.store(left - 1, std::memory_order_relaxed);
+  return left == 0;
 }
 
 const Map* MapVersion::find(Address address, Reach reach, Extent& extent) const {
@@ -37,7 +49,7 @@ const Map* MapVersion::find(Address address, Reach reach, Extent& extent) const 
     if (version->depth_ == 0) {
       if (std::exchange(reach, Reach::since_exec) == Reach::since_exec) break;
       version = version->previous_;
-    } else if (version->span() < shortest_indexed_span) {
+    } else if (!version->is_worth_an_index()) {
       extent.cut_at(version->map_.start, address);
       extent.cut_at(version->map_.end, address);
       if (version->map_.contains(address)) map = &version->map_;
@@ -154,7 +166,7 @@ void AddressSpace::make_room(size_t count) {
 
 void AddressSpace::push(const Map* map, Moment since, uint32_t serial) {
   make_room(1);
-  const MapVersion& version = block_->versions.emplace_back(newest(), map, since, serial);
+  const MapVersion& version = block_->versions.emplace_back(newest(), map, since, serial, ++own_versions_);
   if (version.span() >= shortest_indexed_span) block_->indexable = block_->versions.size();
   newest_.store(&version, std::memory_order_release);
 }

@@ -48,11 +48,13 @@ struct Extent {
 //
 // As in a Fenwick tree, the version at depth d also stands for the lowest-set-bit-of-d maps that
 // end with its own. It indexes them on first use, so a search visits a logarithmic number.
+// Where some of them are inherited, every sibling would index them again. So that waits until searches
+// have paid for it, and until then they go on to the smaller spans, which the siblings share.
 // The version that an exec starts stands in the same way for some of the programs before it.
 class MapVersion {
  public:
-  // Without a map, the empty version that an exec starts.
-  MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial);
+  // Without a map, the empty version that an exec starts. `since_fork` counts this version too.
+  MapVersion(const MapVersion* previous, const Map* map, Moment since, uint32_t serial, uint32_t since_fork);
 
   enum class Reach : uint8_t { since_exec, into_previous_program };
   // Narrows `extent` to where the answer holds.
@@ -78,10 +80,12 @@ class MapVersion {
   using Index = std::vector<Piece>;
 
   uint32_t span() const { return depth_ & -depth_; }
+  bool is_worth_an_index() const;
   Index make_index(uint32_t count) const;
   const Map* find_in_span(Address address, Extent& extent) const;
 
-  [[no_unique_address]] Map map_;  // its padding has room for the next
+  [[no_unique_address]] Map map_;               // its padding has room for the next two
+  mutable uint16_t searches_before_index_ = 0;  // used atomically
   uint32_t exec_count_;
   uint32_t depth_;  // maps since the last exec
   uint32_t serial_;
@@ -118,6 +122,7 @@ class AddressSpace {
 
   std::shared_ptr<Block> block_;  // the newest, which holds on to the others
   bool has_own_block_ = false;
+  uint32_t own_versions_ = 0;
   std::atomic<const MapVersion*> newest_{nullptr};
   std::optional<uint32_t> pending_queue_;  // where PendingMaps has its changes, if it has any
 };

@@ -37,7 +37,11 @@ void PendingMaps::apply(Queue& queue) const {
   queue.space->make_room(queue.size);
   for (; queue.first != none; queue.first = changes_[queue.first].next) {
     const Change& change = changes_[queue.first];
-    queue.space->push(change.is_exec ? nullptr : &change.map, change.since, change.serial);
+    if (change.is_exec) {
+      queue.space->exec(change.since, change.serial);
+    } else {
+      queue.space->add(change.map, change.since, change.serial);
+    }
   }
   queue.space->pending_queue_.reset();
 }

@@ -1,5 +1,7 @@
 #include "core/machine/machine.h"
 
+#include <deque>
+
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
 
@@ -14,16 +16,20 @@ Dso* some_dso() {
   return reinterpret_cast<Dso*>(&place);
 }
 
-TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTime) {
+TEST(AddressSpace, FindsTheNewestMapAroundAnAddressAtAnyTimeInALineOfForks) {
   check_property(30, [] {
-    AddressSpace space;
+    std::deque<AddressSpace> generations(1);
     std::vector<Map> maps(pick<size_t>(1, 300));
+    const int maps_per_fork = pick(1, 300);
     for (uint32_t index = 0; index < maps.size(); ++index) {
       const auto start = pick<uint64_t>(0, 2000);
       maps[index] = {Address{start}, Address{start + pick<uint64_t>(0, 100)}, FileOffset{index}, some_dso()};
-      space.add(maps[index], moment_at(index + 1), index + 1);
+      if (pick(1, maps_per_fork) == 1) generations.emplace_back(&generations.back());
+      generations.back().add(maps[index], moment_at(index + 1), index + 1);
     }
-    for (int probe = 0; probe < 100; ++probe) {
+    const AddressSpace& space = generations.back();
+    // Enough for inherited maps to be indexed on the way.
+    for (int probe = 0; probe < 500; ++probe) {
       const auto time = pick<size_t>(1, maps.size());
       const Address address{pick<uint64_t>(0, 2100)};
       const auto expected = std::find_if(maps.rend() - static_cast<ptrdiff_t>(time), maps.rend(),

@@ -195,6 +195,21 @@ TEST_F(Inputs, RunningOutOfMemoryOrThreadsEndsWithAMessage) {
     }
   EXPECT_GT(refusals, 0U);
 }
+
+// Each child's map is the 8,192nd. An index of the inherited ones for each child would take 800 MB.
+TEST_F(Inputs, WithManyForksOfAProcessWithManyMapsNeedLittleMemory) {
+  constexpr int children = 4000;
+  for (uint64_t map = 1; map < 8192; ++map) recording.map(1, map << 16, 0x1000, "/missing/library");
+  for (int child = 2; child < 2 + children; ++child) {
+    recording.fork(child, child, 1, 1, 5000);
+    recording.map(child, 0x1000, 0x1000, "/missing/plug-in", 5001);
+    recording.sample(child, 5002, 0x10010);
+  }
+  const ProcessResult result =
+      shell(R"(ulimit -v 400000; "$0" report -j 1 -q -F sample,dso -i "$1")", save(recording));
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.output, ::testing::ContainsRegex(fmt::format(" {} +library", children)));
+}
 #endif
 
 // The second input is a FIFO, which holds the program still after it has mapped the first.
