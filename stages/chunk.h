@@ -78,6 +78,7 @@ struct Decoded {
   RecordTally tally;
   std::vector<Segment> segments;
   std::optional<Timestamp> latest_sample;
+  std::optional<StreamPosition> first_count;
   absl::flat_hash_map<TaskKey, CounterSpan> counters;
 };
 

@@ -204,6 +204,7 @@ class ChunkDecoder {
   }
 
   void take_count(const Record& record, size_t offset) {
+    if (!decoded_->first_count) decoded_->first_count = chunk_.position_of(offset);
     if (!context_.plan.counts) return;
     Cursor in = record.body;
     const StatRecord stat = StatRecord::parse(in);

@@ -22,10 +22,9 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
   std::ranges::move(chunk->warnings, std::back_inserter(summary_.warnings));
 
-  if (decoded->latest_sample && context_.shards_samples()) {
-    chunk->has_samples = true;
+  chunk->has_samples = decoded->latest_sample && context_.shards_samples();
+  if (chunk->has_samples) {
     unfinished_.emplace_back(released_, chunk);
-    waiting_.push({*decoded->latest_sample, chunk});
   } else {
     ready_.push_back(chunk);
   }
@@ -34,7 +33,10 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   for (Segment& segment : decoded->segments) {
     chunk->segment_starts.push_back(
         {released_, static_cast<uint32_t>(summary_.stat_round_ends.size()), segment.end});
-    for (const SideBand& record : segment.tool_records.records) apply(record);
+    for (const SideBand& record : segment.tool_records.records) {
+      has_seen_counts_ |= decoded->first_count && decoded->first_count < record.moment.position;
+      apply(record);
+    }
     queue_.add(std::move(segment.side_band), released_);
     latest_ = std::max(latest_, segment.latest);
     if (segment.ends_stat_round) summary_.stat_round_ends.push_back(*segment.ends_stat_round);
@@ -43,15 +45,18 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
       has_passed_round = true;
     }
   }
-  has_seen_counts_ |= decoded->tally.records.contains(RecordType::stat);
+  has_seen_counts_ |= decoded->first_count.has_value();
 
   // A file with no timestamps, read in one stream, needs nothing that comes later.
   const bool is_in_order = !context_.events.is_timed() && has_rounds_;
+  if (chunk->is_last || is_in_order) release_history(chunk->is_last ? end_of_time : released_);
   if (chunk->is_last || is_in_order || has_passed_round) {
-    release_history(chunk->is_last ? end_of_time : released_);
     publish_threads();
     release_chunks(chunk->is_last);
   }
+  // Its own round markers cannot release it, since late records may follow them. To apply those at the
+  // chunk's end would let the place of the cut decide which build ids they see.
+  if (decoded->latest_sample && chunk->has_samples) waiting_.push({*decoded->latest_sample, chunk});
   return std::exchange(ready_, {});
 }
 
@@ -103,7 +108,9 @@ void Tracker::apply(const side_band::Mapping& mapping, Moment moment) {
     const std::optional<Map> map = catalog_.kernel_map(mapping, std::nullopt);
     if (!map) return;
     machines_.host.add_kernel_map(*map, moment);
-    if (map->dso->spec().kind == DsoKind::kernel) add_kernel_tail(*map, moment);
+    if (map->dso->spec().kind != DsoKind::kernel) return;
+    add_kernel_tail(*map, moment);
+    new_kernel_ = map->dso;
   } else if (mapping.mode == CpuMode::guest_kernel) {
     auto* guest = machines_.guest(mapping.pid);
     if (const auto map = guest ? catalog_.kernel_map(mapping, guest->first) : std::nullopt)
@@ -125,7 +132,6 @@ void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
     end = Address{std::min(raw(extent.last), limit - 1) + 1};
   }
   machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
-  new_kernel_ = kernel.dso;
 }
 
 void Tracker::apply(const side_band::Rename& rename, Moment moment) {

@@ -9,6 +9,7 @@
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
 #include "tests/support/sequential_model.h"
+#include "tests/support/stat_builder.h"
 
 namespace perfmill::testing {
 namespace {
@@ -179,6 +180,54 @@ TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
     for (const Row* row : profile.rows()) by_depth[row->stack().size()] += row->period;
     RC_ASSERT(by_depth == expected);
   });
+}
+
+Profile in_chunks_of(size_t chunk_size, const std::string& file, const Plan& plan) {
+  Input input(file);
+  Session session({});
+  session.tuning.chunk_size = chunk_size;
+  return analyze(input, plan, session);
+}
+
+TEST_F(Pipeline, ALateMapGetsTheBuildIdOfItsRoundWhereverTheChunksAreCut) {
+  RecordingBuilder recording;
+  for (const uint64_t time : {50, 60}) {
+    recording.sample(1, time, 0x10);
+    recording.round();
+  }
+  recording.map(1, 0x1000, 0x1000, "/missing/app", 20);
+  for (int count = 0; count < 10; ++count) recording.sample(1, 30, 0x1010);
+  const std::string build_id(20, '\x11');
+  recording.records.record(
+      RecordType::build_id, PERF_RECORD_MISC_USER,
+      recording.records.body().put(Pid{-1}).put_text(build_id).put_text("/missing/app").bytes);
+  recording.round();
+  const std::string file = save(recording);
+  for (size_t chunk_size = 64; chunk_size < 1500; chunk_size += 24) {
+    const Profile profile = in_chunks_of(chunk_size, file, {.own_frame = {FrameDetail::symbols}});
+    Sums by_build_id;
+    for (const Row* row : profile.rows()) {
+      const DsoInfo& dso = profile.dictionary->dsos[profile.frame(row->own_frame()).dso];
+      by_build_id[std::string(profile.text(dso.build_id))] += row->samples;
+    }
+    EXPECT_EQ(by_build_id, (Sums{{"", 2}, {to_hex(build_id), 10}})) << chunk_size;
+  }
+}
+
+TEST_F(Pipeline, PerfStatsSetUpEndsAtTheFirstCountWhereverTheChunksAreCut) {
+  StatBuilder recording({"cycles"}, {"perf", "stat"});
+  recording.count(0, 100);
+  // It would turn intervals on, and so make the counts running totals.
+  recording.records.record(RecordType::stat_config, 0,
+                           recording.records.body().put(uint64_t{1}, uint64_t{1}, uint64_t{500}).bytes);
+  recording.count(0, 300, 0, 2000, 2000);
+  const std::string file = save(recording);
+  for (size_t chunk_size = 24; chunk_size < 1500; chunk_size += 24) {
+    const Profile profile = in_chunks_of(chunk_size, file, {.samples = false, .counts = true});
+    const Buffer<CountRow>& counts = profile.inputs.front().shadow_stats.counts;
+    ASSERT_EQ(counts.size(), 1U);
+    EXPECT_EQ(counts.front().count.value, 400U) << chunk_size;
+  }
 }
 
 TEST_F(Pipeline, WakesOnlyTheThreadsThatItsInputsCanKeepBusyAndThenGivesTheRestBack) {
