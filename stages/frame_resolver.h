@@ -55,7 +55,12 @@ class FrameResolver {
   }
   CodeInfo code(const AddressScope& scope, Address address) {
     const CacheKey key = places_.key_of(scope, address);
-    prefetch_line(&callers_.slot(key.tag, key.word));  // it is about to be a frame
+    // It is about to be a frame.
+    if (plan_.has_inlines(true)) {
+      prefetch_line(&with_inlines_.slot(scope.tag(), raw(address)));
+    } else {
+      prefetch_line(&callers_.slot(key.tag, key.word));
+    }
     return code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
   }
 

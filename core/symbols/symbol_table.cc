@@ -54,7 +54,11 @@ void SymbolTable::number_namesakes() {
   const size_t mask = std::bit_ceil(16 * symbols_.size()) - 1;
   std::vector<bool> seen(mask + 1);
   std::vector<bool> seen_again(mask + 1);
+  const ListedSymbol* last = nullptr;
   for (const ListedSymbol& symbol : symbols_) {
+    // An exported symbol is listed twice, in .symtab and .dynsym.
+    if (last && last->start == symbol.start && last->overload == symbol.overload) continue;
+    last = &symbol;
     if (seen[symbol.overload & mask]) seen_again[symbol.overload & mask] = true;
     seen[symbol.overload & mask] = true;
   }
