@@ -21,6 +21,7 @@ side_band::Mapping intern_mapping(const MmapRecord& map, StageContext& context) 
     if (file.is_jit != 0) file.jit_process = map.pid;
   } else {
     file.inode = map.inode;
+    file.generation = map.generation;
     if (!map.build_id.empty()) file.build_id = strings.intern(map.build_id);
     file.is_low = map.path == "[vdso]" && raw(map.start) <= UINT32_MAX ? 1 : 0;
   }

@@ -63,11 +63,16 @@ std::string DsoCatalog::build_id_of(const MappedFileKey& file, const std::string
   return found == build_ids_.end() ? "" : found->second;
 }
 
-bool DsoCatalog::has_changed(const std::string& path, uint64_t inode) const {
+bool DsoCatalog::has_changed(const std::string& path, const MappedFileKey& recorded) const {
   struct stat now{};
   if (!is_from_this_host_ || !context_.dsos.options().uses_own_root() || stat(path.c_str(), &now) != 0)
     return false;
-  return (inode != 0 && inode != now.st_ino) || modification_time(now) > context_.metadata.modified;
+  if ((recorded.inode != 0 && recorded.inode != now.st_ino) ||
+      modification_time(now) > context_.metadata.modified)
+    return true;
+  // A rebuilt file often gets its old inode back, and a copied or piped recording has lost its date.
+  const std::optional<File> file = recorded.generation != 0 ? File::open_if_regular(path) : std::nullopt;
+  return file && file->generation().value_or(recorded.generation) != recorded.generation;
 }
 
 DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const {
@@ -94,7 +99,7 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
   }
   spec.name = base_name(path);
   spec.build_id = build_id_of(file, path, std::nullopt);
-  spec.has_changed = spec.kind == DsoKind::file && spec.build_id.empty() && has_changed(path, file.inode);
+  spec.has_changed = spec.kind == DsoKind::file && spec.build_id.empty() && has_changed(path, file);
   spec.path = std::move(path);
   return spec;
 }

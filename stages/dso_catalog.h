@@ -22,7 +22,7 @@ class DsoCatalog {
   DsoSpec user_spec(const MappedFileKey& file) const;
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
-  bool has_changed(const std::string& path, uint64_t inode) const;
+  bool has_changed(const std::string& path, const MappedFileKey& recorded) const;
 
   StageContext& context_;
   bool is_from_this_host_;

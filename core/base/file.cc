@@ -1,8 +1,12 @@
 #include "core/base/file.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "core/base/error.h"
 
@@ -61,6 +65,12 @@ struct stat File::status() const {
   struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_with_errno("examine", name_);
   return status;
+}
+
+std::optional<uint32_t> File::generation() const {
+  // The request is declared with a long, and file systems write an int at its start.
+  std::array<uint32_t, 2> answer{};
+  return ioctl(descriptor_, FS_IOC_GETVERSION, answer.data()) == 0 ? std::optional(answer[0]) : std::nullopt;
 }
 
 size_t File::read_some(char* into, size_t size) const {

@@ -32,6 +32,8 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }
   struct stat status() const;
+  // Of its inode, on a file system that tells.
+  std::optional<uint32_t> generation() const;
 
   // Returns 0 only at the end of the file.
   size_t read_some(char* into, size_t size) const;

@@ -28,6 +28,7 @@ MmapRecord MmapRecord::parse(const Record& record, Cursor& in) {
       map.major = identity.read<uint32_t>();
       map.minor = identity.read<uint32_t>();
       map.inode = identity.read<uint64_t>();
+      map.generation = static_cast<uint32_t>(identity.read<uint64_t>());
     }
     map.protection = in.read<uint32_t>();
     map.flags = in.read<uint32_t>();

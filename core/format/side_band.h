@@ -20,6 +20,7 @@ struct MmapRecord {
   uint32_t major = 0;
   uint32_t minor = 0;
   uint64_t inode = 0;
+  uint32_t generation = 0;  // tells apart the files that have had that inode; 0 if unknown
   Bytes build_id;
   uint32_t protection = 5;  // PROT_READ | PROT_EXEC
   uint32_t flags = 2;       // MAP_PRIVATE

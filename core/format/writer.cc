@@ -53,7 +53,7 @@ void RecordWriter::mmap(const MmapRecord& map, Timestamp time) {
   uint16_t misc = raw(map.mode) | ((map.protection & PROT_EXEC) != 0 ? 0 : misc_mmap_data);
   fields.put(map.pid, map.tid, map.start, map.length, map.offset);
   if (map.build_id.empty()) {
-    fields.put(map.major, map.minor, map.inode, uint64_t{0});
+    fields.put(map.major, map.minor, map.inode, uint64_t{map.generation});
   } else {
     misc |= misc_mmap_build_id;
     fields.put(static_cast<uint8_t>(map.build_id.size()), uint8_t{0}, uint16_t{0}).put_bytes(map.build_id);
