@@ -36,7 +36,7 @@ class DiffCommand final : public Command {
     options.text("-e,--event", "NAME", "the flame graph's event (default: the first that has samples)",
                  event_);
     add_stack_options(options, plan_);
-    add_filter_options(options, filters_, plan_, FilterLetters::diff);
+    add_filter_options(options, diff_.filters, plan_, FilterLetters::diff);
     add_symbol_options(options, common);
     options.refuse({"-D,--dump-raw-trace", "-v,--verbose", "--cycles-hist", "--stream"});
   }
@@ -84,7 +84,7 @@ class DiffCommand final : public Command {
   enum class Format : uint8_t { text, json, csv, flamegraph };
 
   Filters filters() const {
-    Filters filters = filters_;
+    Filters filters = diff_.filters;
     if (diff_.sort.find("parent") != std::string::npos) filters.parent = Filters::default_parent;
     return filters;
   }
@@ -107,7 +107,6 @@ class DiffCommand final : public Command {
   Format format_ = Format::text;
   DiffOptions diff_;
   std::string event_;
-  Filters filters_;
   Plan plan_;
 };
 

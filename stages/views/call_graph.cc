@@ -15,6 +15,8 @@ Frame branch_identity(const Dictionary& dictionary, const Frame& frame, Key key)
                  .overload = frame.overload,
                  .is_inlined = frame.is_inlined};
   if (key == Key::address || !frame.is_resolved()) identity.address = frame.address;
+  // A row's own frame may lack its address, and is still not the caller at address 0.
+  if (!frame.is_resolved() && frame.address == Address{}) identity.offset = frame.offset;
   if (key != Key::function)
     std::tie(identity.source_file, identity.source_line) = std::tie(frame.source_file, frame.source_line);
   if (key == Key::address) identity.symbol_offset = frame.symbol_offset;
@@ -259,6 +261,22 @@ void CallGraphs::sort_children(CallNode& node) const {
                                                    : identity(left) < identity(right);
   });
   for (CallNode& child : node.children) sort_children(child);
+}
+
+// Which frame stands for a branch depends on timing, so it cannot answer for the others.
+bool CallGraphs::stands_for(FrameId id, const Entry& entry) const {
+  using Classes = std::pair<uint32_t, uint32_t>;
+  const auto class_of = [&](size_t frame) { return grouping_.class_of(static_cast<FrameId>(frame)); };
+  const uint32_t branch = classes_[raw(id)];
+  if (class_of(branch) == entry.frame_class) return true;
+  const Buffer<Classes>& further = further_classes_.get([&] {
+    auto found = std::make_unique<Buffer<Classes>>(gather<Classes>(
+        classes_.size(), [&](size_t frame) { return class_of(frame) != class_of(classes_[frame]); },
+        [&](size_t frame) { return Classes{classes_[frame], class_of(frame)}; }));
+    std::ranges::sort(*found);
+    return found;
+  });
+  return std::ranges::binary_search(further, Classes{branch, entry.frame_class});
 }
 
 void CallGraphs::append_name(std::string& out, FrameId id) const {

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "core/base/lazy.h"
 #include "stages/views/call_graph_options.h"
 #include "stages/views/call_tree.h"
 #include "stages/views/grouping.h"
@@ -28,6 +29,8 @@ class CallGraphs {
     return grouping_.has_children() ? entry.children : entry.period;
   }
   void append_name(std::string& out, FrameId id) const;
+  // Whether any of the frames that a tree shows as `id` belongs to the entry.
+  bool stands_for(FrameId id, const Entry& entry) const;
 
  private:
   using Pieces = std::vector<Buffer<StackRun>>;  // by entry
@@ -45,6 +48,8 @@ class CallGraphs {
   KeyStyle style_;
   Direction direction_;
   Buffer<uint32_t> classes_;
+  // Sorted. A branch, and a class of the grouping that it has besides that of the frame that stands for it.
+  mutable Lazy<Buffer<std::pair<uint32_t, uint32_t>>> further_classes_;
   std::optional<StackList> stacks_;
   double unshared_part_ = 1;  // of all frames
   absl::flat_hash_map<size_t, CallNode> trees_;

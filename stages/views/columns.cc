@@ -56,6 +56,16 @@ void append_printable_key(std::string& out, const SortKey& key, const KeyInput& 
 
 }  // namespace
 
+std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys, const Filters& filters) {
+  std::vector<const SortKey*> telling = keys;
+  std::erase_if(telling, [&](const SortKey* key) {
+    return (key->name == "comm" && filters.comms.size() == 1) ||
+           (key->name == "dso" && filters.dsos.size() == 1) ||
+           (key->name == "symbol" && filters.symbols.size() == 1);
+  });
+  return telling.empty() ? keys : telling;
+}
+
 const Measure* find_measure(std::string_view name) {
   const auto* measure = std::ranges::find(measures, name, &Measure::name);
   return measure == measures.end() ? nullptr : measure;

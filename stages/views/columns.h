@@ -28,6 +28,9 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+// Without those of which a filter allows only one value, unless that leaves none.
+std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys, const Filters& filters);
+
 // Each column once. Refuses an unknown name, and lists the valid ones.
 std::vector<Column> parse_columns(std::string list);
 

@@ -80,8 +80,9 @@ class DiffTable {
         });
       };
       if (side == 0)
-        add("Baseline", 8,
-            [this](const Table::Line& line) { return fmt::format("{:.2f}%", share(line, 0)); });
+        add("Baseline", 8, [this](const Table::Line& line) {
+          return fmt::format("{:.2f}{}", share(line, 0), options_.text_style.separator.empty() ? "%" : "");
+        });
       if (side > 0)
         add(method_headings[raw(options_.method)].first, method_headings[raw(options_.method)].second,
             [=, this](const Table::Line& line) { return result_text(line, side); });
@@ -224,7 +225,8 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
     DiffTable diff(grouping, events, options);
     const Table& table = diff.table;
     const std::string& event = rows.profile().events[events.front()].name;
-    const std::optional<ColumnLayout> layout = format ? std::nullopt : std::optional(diff.layout(keys));
+    const std::optional<ColumnLayout> layout =
+        format ? std::nullopt : std::optional(diff.layout(telling_keys(keys, options.filters)));
     diff.sort(keys);
     if (table.size() == 0) continue;
     if (layout && !options.quiet) out.write((is_first ? "" : "\n") + diff_heading(event, names, *layout));

@@ -21,6 +21,7 @@ struct DiffOptions {
   bool relative_percentages = false;
   bool quiet = false;
   TextStyle text_style;
+  Filters filters;
 
   // "delta", "delta-abs", "ratio" or "wdiff:W1,W2".
   void parse_method(std::string_view text);

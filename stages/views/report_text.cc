@@ -33,13 +33,6 @@ std::string abbreviated(uint64_t count) {
   return fmt::format("{}{}", count, " KMG"[unit]);
 }
 
-// A filter that allows one value makes that column say nothing.
-bool is_elided(const SortKey& key, const Filters& filters) {
-  return (key.name == "comm" && filters.comms.size() == 1) ||
-         (key.name == "dso" && filters.dsos.size() == 1) ||
-         (key.name == "symbol" && filters.symbols.size() == 1);
-}
-
 class TextReport {
  public:
   TextReport(const Report& report, Output& out)
@@ -48,11 +41,8 @@ class TextReport {
         options_(query_.options),
         profile_(report.rows().profile()),
         graphs_(report.grouping(), query_.call_graph, report.totals(), options_.key_style),
-        out_(out) {
-    for (const SortKey* key : query_.keys)
-      if (is_elided(*key, options_.filters)) elided_.push_back(key);
-    if (elided_.size() == query_.keys.size() || options_.hierarchy) elided_.clear();
-  }
+        out_(out),
+        shown_keys_(options_.hierarchy ? query_.keys : telling_keys(query_.keys, options_.filters)) {}
 
   void write() {
     if (options_.show_header) out_.write(header_text(profile_.inputs));
@@ -74,7 +64,8 @@ class TextReport {
             ? ""
             : "# To display the perf.data header info, please use --header/--header-only options.\n#\n";
     const Filters& filters = options_.filters;
-    for (const SortKey* key : elided_) {
+    for (const SortKey* key : query_.keys) {
+      if (std::ranges::count(shown_keys_, key) > 0) continue;
       const auto& values =
           key->name == "comm" ? filters.comms : (key->name == "dso" ? filters.dsos : filters.symbols);
       append_format(text, "# {}: {}\n", key->name, printable(values.front()));
@@ -118,8 +109,7 @@ class TextReport {
         layout.add_measure(*measure,
                            std::string(names_self && measure->name == "overhead" ? "Self" : measure->heading),
                            table, report_.totals());
-      if (key && std::ranges::count(keys, key) > 0 && std::ranges::count(elided_, key) == 0)
-        layout.add_key(*key);
+      if (key && std::ranges::count(keys, key) > 0) layout.add_key(*key);
     }
     layout.fit(table);
     return layout;
@@ -131,15 +121,13 @@ class TextReport {
     const std::string_view separator = options_.text_style.separator;
     GraphPlace place{report_.totals()[entry->event].period, separator.empty() ? ";" : separator};
     if (options_.fields.empty() && options_.sort.starts_with("sym"))
-      place.is_row_itself = [&](FrameId frame) {
-        return report_.grouping().class_of(frame) == entry->frame_class;
-      };
+      place.is_row_itself = [&](FrameId frame) { return graphs_.stands_for(frame, *entry); };
     append_call_graph(text, graphs_, *entry, *tree, place);
   }
 
   void write_table(const std::vector<uint32_t>& events) {
     Table table(report_.grouping(), events);
-    const ColumnLayout layout = layout_of(table, true, query_.keys);
+    const ColumnLayout layout = layout_of(table, true, shown_keys_);
     write_headings(layout.headings());
     report_.limit_and_sort(table, query_.order);
     const auto leaders = tabulate<const Entry*>(
@@ -230,7 +218,7 @@ class TextReport {
   const Profile& profile_;
   CallGraphs graphs_;
   Output& out_;
-  std::vector<const SortKey*> elided_;
+  const std::vector<const SortKey*> shown_keys_;
   std::vector<std::unique_ptr<Grouping>> outer_groupings_;
 };
 

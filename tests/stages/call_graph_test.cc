@@ -110,6 +110,11 @@ TEST_F(Graphs, UnderASymbolDropOnlyTheRowsOwnFrame) {
   add("leaf work main", 1);
   EXPECT_THAT(text({"--no-children", "-s", "sym"}), HasSubstr("---work\n"));
   EXPECT_THAT(text({"--no-children", "-s", "sym", "-G"}), HasSubstr("---main\n"));
+  recording.stack(1, 9, {function("leaf") + 1, function("work"), function("main")}, 2);
+  const std::string by_offset = text({"--no-children", "-s", "symoff"});
+  EXPECT_THAT(by_offset, ::testing::ContainsRegex("leaf\\+0x5[ |\n]*---work\n.*leaf\\+0x4[ |\n]*---work\n"));
+  recording.stack(1, 9, {0x42, 0}, 4);
+  EXPECT_THAT(text({"--no-children", "-s", "sym", "-G"}), ::testing::ContainsRegex("0042[ |\n]*---0\n"));
 }
 
 TEST_F(Graphs, FollowIgnoreCalleesAndParent) {
