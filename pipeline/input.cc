@@ -14,6 +14,15 @@ int64_t now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+bool holds_stored_profile(const File& file) {
+  const auto mapped = std::make_shared<const MappedFile>(file);
+  if (!is_archive(mapped->bytes())) return StoredProfile::is_one(mapped->bytes());
+  ByteSource source(mapped, mapped->bytes());
+  const File start = File::temporary();
+  unpack_archive(source, start, magic_size);
+  return StoredProfile::is_one(MappedFile(start).bytes());
+}
+
 }  // namespace
 
 uint64_t Input::size() const {
@@ -105,6 +114,15 @@ InputTraits Input::traits() {
   InputTraits traits = traits_of(attrs);
   traits.has_counts = has_counts;
   return traits;
+}
+
+std::optional<Plan> Input::stored_plan() {
+  const std::optional<File> file = path_ == "-" ? std::nullopt : File::open_if_regular(path_);
+  if (file ? !holds_stored_profile(*file) : is_directory(path_)) return std::nullopt;
+  const auto* stored = std::get_if<StoredProfile>(&content());
+  std::optional<Plan> plan = stored ? std::optional(stored->plan()) : std::nullopt;
+  if (file) close();
+  return plan;
 }
 
 std::vector<std::string> names_of(std::span<const Input> inputs) {

@@ -30,6 +30,8 @@ class Input {
   // Opens the input if need be.
   Content& content();
   InputTraits traits();
+  // What it keeps, if it is a stored profile. Only a pipe stays open, and no recording is unpacked for this.
+  std::optional<Plan> stored_plan();
   // Frees what content() holds.
   void close() { content_.reset(); }
 

@@ -166,15 +166,25 @@ void FrameResolver::answer_misses() {
 }
 
 // Returns where the run starts in inline_runs_.
-uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address) {
+uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address address, AddressKind kind) {
   const FrameDetail detail = plan_.stack_frames;
-  const Place place = places_.place_of(scope, address, detail);
+  const Place given = places_.place_of(scope, address, detail);
+  // What was inlined at a call shows in the call instruction, not in the one after it.
+  const bool steps_back = kind == AddressKind::after_call && given.dso;
+  const Place place = steps_back ? places_.place_of(scope, Address{raw(address) - 1}, detail) : given;
   const Frame outer = places_.describe(place, detail);
-  const auto [known, is_new] = inline_starts_.try_emplace(
-      {place.dso, place.offset, outer.address, scope.mode()}, static_cast<uint32_t>(inline_runs_.size()));
+  Frame plain = steps_back && plan_.stand_ins ? places_.describe(given, detail) : outer;
+  const auto [known, is_new] =
+      inline_starts_.try_emplace({place.dso, place.offset, outer.address, scope.mode(),
+                                  plain == outer ? FrameId::none : new_frames_.intern_now(plain)},
+                                 static_cast<uint32_t>(inline_runs_.size()));
   if (!is_new) return known->second;
 
-  const std::vector<Frame> frames = places_.with_inlines(place, outer, detail);
+  std::vector<Frame> frames = places_.with_inlines(place, outer, detail);
+  if (plan_.stand_ins && frames.back() != plain) {
+    plain.is_stand_in = true;
+    frames.insert(frames.end() - 1, plain);
+  }
   inline_runs_.push_back(static_cast<FrameId>(frames.size()));
   for (const Frame& frame : frames) inline_runs_.push_back(new_frames_.intern_now(frame));
   return known->second;

@@ -6,6 +6,8 @@
 
 namespace perfmill {
 
+enum class AddressKind : uint8_t { of_instruction, after_call };
+
 // Turns addresses into frames, for one worker, with caches by binary and offset. A frame that keeps its
 // address, as an unresolved caller does, is cached by that and its map version.
 //
@@ -48,9 +50,11 @@ class FrameResolver {
   void settle();
 
   // These answer at once. Innermost first.
-  std::span<const FrameId> frames_with_inlines(const AddressScope& scope, Address address) {
+  std::span<const FrameId> frames_with_inlines(const AddressScope& scope, Address address, AddressKind kind) {
+    constexpr uint32_t return_bit = 1U << 31;
     const size_t start =
-        with_inlines_.get(scope.tag(), raw(address), [&] { return resolve_with_inlines(scope, address); });
+        with_inlines_.get(scope.tag() | (kind == AddressKind::after_call ? return_bit : 0), raw(address),
+                          [&] { return resolve_with_inlines(scope, address, kind); });
     return std::span(inline_runs_).subspan(start + 1, raw(inline_runs_[start]));
   }
   CodeInfo code(const AddressScope& scope, Address address) {
@@ -154,7 +158,7 @@ class FrameResolver {
   FrameId remember_by_address(const Place& place, FrameId frame);
   void answer_misses();
 
-  uint32_t resolve_with_inlines(const AddressScope& scope, Address address);
+  uint32_t resolve_with_inlines(const AddressScope& scope, Address address, AddressKind kind);
 
   const Plan& plan_;
   PlaceFinder places_;
@@ -175,7 +179,7 @@ class FrameResolver {
   DirectCache<FrameId, 18> in_fields_;
   DirectCache<uint32_t, 18> with_inlines_;
   DirectCache<CodeInfo, 18> code_;
-  absl::flat_hash_map<std::tuple<const Dso*, FileOffset, Address, CpuMode>, uint32_t> inline_starts_;
+  absl::flat_hash_map<std::tuple<const Dso*, FileOffset, Address, CpuMode, FrameId>, uint32_t> inline_starts_;
   std::vector<FrameId> inline_runs_;  // each is a length and then the frames
 };
 

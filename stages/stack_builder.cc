@@ -89,12 +89,9 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
 // As far as the next marker. Returns how many words it took.
 [[gnu::noinline]] size_t StackBuilder::add_calls_with_inlines(const Chain& chain, const AddressScope& scope) {
   size_t index = 0;
-  for (; index < chain.count && chain.word(index) < lowest_chain_marker && depth_ < plan_.max_stack;
-       ++index) {
-    // What was inlined at a call shows in the call instruction, not in the one after it.
-    const bool is_mapped_return = index > 0 && frames_.is_mapped(scope, Address{chain.word(index)});
-    add_frame(scope, Address{chain.word(index) - (is_mapped_return ? 1 : 0)}, true);
-  }
+  for (; index < chain.count && chain.word(index) < lowest_chain_marker && depth_ < plan_.max_stack; ++index)
+    add_frame(scope, Address{chain.word(index)}, true,
+              index > 0 ? AddressKind::after_call : AddressKind::of_instruction);
   return index;
 }
 
@@ -128,13 +125,14 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
     stack_[size_++] = FrameId::cut_off;
 }
 
-void StackBuilder::add_frame(const AddressScope& scope, Address address, bool with_inlines) {
+void StackBuilder::add_frame(const AddressScope& scope, Address address, bool with_inlines,
+                             AddressKind kind) {
   ++depth_;
   if (!with_inlines) {
     if (size_ < capacity) frames_.request_caller(scope, address, stack_[size_++]);
     return;
   }
-  for (const FrameId frame : frames_.frames_with_inlines(scope, address))
+  for (const FrameId frame : frames_.frames_with_inlines(scope, address, kind))
     if (size_ < capacity) stack_[size_++] = frame;
 }
 

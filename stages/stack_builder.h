@@ -41,7 +41,8 @@ class StackBuilder {
   size_t add_calls_with_inlines(const Chain& chain, const AddressScope& scope);
   void add_lbr_frames(const Sample& sample, const SampleScopes& scopes);
   void add_unwound_frames(const Attr& attr, const Sample& sample, const SampleScopes& scopes);
-  void add_frame(const AddressScope& scope, Address address, bool with_inlines);
+  void add_frame(const AddressScope& scope, Address address, bool with_inlines,
+                 AddressKind kind = AddressKind::of_instruction);
 
   const Plan& plan_;
   FrameResolver& frames_;

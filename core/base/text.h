@@ -31,6 +31,11 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   return piece;
 }
 std::string_view trim(std::string_view text);
+
+// Some editors start a file with one.
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
 std::string_view base_name(std::string_view path);
 std::string to_hex(Bytes bytes);
 

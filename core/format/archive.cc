@@ -22,7 +22,7 @@ struct UnpackStep {
 };
 
 template <class Step>
-bool unpack_with(ByteSource& source, const File& out, const Step& step) {
+bool unpack_with(ByteSource& source, const File& out, uint64_t enough, const Step& step) {
   Buffer<char> block(unpack_block_size);
   uint64_t total = 0;
   for (bool at_end = false;;) {
@@ -33,16 +33,17 @@ bool unpack_with(ByteSource& source, const File& out, const Step& step) {
     check_expansion(source.offset(), total += done.produced);
     out.write({block.data(), done.produced});
     if (done.failed) return false;
+    if (total >= enough) return true;
     at_end = done.at_end;
   }
 }
 
-bool unpack_gzip(ByteSource& source, const File& out) {
+bool unpack_gzip(ByteSource& source, const File& out, uint64_t enough) {
   z_stream stream{};
   constexpr int gzip_wrapper = 16;
   if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
-  return unpack_with(source, out, [&](Bytes in, Buffer<char>& block) {
+  return unpack_with(source, out, enough, [&](Bytes in, Buffer<char>& block) {
     stream.next_in = reinterpret_cast<const Bytef*>(in.data());
     stream.avail_in = static_cast<uInt>(in.size());
     stream.next_out = reinterpret_cast<Bytef*>(block.data());
@@ -54,12 +55,12 @@ bool unpack_gzip(ByteSource& source, const File& out) {
   });
 }
 
-bool unpack_zstd(ByteSource& source, const File& out) {
+bool unpack_zstd(ByteSource& source, const File& out, uint64_t enough) {
   const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();
   constexpr int window_of_zstd_long = 31;
   ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, window_of_zstd_long);
-  return unpack_with(source, out, [&](Bytes in, Buffer<char>& block) {
+  return unpack_with(source, out, enough, [&](Bytes in, Buffer<char>& block) {
     ZSTD_inBuffer input{in.data(), in.size(), 0};
     ZSTD_outBuffer output{block.data(), block.size(), 0};
     const size_t status = ZSTD_decompressStream(context.get(), &output, &input);
@@ -80,8 +81,8 @@ bool is_archive(Bytes start) {
          (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
-bool unpack_archive(ByteSource& source, const File& out) {
-  return is_gzip(source.peek(2)) ? unpack_gzip(source, out) : unpack_zstd(source, out);
+bool unpack_archive(ByteSource& source, const File& out, uint64_t enough) {
+  return is_gzip(source.peek(2)) ? unpack_gzip(source, out, enough) : unpack_zstd(source, out, enough);
 }
 
 }  // namespace perfmill

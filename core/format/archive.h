@@ -15,6 +15,7 @@ void check_expansion(uint64_t compressed, uint64_t expanded);
 bool is_archive(Bytes start);
 
 // Writes what can be unpacked to `out`. Returns false if the archive is cut off or broken.
-bool unpack_archive(ByteSource& source, const File& out);
+// It may stop once it has written `enough` bytes.
+bool unpack_archive(ByteSource& source, const File& out, uint64_t enough = UINT64_MAX);
 
 }  // namespace perfmill

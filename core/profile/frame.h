@@ -18,7 +18,10 @@ struct Frame {
   uint32_t source_line = 0;
   CpuMode mode = CpuMode::unknown;
   bool is_inlined = false;
-  uint16_t unused = 0;  // frames are hashed as bytes, so they have no padding
+  // Only in profiles that are to be stored: how the next frame outwards looks when inline frames are not
+  // shown.
+  bool is_stand_in = false;
+  uint8_t unused = 0;  // frames are hashed as bytes, so they have no padding
 
   bool operator==(const Frame&) const = default;
   bool is_resolved() const { return symbol != StringId::none; }

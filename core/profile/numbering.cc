@@ -46,7 +46,8 @@ ProfileNumbering::ProfileNumbering(const Profile& profile)
         pair(dsos.number(frame.dso) | (frame.is_resolved() ? 0 : 1U << 31), strings.number(frame.symbol)),
         raw(frame.offset),
         raw(frame.address),
-        pair(frame.overload, 2U * raw(frame.mode) + (frame.is_inlined ? 1 : 0)),
+        pair(frame.overload,
+             (frame.is_stand_in ? 16U : 0U) + 2U * raw(frame.mode) + (frame.is_inlined ? 1 : 0)),
         pair(strings.number(frame.source_file), frame.source_line),
         pair(frame.symbol_offset, frame.symbol_size)};
   });

@@ -22,4 +22,15 @@ void Plan::cover(const Plan& other) {
   max_stack = std::max(max_stack, other.max_stack);
 }
 
+void Plan::narrow_to(const Plan& other) {
+  if (other.unit != unit) unit = SampleUnit::sample;
+  fields.bits &= other.fields.bits;
+  if (fields.has(Field::time)) time_quantum = std::lcm(time_quantum, other.time_quantum);
+  own_frame.bits &= other.own_frame.bits;
+  field_frames.bits &= other.field_frames.bits;
+  stack_frames.bits &= other.stack_frames.bits;
+  inlines = std::min(inlines, other.inlines);
+  max_stack = std::min(max_stack, other.max_stack);
+}
+
 }  // namespace perfmill

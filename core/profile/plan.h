@@ -28,6 +28,7 @@ struct Plan {
   bool stacks = false;
   FrameDetail stack_frames;
   Inlines inlines = Inlines::unwound_stacks;
+  bool stand_ins = false;  // for storing; see Frame::is_stand_in
   uint32_t max_stack = default_max_stack;
 
   uint64_t time_quantum = default_time_quantum;
@@ -40,6 +41,9 @@ struct Plan {
 
   // Makes this plan serve `other` too, as a stored profile must.
   void cover(const Plan& other);
+
+  // Keeps only what `other` has too. Both are plans of stored profiles.
+  void narrow_to(const Plan& other);
 
   bool has_inlines(bool is_unwound) const {
     return stack_frames.has(FrameDetail::symbols) &&

@@ -47,6 +47,7 @@ struct TaskInfo {
 // One recording, or one run of perf stat.
 struct InputInfo {
   std::string name;
+  uint32_t side = 0;  // as its events'
   std::string hostname;
   std::string cpu_model;
   int64_t date = 0;       // seconds since the epoch

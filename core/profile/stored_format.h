@@ -32,6 +32,7 @@ enum : uint8_t {
 inline constexpr uint64_t mode_mask = 7;
 inline constexpr uint64_t is_inlined = 8;
 inline constexpr uint64_t has_address = 16;
+inline constexpr uint64_t is_stand_in = 32;
 }  // namespace frame_column
 namespace context_column {
 enum : uint8_t { event, first_time, first_position, fields };

@@ -167,7 +167,7 @@ void decode(Bytes bytes, Message& message) {
 std::string encode_description(const StoredDescription& description) { return encode(description); }
 
 StoredDescription decode_description(Bytes message) {
-  StoredDescription description;
+  StoredDescription description{.plan = {.stacks = true}};
   decode(message, description);
   return description;
 }

@@ -36,6 +36,7 @@ Plan default_stored_plan() {
       .field_frames = {function_frames},
       .stacks = true,
       .stack_frames = {function_frames | FrameDetail::unresolved_addresses},
+      .stand_ins = true,
       .counts = true,
       .aggregation = Aggregation::finest};
 }
@@ -60,6 +61,14 @@ void keep_more(std::string_view word, Plan& plan) {
     more.own_frame = more.stack_frames = more.field_frames = {FrameDetail::offsets | FrameDetail::lines};
   if (word == "mem") more.field_frames = {exact_frames};
   plan.cover(more);
+}
+
+std::optional<std::string> lost_option(const Plan& kept, const Plan& next) {
+  if (const auto word = missing_word(next, kept)) return fmt::format("--keep {}", *word);
+  if (kept.fields.has(Field::time) && next.time_quantum != kept.time_quantum)
+    return fmt::format("--time-quantum {}ns", kept.time_quantum);
+  if (next.max_stack < kept.max_stack) return fmt::format("--max-stack {}", kept.max_stack);
+  return std::nullopt;
 }
 
 void check_stored_plan(const Plan& kept, const Plan& wanted) {

@@ -13,6 +13,10 @@ Plan default_stored_plan();
 // Adds what one word of --keep names. Refuses an unknown word, and lists the valid ones.
 void keep_more(std::string_view word, Plan& plan);
 
+// What a profile that was stored with `kept` would lose if it were stored again with `next`, as an option of
+// merge.
+std::optional<std::string> lost_option(const Plan& kept, const Plan& next);
+
 // The same profile gives the same bytes. It rewrites the rows as it goes, so it uses them up.
 void write_stored_profile(Profile profile, bool is_demangled, Output& out);
 
@@ -26,6 +30,7 @@ class StoredProfile {
   StoredProfile& operator=(StoredProfile&&) noexcept;
   ~StoredProfile();
 
+  const Plan& plan() const;
   const std::vector<EventInfo>& events() const;
   const std::vector<InputInfo>& inputs() const;
   bool has_counts() const;

@@ -91,6 +91,12 @@ class ProfileLoader {
   struct FrameUse {
     FrameDetail detail;
     std::vector<std::atomic<uint32_t>> ids_plus_one;
+    bool is_stand_in = false;
+
+    Frame applied_to(Frame frame) const {
+      frame.is_stand_in = is_stand_in;
+      return detail.applied_to(frame);
+    }
   };
 
   size_t count_of(BlockKind kind) const {
@@ -161,11 +167,15 @@ class ProfileLoader {
                        string(in.next(file)),
                        next_32(line),
                        checked_enum(bits & mode_mask, CpuMode::guest_user),
-                       (bits & is_inlined) != 0};
+                       (bits & is_inlined) != 0,
+                       (bits & is_stand_in) != 0};
         });
     own_ = {plan_.own_frame, std::vector<std::atomic<uint32_t>>(frames_.size())};
     in_stack_ = {plan_.stack_frames, std::vector<std::atomic<uint32_t>>(plan_.stacks ? frames_.size() : 0)};
     in_field_ = {plan_.field_frames, std::vector<std::atomic<uint32_t>>(frames_.size())};
+    has_stand_ins_ = plan_.stacks && std::ranges::any_of(frames_, &Frame::is_stand_in);
+    as_stand_in_ = {plan_.stack_frames,
+                    std::vector<std::atomic<uint32_t>>(has_stand_ins_ ? frames_.size() : 0), true};
     for_each_block(in_stack_.ids_plus_one.size(), 16384,
                    [&](size_t begin, size_t end) { intern_stack_frames(begin, end); });
   }
@@ -178,7 +188,7 @@ class ProfileLoader {
     for (; begin < end; begin += batch) {
       const size_t size = std::min(batch, end - begin);
       for (size_t place = 0; place < size; ++place)
-        frames.add(in_stack_.detail.applied_to(frames_[begin + place]), ids[place]);
+        frames.add(in_stack_.applied_to(frames_[begin + place]), ids[place]);
       frames.intern_all();
       for (size_t place = 0; place < size; ++place)
         in_stack_.ids_plus_one[begin + place].store(raw(ids[place]) + 1, std::memory_order_relaxed);
@@ -189,7 +199,7 @@ class ProfileLoader {
     const uint32_t known = checked_at(use.ids_plus_one, number).load(std::memory_order_acquire);
     if (known != 0) [[likely]]
       return FrameId{known - 1};
-    const FrameId id = dictionary_.frames.intern(use.detail.applied_to(frames_[number]));
+    const FrameId id = dictionary_.frames.intern(use.applied_to(frames_[number]));
     use.ids_plus_one[number].store(raw(id) + 1, std::memory_order_release);
     return id;
   }
@@ -271,19 +281,29 @@ class ProfileLoader {
     FrameId* next = first;
     *next++ = frame_id(own_, stored.back());
     const bool is_unwound = profile_.events[row.event].attr.has_user_stack();
-    const bool keeps_inlines = plan_.has_inlines(is_unwound);
-    const bool keeps_all = plan_.max_stack == kept_.max_stack &&
-                           (keeps_inlines || (!is_unwound && kept_.inlines != Inlines::all_stacks));
+    const bool keeps_inlines =
+        (plan_.has_inlines(false) || !kept_.has_inlines(false)) && (!is_unwound || plan_.has_inlines(true));
+    const bool keeps_all = plan_.max_stack == kept_.max_stack && keeps_inlines && !has_stand_ins_;
     // As when it was recorded, an unwound stack has the limit once for each of its two parts.
     std::array<size_t, 2> depths{};
     for (size_t place = stored.size() - 1; plan_.stacks && place-- > 0;) {
+      const FrameId id = frame_id(in_stack_, stored[place]);
       if (!keeps_all) {
-        const Frame& frame = checked_at(frames_, stored[place]);
-        size_t& depth = depths[is_unwound && frame.mode == CpuMode::user ? 1 : 0];
-        if (depth == plan_.max_stack || (frame.is_inlined && !keeps_inlines)) continue;
+        const Frame& frame = frames_[stored[place]];
+        const bool is_in_dump = is_unwound && frame.mode == CpuMode::user;
+        const bool shows_inlines = plan_.has_inlines(is_in_dump);
+        size_t& depth = depths[is_in_dump ? 1 : 0];
+        if (depth == plan_.max_stack || (frame.is_inlined && !shows_inlines)) continue;
+        if (frame.is_stand_in && shows_inlines) {
+          // With less detail it may no longer differ.
+          if (plan_.stand_ins && place > 0 && id != frame_id(in_stack_, stored[place - 1]))
+            *next++ = frame_id(as_stand_in_, stored[place]);
+          continue;
+        }
+        if (frame.is_stand_in && place > 0) --place;
         depth += frame.is_inlined ? 0 : 1;
       }
-      *next++ = frame_id(in_stack_, stored[place]);
+      *next++ = id;
     }
     row.frame_count = static_cast<uint16_t>(next - first);
   }
@@ -324,7 +344,8 @@ class ProfileLoader {
   Buffer<StringId> strings_;
   Buffer<DsoId> dsos_;
   Buffer<Frame> frames_;
-  FrameUse own_, in_stack_, in_field_;
+  FrameUse own_, in_stack_, in_field_, as_stand_in_;
+  bool has_stand_ins_ = false;
   Buffer<Context> contexts_;
   Buffer<uint64_t> context_fields_;
 };
@@ -344,6 +365,7 @@ StoredProfile::StoredProfile(StoredProfile&&) noexcept = default;
 StoredProfile& StoredProfile::operator=(StoredProfile&&) noexcept = default;
 StoredProfile::~StoredProfile() = default;
 
+const Plan& StoredProfile::plan() const { return content_->description.plan; }
 const std::vector<EventInfo>& StoredProfile::events() const { return content_->description.events; }
 const std::vector<InputInfo>& StoredProfile::inputs() const { return content_->description.inputs; }
 

@@ -185,7 +185,8 @@ class ProfileWriter {
              {numbers_.dsos.number(frame.dso), numbers_.strings.number(frame.symbol), frame.overload,
               raw(frame.offset) - previous_offset, has_address ? raw(frame.address) - raw(frame.offset) : 0,
               raw(frame.mode) | (frame.is_inlined ? frame_column::is_inlined : 0) |
-                  (has_address ? frame_column::has_address : 0),
+                  (has_address ? frame_column::has_address : 0) |
+                  (frame.is_stand_in ? frame_column::is_stand_in : 0),
               frame.symbol_offset, frame.symbol_size, numbers_.strings.number(frame.source_file),
               frame.source_line});
   }

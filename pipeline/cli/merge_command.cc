@@ -13,6 +13,7 @@ class MergeCommand final : public Command {
   }
 
   void add_options(Options& options, CommonOptions& common) override {
+    options_ = &options;
     inputs_.add_option(options);
     options.positionals([&](const std::string& path) { inputs_.add(path); });
     options.value("--label", "KEY=VALUE", "attach this to every input; may be repeated",
@@ -41,7 +42,7 @@ class MergeCommand final : public Command {
   void run(Run& run) override {
     if (run.common.output.empty()) fail("name the stored profile with -o OUT.pmill");
     std::vector<Input> inputs = run.inputs(input_paths());
-    Profile& profile = run.analyze(inputs, plan_, [&](size_t /*index*/, Profile& part) {
+    Profile& profile = run.analyze(inputs, plan_for(inputs, run), [&](size_t /*index*/, Profile& part) {
       for (InputInfo& input : part.inputs)
         for (const auto& [key, value] : labels_) input.labels[key] = value;
     });
@@ -49,6 +50,37 @@ class MergeCommand final : public Command {
   }
 
  private:
+  // What all the stored inputs keep stays, unless an option says otherwise.
+  Plan plan_for(std::span<Input> inputs, Run& run) const {
+    std::vector<std::pair<const Input*, Plan>> stored;
+    for (Input& input : inputs)
+      if (const std::optional<Plan> kept = input.stored_plan()) stored.emplace_back(&input, *kept);
+    if (stored.empty()) return plan_;
+    Plan common = stored.front().second;
+    for (const auto& [input, kept] : stored) common.narrow_to(kept);
+
+    Plan plan = plan_;
+    plan.cover(common);
+    const bool inherits_quantum = common.fields.has(Field::time) && !options_->was_given("--time-quantum");
+    plan.time_quantum = inherits_quantum ? common.time_quantum : plan_.time_quantum;
+    if (options_->was_given("--max-stack")) plan.max_stack = plan_.max_stack;
+    if (options_->was_given("--no-inline")) plan.inlines = plan_.inlines;
+    for (auto& [input, kept] : stored) {
+      if (options_->was_given("--max-stack")) kept.max_stack = plan.max_stack;
+      if (options_->was_given("--no-inline")) kept.inlines = plan.inlines;
+      if (options_->was_given("--time-quantum")) kept.time_quantum = plan.time_quantum;
+      const std::optional<std::string> lost = lost_option(kept, plan);
+      if (!lost) continue;
+      const std::string problem =
+          fmt::format("{} was stored with {} and another input was not", input->name(), *lost);
+      if (std::error_code missing; equivalent(input->path(), run.common.output, missing))
+        fail("{}, so replacing it would lose that; name another output", problem);
+      run.warn(problem + ", so the result lacks that");
+    }
+    return plan;
+  }
+
+  const Options* options_ = nullptr;
   InputList inputs_;
   std::map<std::string, std::string> labels_;
   Plan plan_ = default_stored_plan();

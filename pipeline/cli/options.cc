@@ -63,7 +63,14 @@ void Options::refuse(std::initializer_list<std::string_view> options) {
   refused_.insert(refused_.end(), options.begin(), options.end());
 }
 
-void Options::parse(std::span<const std::string> arguments) {
+std::string Options::read_list(const Path& path) {
+  return lists_read_.emplace_back(without_byte_order_mark(File::open(folder_ / path).read_rest()));
+}
+
+bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }
+
+void Options::parse(std::span<const std::string> arguments, const Path& folder) {
+  folder_ = folder;
   try {
     parser_->app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/error.h"
+#include "core/base/file.h"
 #include "core/base/text.h"
 
 namespace perfmill {
@@ -80,7 +81,13 @@ class Options {
   // perf's options that perfmill does not have. They are refused by name.
   void refuse(std::initializer_list<std::string_view> options);
 
-  void parse(std::span<const std::string> arguments);
+  // A list that an option names by a relative path is looked for in `folder`.
+  void parse(std::span<const std::string> arguments, const Path& folder = {});
+  // The text of such a list, for a `Take`.
+  std::string read_list(const Path& path);
+  const std::vector<std::string>& lists_read() const { return lists_read_; }
+
+  bool was_given(const std::string& name) const;
 
   const std::vector<Listed>& listed() const { return listed_; }
   const std::vector<std::string>& refused() const { return refused_; }
@@ -95,6 +102,8 @@ class Options {
   std::unique_ptr<Parser> parser_;
   std::vector<Listed> listed_;
   std::vector<std::string> refused_;
+  Path folder_;
+  std::vector<std::string> lists_read_;
 };
 
 }  // namespace perfmill

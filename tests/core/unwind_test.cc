@@ -146,8 +146,8 @@ TEST_F(Unwinding, ShowsInlineFramesAndLinesInReportsAndStoredProfiles) {
   EXPECT_EQ(sums(file, "sym").count("inlined_middle (inlined)"), 0U);
   EXPECT_TRUE(sums(file, "srcfile").contains("steps.c"));
   output_of({"merge", file, "--keep", "srcline", "-o", path("steps.pmill")});
-  for (const Words& options :
-       {Words{}, Words{"--no-inline"}, Words{"--max-stack", "2"}, Words{"-s", "srcline"}})
+  for (const Words& options : {Words{}, Words{"--no-inline"}, Words{"--max-stack", "2"},
+                               Words{"-s", "srcline"}, Words{"-s", "srcline", "--no-inline"}})
     EXPECT_EQ(output_of(Words{"report", "-i", path("steps.pmill")} + options),
               output_of(Words{"report", "-i", file} + options));
 }

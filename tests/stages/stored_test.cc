@@ -27,6 +27,38 @@ TEST_F(Stored, GiveEveryCommandTheSameRowsWithNoBinary) {
   EXPECT_THAT(output_of({"report", "--header-only", "-i", stored}), HasSubstr("# label : build=7\n"));
 }
 
+TEST_F(Stored, WithInlineFramesGiveTheSameRowsWithAndWithoutThem) {
+  const std::string stored = merge(example, "inline.pmill", {"--keep", "inline,srcline,address"});
+  const std::string merged_again = merge({stored}, "again.pmill");
+  for (const Words& command : {Words{"report"}, Words{"report", "-s", "srcline", "-g", "address"},
+                               Words{"export", "--format", "pprof", "--lines", "--max-stack", "3"}})
+    for (const Words& inlines : {Words{}, Words{"--inline"}, Words{"--no-inline"}})
+      for (const std::string& file : {stored, merged_again})
+        EXPECT_TRUE(output_of(command + inlines + Words{"-i", file}) ==
+                    output_of(command + inlines + example))
+            << fmt::format("{} {}", fmt::join(command + inlines, " "), file);
+  EXPECT_TRUE(read_file(merge({stored}, "less.pmill", {"--no-inline"})) ==
+              read_file(merge(example, "direct.pmill", {"--keep", "srcline,address", "--no-inline"})));
+}
+
+TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
+  const Words more{"--keep", "time,srcline", "--time-quantum", "10ms", "--max-stack", "300"};
+  const std::string week = merge(example, "week.pmill", more);
+  const std::string twice = read_file(merge(example + example, "twice.pmill", more));
+  run_tool({"gzip", "--keep", week});
+  EXPECT_TRUE(read_file(merge(Words{week + ".gz"} + example, "unpacked.pmill")) == twice);
+  EXPECT_TRUE(read_file(merge(Words{week} + example, "week.pmill")) == twice);
+
+  const std::string plain = merge(example, "plain.pmill");
+  expect_refusal(run({"merge", week, plain, "-o", week}), "--keep time and another input was not");
+  EXPECT_TRUE(read_file(week) == twice);
+  EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages,
+              HasSubstr("--keep time and another input was not"));
+  expect_refusal(
+      run({"report", "-i", merge({week}, "shallow.pmill", {"--max-stack", "127"}), "--max-stack", "128"}),
+      "only to --max-stack 127");
+}
+
 TEST_F(Stored, RefuseByNameWhatWasNotKept) {
   const std::string stored = merge(example, "example.pmill");
   expect_refusal(run({"report", "-i", stored, "-s", "cpu"}), "--keep cpu");
