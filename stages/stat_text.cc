@@ -20,7 +20,7 @@ struct NumberedLine {
 };
 
 std::vector<NumberedLine> candidate_lines(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   std::vector<NumberedLine> lines;
   bool starts_run = true;
   for (size_t number = 1; !text.empty(); ++number) {

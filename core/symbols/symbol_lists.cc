@@ -36,6 +36,7 @@ bool is_wanted_type(char type) {
 }  // namespace
 
 Kallsyms::Kallsyms(std::string_view text) : blocks_(text.size() / text_block_size + 1) {
+  text = without_byte_order_mark(text);
   for_each_block(text.size(), text_block_size, [&](size_t begin, size_t end) {
     Block block;
     block.kernel.reserve((end - begin) / 32);
@@ -81,7 +82,7 @@ Buffer<ListedSymbol> Kallsyms::symbols(std::string_view module, uint64_t shift) 
 
 Buffer<ListedSymbol> parse_jit_map(std::string_view text) {
   Buffer<ListedSymbol> symbols;
-  while (!text.empty()) {
+  for (text = without_byte_order_mark(text); !text.empty();) {
     std::string_view line = take_line(text);
     const std::optional<uint64_t> start = take_hex(line);
     const uint64_t size = take_hex(line).value_or(0);

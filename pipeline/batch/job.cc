@@ -45,6 +45,14 @@ bool is_inside(const Path& path, const Path& folder) {
   return !folder.empty() && path.native().starts_with((folder / "").native());
 }
 
+// Enough for a group's flame graph and its top functions.
+Plan least_merge_plan() {
+  Plan plan = default_stored_plan();
+  plan.fields = {Field::comm};
+  plan.stack_frames = {FrameDetail::symbols};
+  return plan;
+}
+
 class JobReader {
  public:
   JobReader(const Path& file, const Labels& variables)
@@ -58,16 +66,14 @@ class JobReader {
     source_.defaults = top.text_table("variables");
     job_.name = top.text("name").value_or(source_.file.stem());
     if (top.has("night")) job_.night = plain_name(top, "night");
+    job_.folder = base_;
     job_.output = resolve(top.required_text("output"));
     if (top.has("history")) job_.history = resolve(top.required_text("history"));
     if (job_.history == job_.output)
       top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
     read_symbols(top);
     job_.plan = default_stored_plan();
-    // Enough for a group's flame graph and its top functions.
-    job_.merge_plan = job_.plan;
-    job_.merge_plan.fields = {Field::comm};
-    job_.merge_plan.stack_frames = {FrameDetail::symbols};
+    job_.merge_plan = least_merge_plan();
     top.each_text("keep", [&](const std::string& word) {
       for (Plan* plan : {&job_.plan, &job_.merge_plan}) keep_more(word, *plan);
     });
@@ -121,6 +127,8 @@ class JobReader {
       if (!target->empty() && !is_regular_file(*target))
         top.checking(key, [file = *target] { fail("{} is not a file", file.native()); });
     }
+    if (!job_.symbols.vmlinux.empty())
+      top.checking("vmlinux", [&] { check_kernel_image(job_.symbols.vmlinux); });
     job_.symbols = with_default_cache(std::move(job_.symbols));
   }
 
@@ -200,18 +208,19 @@ class JobReader {
   }
 
   void read_view(JobTable& table, bool is_of_job, std::vector<JobOutput>& outputs) {
-    JobOutput output{plain_name(table, "file"), table.texts("command")};
+    JobOutput output{plain_name(table, "file"), table.texts("command"), least_merge_plan()};
     const auto reserved = is_of_job ? std::vector{"index.html", "manifest.json", "junit.xml", "timings.json"}
                                     : std::vector{"flame.svg", "gate.txt"};
     if (std::ranges::count(reserved, output.file) +
             std::ranges::count(outputs, output.file, &JobOutput::file) >
         0)
       table.checking("file", [&] { fail("the job already writes a file called {}", output.file); });
-    table.checking("command", [&] { cover_view(output.command, is_of_job); });
+    table.checking("command", [&] { cover_view(output, is_of_job); });
     outputs.push_back(std::move(output));
   }
 
-  void cover_view(const std::vector<std::string>& words, bool is_of_job) {
+  void cover_view(JobOutput& view, bool is_of_job) {
+    const std::vector<std::string>& words = view.command;
     const std::set<std::string_view> views{"report", "export", "stat", "merge",
                                            is_of_job ? "report" : "diff"};
     if (words.empty() || !views.contains(words.front()))
@@ -219,7 +228,7 @@ class JobReader {
            fmt::join(views, ", "));
     CommandLine line(CommandLine::command_named(words.front()));
     const std::vector<Path> default_inputs = line.command().input_paths();
-    line.parse(std::span(words).subspan(1));
+    line.parse(std::span(words).subspan(1), base_);
     if (line.command().input_paths() != default_inputs ||
         line.common() != CommonOptions{.quiet = line.common().quiet})
       fail("the job itself sets a view's inputs, output, symbols and threads");
@@ -229,7 +238,7 @@ class JobReader {
     } catch (const Error&) {
       wanted = line.command().plan({.has_stacks = true, .has_branches = true});
     }
-    for (Plan* plan : {&job_.plan, &job_.merge_plan}) plan->cover(wanted);
+    for (Plan* plan : {&job_.plan, &job_.merge_plan, &view.plan}) plan->cover(wanted);
     check_stored_plan(job_.plan, wanted);
   }
 

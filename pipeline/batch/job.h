@@ -20,6 +20,7 @@ struct JobInput {
 struct JobOutput {
   std::string file;
   std::vector<std::string> command;
+  Plan plan;  // all that it needs of a baseline, which may be older than the other views
 };
 
 struct Baseline {
@@ -48,6 +49,7 @@ struct SlurmSettings {
 struct Job {
   std::string name;
   std::string night;
+  Path folder;  // of its file
   Path output;
   Path history;  // empty for none
   SymbolOptions symbols;

@@ -33,7 +33,7 @@ class NightRun {
         list_{job.output / ".cache", job.symbols, job.plan, job.merge_plan, job.slurm.fan_in},
         cache_(list_.cache),
         work_(list_, cache_, session_),
-        steps_(job.output, cache_, run.common),
+        steps_(job, cache_, run.common),
         outcome_{job.name, job.night.empty() ? default_night_name(job) : job.night} {
     configure(session_, run.common);
     session_.timings = run.session.timings;
@@ -104,7 +104,7 @@ class NightRun {
     }
     const auto whole = job_.outputs.empty() || merged_groups.empty()
                            ? std::nullopt
-                           : std::optional(work_.merged(merged_groups));
+                           : std::optional(work_.merged(merged_groups, job_.merge_plan));
     for (const JobOutput& view : job_.outputs)
       outcome_.views.push_back(write_view("", view, whole, std::nullopt));
     write_summaries(unfinished.size(), reading_time);
@@ -235,7 +235,8 @@ class NightRun {
       if (outcome.is_skipped || !profile) {
         steps_.remove_stale(outcome.file);
       } else {
-        steps_.view(view.command, is_diff && baseline ? std::optional(work_.merged(*baseline)) : std::nullopt,
+        steps_.view(view.command,
+                    is_diff && baseline ? std::optional(work_.merged(*baseline, view.plan)) : std::nullopt,
                     *profile, outcome.file);
       }
     } catch (const Error& error) {

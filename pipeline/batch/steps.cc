@@ -11,9 +11,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JunitCase, group, name, outcome, message)
 namespace {
 
 // Damage and warnings were reported when the inputs were read.
-std::string run_command(std::vector<std::string> words, const std::map<Path, std::string>& input_names) {
-  CommandLine line(CommandLine::command_named(words.front()));
-  line.parse(std::span(words).subspan(1));
+std::string run_command(CommandLine& line, const std::map<Path, std::string>& input_names) {
   StringOutput out;
   StringOutput messages;
   line.run({out, messages}, input_names);
@@ -24,9 +22,6 @@ std::string run_command(std::vector<std::string> words, const std::map<Path, std
 
 void Steps::view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
                  const StoredFile& profile, const Path& file) {
-  const std::string key = digest_of(Json{command, baseline ? baseline->digest : "", profile.digest, file});
-  if (const Json written = cache_.load(key); !written.is_null() && written == digest_of_file(output_ / file))
-    return;
   std::vector<std::string> words = command;
   std::map<Path, std::string> names;
   if (baseline) names[words.emplace_back(baseline->path)] = "baseline";
@@ -34,12 +29,19 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
   names[words.emplace_back(profile.path)] = "tonight";
   words.insert(words.end(), {"--output", output_ / file});
   try {
-    run_command(words, names);
+    CommandLine line(CommandLine::command_named(words.front()));
+    line.parse(std::span(words).subspan(1), job_folder_);
+    const std::string key = digest_of(
+        Json{command, line.options().lists_read(), baseline ? baseline->digest : "", profile.digest, file});
+    if (const Json written = cache_.load(key);
+        !written.is_null() && written == digest_of_file(output_ / file))
+      return;
+    run_command(line, names);
+    cache_.store(key, digest_of_file(output_ / file));
   } catch (const Error&) {
     remove_stale(file);
     throw;
   }
-  cache_.store(key, digest_of_file(output_ / file));
 }
 
 GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
@@ -82,11 +84,12 @@ Json Steps::judge(std::span<const StoredFile> files, std::span<const std::string
 }
 
 void Steps::add_top_functions(const StoredFile& profile, Night& night) {
-  const std::vector<std::string> command{"report",     "--no-children",       "--no-branch-stack",
-                                         "--sort=sym", "--percent-limit=0.2", "--format=json",
-                                         "--input",    profile.path};
-  const Json events = cache_.remember(Json{"top functions", profile.digest},
-                                      [&] { return Json::parse(run_command(command, {})).at("events"); });
+  const Json events = cache_.remember(Json{"top functions", profile.digest}, [&] {
+    CommandLine line(make_report_command());
+    line.parse(std::vector<std::string>{"--no-children", "--no-branch-stack", "--sort=sym",
+                                        "--percent-limit=0.2", "--format=json", "--input", profile.path});
+    return Json::parse(run_command(line, {})).at("events");
+  });
   if (events.empty()) return;
   night.event = events.front().at("name");
   night.period = events.front().at("period");

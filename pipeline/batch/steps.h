@@ -8,8 +8,8 @@ namespace perfmill {
 
 class Steps {
  public:
-  Steps(Path output, Cache& cache, const CommonOptions& common)
-      : output_(std::move(output)), cache_(cache), common_(common) {}
+  Steps(const Job& job, Cache& cache, const CommonOptions& common)
+      : job_folder_(job.folder), output_(job.output), cache_(cache), common_(common) {}
 
   // Runs a command on `profile`, or for diff on `baseline` and `profile`.
   void view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
@@ -26,6 +26,7 @@ class Steps {
   Json judge(std::span<const StoredFile> files, std::span<const std::string> names, size_t old_runs,
              const GateOptions& options) const;
 
+  Path job_folder_;
   Path output_;
   Cache& cache_;
   const CommonOptions& common_;

@@ -190,9 +190,9 @@ std::vector<StoredFile> Work::files_of(ItemRange range) {
 }
 
 // Merging is associative, so what went in names the result, whatever the tree.
-StoredFile Work::name_merge(std::span<const StoredFile> files) {
+StoredFile Work::name_merge(std::span<const StoredFile> files, const Plan& plan) {
   if (files.size() == 1) return files.front();
-  Json digests{list_.merge_plan};
+  Json digests{plan};
   for (const StoredFile& file : files) digests.push_back(file.digest);
   const std::string key = digest_of(digests);
   return {cache_.path(key, ".pmill"), key};
@@ -201,7 +201,8 @@ StoredFile Work::name_merge(std::span<const StoredFile> files) {
 void Work::add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs) {
   const std::vector<StoredFile> files = files_of(range);
   const std::vector<ItemRange> parts = parts_of(range);
-  if (const StoredFile whole = name_merge(files); !files.empty() && is_intact_profile(whole.path))
+  if (const StoredFile whole = name_merge(files, list_.merge_plan);
+      !files.empty() && is_intact_profile(whole.path))
     return inputs.push_back(whole);
   if (parts.empty()) inputs.insert(inputs.end(), files.begin(), files.end());
   for (const ItemRange& part : parts) add_merge_inputs(part, inputs);
@@ -211,22 +212,22 @@ std::optional<StoredFile> Work::merged(ItemRange range) {
   std::vector<StoredFile> inputs;
   add_merge_inputs(range, inputs);
   if (inputs.empty()) return std::nullopt;
-  StoredFile whole = name_merge(files_of(range));
-  if (inputs.front().path != whole.path) write_merge(inputs, whole.path);
+  StoredFile whole = name_merge(files_of(range), list_.merge_plan);
+  if (inputs.front().path != whole.path) write_merge(inputs, list_.merge_plan, whole.path);
   return whole;
 }
 
-StoredFile Work::merged(std::span<const StoredFile> files) {
-  StoredFile whole = name_merge(files);
-  if (!is_intact_profile(whole.path)) write_merge(files, whole.path);
+StoredFile Work::merged(std::span<const StoredFile> files, const Plan& plan) {
+  StoredFile whole = name_merge(files, plan);
+  if (!is_intact_profile(whole.path)) write_merge(files, plan, whole.path);
   return whole;
 }
 
-void Work::write_merge(std::span<const StoredFile> files, const Path& path) {
+void Work::write_merge(std::span<const StoredFile> files, const Plan& plan, const Path& path) {
   std::vector<Input> inputs;
   for (const StoredFile& file : files) inputs.emplace_back(file.path);
-  Profile profile = analyze(inputs, list_.merge_plan, session_, {},
-                            std::make_shared<Dictionary>(session_.dictionary->names));
+  Profile profile =
+      analyze(inputs, plan, session_, {}, std::make_shared<Dictionary>(session_.dictionary->names));
   const StageTimer timer(session_.timings, Stage::view);
   store_profile(std::move(profile), path);
 }

@@ -72,7 +72,7 @@ class Work {
   std::vector<ItemRange> parts_of(ItemRange range) const;
   // Uses the merges of parts where they exist. Nothing if no item succeeded.
   std::optional<StoredFile> merged(ItemRange range);
-  StoredFile merged(std::span<const StoredFile> files);
+  StoredFile merged(std::span<const StoredFile> files, const Plan& plan);
 
  private:
   std::optional<ItemResult> finished(size_t item, bool checks_symbols);
@@ -80,9 +80,9 @@ class Work {
   Json symbol_files_of(const Profile& profile) const;
   bool has_new_symbols(const Json& symbol_files);
   std::vector<StoredFile> files_of(ItemRange range);
-  StoredFile name_merge(std::span<const StoredFile> files);
+  StoredFile name_merge(std::span<const StoredFile> files, const Plan& plan);
   void add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs);
-  void write_merge(std::span<const StoredFile> files, const Path& path);
+  void write_merge(std::span<const StoredFile> files, const Plan& plan, const Path& path);
 
   const WorkList& list_;
   Cache& cache_;

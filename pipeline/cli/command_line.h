@@ -26,7 +26,9 @@ class CommandLine {
   const Options& options() const { return options_; }
   const CommonOptions& common() const { return common_; }
 
-  void parse(std::span<const std::string> arguments) { options_.parse(arguments); }
+  void parse(std::span<const std::string> arguments, const Path& folder = {}) {
+    options_.parse(arguments, folder);
+  }
   // In the current arena. Refusals are thrown. Inputs in `input_names` are shown under those names.
   ExitStatus run(const Console& console, const std::map<Path, std::string>& input_names = {});
 

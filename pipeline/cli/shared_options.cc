@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "core/symbols/elf_file.h"
+
 namespace perfmill {
 namespace {
 
@@ -20,15 +22,15 @@ std::vector<std::string> split_names(const std::string& text) {
 }
 
 // As in perf, "file://PATH" stands for that file's lines.
-Options::Take add_names_to(std::vector<std::string>& target) {
-  return [&target](const std::string& text) {
+Options::Take add_names_to(Options& options, std::vector<std::string>& target) {
+  return [&options, &target](const std::string& text) {
     constexpr std::string_view prefix = "file://";
     for (std::string& name : split_names(text)) {
       if (!name.starts_with(prefix)) {
         target.push_back(std::move(name));
         continue;
       }
-      const std::string lines = File::open(name.substr(prefix.size())).read_rest();
+      const std::string lines = options.read_list(name.substr(prefix.size()));
       const size_t before = target.size();
       for (const std::string_view line : split(lines, "\n"))
         if (!trim(line).empty()) target.emplace_back(trim(line));
@@ -51,6 +53,13 @@ Options::Take set_readable_file(Path& target) {
   return [&target](const std::string& path) {
     if (!is_regular_file(Path(path)) && exists(Path(path))) fail("{} is not a regular file", path);
     target = File::open(path).name();
+  };
+}
+
+Options::Take set_kernel_image(Path& target) {
+  return [&target](const std::string& path) {
+    set_readable_file(target)(path);
+    check_kernel_image(target);
   };
 }
 
@@ -109,6 +118,10 @@ std::pair<std::string, std::string> parse_assignment(std::string_view option, co
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
+void check_kernel_image(const Path& path) {
+  if (!ElfFile::open(path)) fail("{} is not an ELF file, as an uncompressed vmlinux is", path.native());
+}
+
 SymbolOptions with_default_cache(SymbolOptions symbols) {
   const char* home = std::getenv("HOME");
   if (symbols.build_id_cache.empty() && symbols.uses_own_root() && home)
@@ -126,7 +139,7 @@ void add_symbol_options(Options& options, CommonOptions& common) {
                 [&](const std::string& path) { symbols.build_id_cache = existing_directory(path); });
   options.value("--kallsyms", "FILE", "the kernel's symbols, as in /proc/kallsyms",
                 set_readable_file(symbols.kallsyms));
-  options.value("-k,--vmlinux", "FILE", "the kernel's image", set_readable_file(symbols.vmlinux));
+  options.value("-k,--vmlinux", "FILE", "the kernel's image", set_kernel_image(symbols.vmlinux));
   options.flag("--ignore-vmlinux", "do not look for a vmlinux", symbols.ignore_vmlinux);
   options.toggle("demangle", "show C++, Rust, OCaml and Java names demangled (default)", symbols.demangle);
   options.text("--tasks-from", "FILE", "start from the tasks in this file from perfmill snapshot",
@@ -144,14 +157,14 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
   };
   options.section("Filters");
   options.value(names("-c,", "-C,", "--comms"), "LIST", "show only these commands; file://PATH reads a list",
-                add_names_to(filters.comms));
+                add_names_to(options, filters.comms));
   options.value(names("-d,", "-d,", "--dsos"), "LIST", "show only these binaries",
-                add_names_to(filters.dsos));
+                add_names_to(options, filters.dsos));
   options.value(names("-S,", "-S,", "--symbols"), "LIST", "show only these symbols",
-                add_names_to(filters.symbols));
+                add_names_to(options, filters.symbols));
   options.text("--symbol-filter", "TEXT", "show only symbols that contain this", filters.symbol_substring);
   options.value("--cgroups", "LIST", "show only these cgroups and those below them",
-                add_names_to(filters.cgroups));
+                add_names_to(options, filters.cgroups));
   options.value("--pid", "LIST", "show only these processes", add_ids_to(filters.pids));
   options.value("--tid", "LIST", "show only these threads", add_ids_to(filters.tids));
   options.value("--socket-filter", "N", "show only this socket", [&](const std::string& text) {
@@ -203,7 +216,7 @@ void add_guest_options(Options& options, Filters& filters, SymbolOptions& symbol
   options.value("--guestmodules", "FILE", "a copy of the guest's /proc/modules",
                 showing_guests(set_readable_file(symbols.guest_modules)));
   options.value("--guestvmlinux", "FILE", "the guest's kernel image",
-                showing_guests(set_readable_file(symbols.guest_vmlinux)));
+                showing_guests(set_kernel_image(symbols.guest_vmlinux)));
   options.value("--guestmount", "DIR", "has each guest's root in a directory named by its pid",
                 showing_guests(
                     [&symbols](const std::string& path) { symbols.guest_mount = existing_directory(path); }));

@@ -34,6 +34,9 @@ void add_gate_options(Options& options, GateOptions& gate);
 // Adds ~/.debug, unless --symfs or --buildid-dir replaces it.
 SymbolOptions with_default_cache(SymbolOptions symbols);
 
+// Refuses what cannot be a vmlinux, such as a vmlinuz.
+void check_kernel_image(const Path& path);
+
 // "8G", "512M" or bytes.
 uint64_t parse_size(const std::string& text);
 std::vector<std::string> parse_list(const std::string& text);

@@ -160,6 +160,27 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
   EXPECT_THAT(run({"report", "-i", save(replaced)}).messages, HasSubstr("changed since the recording"));
 }
 
+TEST_F(Symbols, WithNoBuildIdNeverComeFromALaterFileWithTheSameInode) {
+  utsname host{};
+  uname(&host);
+  recording.metadata.hostname = host.nodename;
+  const std::string app = compile("app", two_functions, {});
+  const File file = File::open(app);
+  const uint32_t generation = file.generation().value_or(0);
+  if (generation == 0) GTEST_SKIP() << "this file system has no inode generations";
+  for (const int pid : {1, 2}) {
+    recording.records.mmap({.pid = Pid{pid},
+                            .tid = Tid{pid},
+                            .length = 0x10000,
+                            .path = app,
+                            .inode = file.status().st_ino,
+                            .generation = pid == 1 ? generation : ~generation});
+    recording.sample(pid, 1, offset_of(*ElfFile::open(app), "main"), static_cast<uint64_t>(pid));
+  }
+  EXPECT_EQ(names().at("main"), 1U);
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr("changed since the recording"));
+}
+
 #ifdef __x86_64__
 TEST_F(Symbols, NameEachPltStub) {
   for (const auto& [section, options] : {std::pair(".plt", Words{"-fcf-protection=none"}),
@@ -206,6 +227,7 @@ TEST_F(Symbols, OfTheKernelAreRelocatedAndModulesAndBpfProgramsKeepTheirOwn) {
   recording.sample(1, 5, program, 2);
   const std::string kallsyms =
       save("kallsyms",
+           "\xef\xbb\xbf"
            "ffffffff81000000 T _text\r\nffffffff81001000 T first_alias\r\nffffffff81001000 t last_alias\r\n"
            "ffffffff81001008 r data_is_skipped\r\nffffffff81003000 T start_kernel\r\nffffffffc0000000 t "
            "mod_work\t[my_mod]\r\n");
@@ -240,6 +262,17 @@ TEST_F(Symbols, OfTheKernelComeFromAVmlinuxOfTheSameBuild) {
   EXPECT_EQ(names({"--vmlinux", vmlinux}), (Sums{{"schedule", 1}}));
   recording.metadata.build_ids[0].build_id[0] ^= 1;
   EXPECT_FALSE(names({"--vmlinux", vmlinux}).contains("schedule"));
+  expect_refusal(run({"report", "-i", save(recording), "--vmlinux", save("vmlinuz", "MZ")}),
+                 "is not an ELF file");
+}
+
+TEST_F(Symbols, OfAJitMayFollowAByteOrderMark) {
+  recording.map(1, 0x1000, 0x1000, "//anon");
+  recording.sample(1, 1, 0x1004);
+  save("root/tmp/perf-1.map",
+       "\xef\xbb\xbf"
+       "1000 10 first\r\n");
+  EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"first", 1}}));
 }
 
 TEST_F(Symbols, AreNeverReadFromAFifoOrADevice) {

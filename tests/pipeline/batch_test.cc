@@ -121,6 +121,29 @@ TEST_F(Batch, RedoesOnlyWhatChanged) {
   EXPECT_EQ(inputs_read(), 3);
 }
 
+TEST_F(Batch, RedoesAViewWhenItsListBesideTheJobFileChanges) {
+  record_night("n1", 500);
+  save("job.toml", job + R"([[group.view]]
+file = "listed.txt"
+command = ["report", "-q", "-s", "sym", "-F", "sample", "-g", "none", "--no-children", "-S", "file://list"]
+)");
+  for (const char* name : {"hash", "sort"}) {
+    save("list", name);
+    EXPECT_EQ(night("n1").status, 0);
+    EXPECT_EQ(trim(read_file(path("out/groups/app/listed.txt"))), fmt::format("1500  [.] {}", name));
+  }
+}
+
+TEST_F(Batch, ComparesWithNightsThatKeptLessThanItsNewViewsNeed) {
+  record_night("n1", 500);
+  record_night("n2", 500);
+  night("n1");
+  save("job.toml", std::string(job).replace(job.find("cpu,sym"), 7, "srcline"));
+  const Outcome outcome = night("n2");
+  EXPECT_EQ(outcome.status, 0) << outcome.messages;
+  EXPECT_THAT(read_file(path("out/groups/app/change.txt")), HasSubstr("33.33%     +0.00%"));
+}
+
 TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {
   record_night("n1", 500);
   save("runs/n1/deeper/bad.data", "PERFILE2 and no more");
