@@ -44,6 +44,19 @@ RunEvents common_event(const Selection& rows, std::span<const std::string> run_n
   return common;
 }
 
+// Nights that were merged into one baseline would make any run look fast.
+void check_recording_counts(const Profile& profile, std::span<const std::string> run_names) {
+  std::vector<size_t> counts(run_names.size());
+  for (const InputInfo& input : profile.inputs)
+    counts[input.side] += input.record_counts.contains(RecordType::sample) ? 1 : 0;
+  for (size_t run = 1; run < counts.size(); ++run)
+    if (counts[run] != counts[0])
+      fail(
+          "{} and {} hold {} and {} recordings, so their periods cannot be compared; give each run its own "
+          "file, or judge by share",
+          run_names[0], run_names[run], counts[0], counts[run]);
+}
+
 class Gate {
  public:
   Gate(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
@@ -57,6 +70,7 @@ class Gate {
         no_caller_(profile_.dictionary->strings.intern("[functions on one side only]")) {}
 
   GateResult judge() {
+    if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, run_names_);
     find_sides();
     owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) { return owner_of(stacks_[index]); });
     sum_runs();

@@ -137,7 +137,20 @@ class RowJudge {
   Buffer<uint8_t> frame_is_shown_;
 };
 
+void require_field(const Profile& profile, uint64_t sample_bit, std::string_view what,
+                   std::string_view option) {
+  std::map<uint32_t, bool> has_field;  // by side
+  for (const EventInfo& event : profile.events)
+    if (event.sample_records > 0) has_field[event.side] |= event.attr.samples(sample_bit);
+  for (const InputInfo& input : profile.inputs)
+    if (const auto side = has_field.find(input.side); side != has_field.end() && !side->second)
+      fail("{} does not say which {} each sample was taken in; that needs perf record {}", input.name, what,
+           option);
+}
+
 }  // namespace
+
+void require_cpus(const Profile& profile) { require_field(profile, PERF_SAMPLE_CPU, "CPU", "--sample-cpu"); }
 
 void Filters::add_needs(Plan& plan) const {
   if (!comms.empty()) plan.fields.add({Field::comm});
@@ -162,6 +175,8 @@ Selection::Selection(const Profile& profile, const Filters& filters)
     std::vector<Totals> counted, shown;
     RowStore rewritten;
   };
+  if (!filters.cpus.empty() || filters.socket) require_cpus(profile);
+  if (!filters.cgroups.empty()) require_field(profile, PERF_SAMPLE_CGROUP, "cgroup", "--all-cgroups");
   const RowJudge judge(profile, filters);
   const std::span<const Row* const> all = profile.rows();
   PerWorker<Local> locals;

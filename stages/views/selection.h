@@ -39,6 +39,9 @@ struct Totals {
   }
 };
 
+// Refuses a profile, or a side of it, whose samples do not say their CPU.
+void require_cpus(const Profile& profile);
+
 // The rows of a profile that pass the filters.
 class Selection {
  public:

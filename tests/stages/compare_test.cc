@@ -67,6 +67,8 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
                          "                    N/A  [.] comes\n"));
   EXPECT_THAT(diff({"-q", "-c", "wdiff:2,1", "-o", "0"}),
               StartsWith("    70.00%             -60  [.] shrinks\n"));
+  EXPECT_THAT(diff({"-q", "-t", ","}), ::testing::ContainsRegex("^70\\.00 *,-30\\.00%"));
+  EXPECT_THAT(diff({"-s", "comm,sym", "-C", "app"}), HasSubstr("# Baseline  Delta Abs  Symbol"));
   EXPECT_THAT(diff({files[0]}), HasSubstr("# Baseline/0  Delta Abs/1  Delta Abs/2  Symbol"));
   EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
   EXPECT_THAT(diff({"--format", "flamegraph"}),
@@ -123,6 +125,10 @@ TEST_F(Comparing, GateNeverPassesRunsThatItCannotJudge) {
   expect_refusal(run({"gate", "-q", "--old", old_run, "--new", old_run}), "is unsymbolised");
   expect_refusal(run(Words{"gate", "--old", old_run, "--new", profile("new", usual, "faults")} + symbols()),
                  "runs of different events");
+  output_of(Words{"merge", old_run, old_run, "-o", path("both")} + symbols());
+  const Words uneven = Words{"gate", "--old", path("both"), old_run, "--new", old_run, old_run} + symbols();
+  expect_refusal(run(uneven + Words{"-q"}), "hold 2 and 1 recordings");
+  EXPECT_EQ(run(uneven + Words{"--metric", "share"}).status, 0);
 }
 
 }  // namespace

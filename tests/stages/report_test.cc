@@ -80,7 +80,7 @@ TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
   const std::string file = two_programs();
   EXPECT_EQ(by(file, "comm", {"--symbols", "k_copy"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
   EXPECT_EQ(by(file, "comm", {"--dsos", "[kernel.kallsyms]", "--pid", "2"}), (Sums{{"a_long_name", 15}}));
-  EXPECT_EQ(by(file, "dso", {"--comms", "file://" + save("list", "server\r\n"), "--tid", "1,7"}),
+  EXPECT_EQ(by(file, "dso", {"--comms", "file://" + save("list", "\xef\xbb\xbfserver\r\n"), "--tid", "1,7"}),
             (Sums{{"[JIT] tid 1", 50}, {"[kernel.kallsyms]", 30}}));
   EXPECT_EQ(by(file, "comm", {"--time", "1.1,2"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
   EXPECT_EQ(by(file, "comm", {"--time", "50%/2"}), (Sums{{"a_long_name", 20}}));
@@ -90,6 +90,17 @@ TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
               StartsWith("   100.00%"));
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--cpu", "1-3"}), StartsWith("   100.00%"));
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--hide-unresolved"}), StartsWith("    84.21%"));
+}
+
+TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
+  RecordingBuilder recording;
+  recording.sample(1, 1, 0x10);
+  const std::string bare = save(recording, "bare.data");
+  for (const Words& command :
+       {Words{"report", "--cpu", "0"}, Words{"report", "--socket-filter", "0"}, Words{"stat", "-A"}})
+    expect_refusal(run(command + Words{"-q", "-i", bare}), "bare.data does not say which CPU");
+  expect_refusal(run({"diff", "-q", "--cpu", "0", two_programs(), bare}), "bare.data does not say which CPU");
+  expect_refusal(run({"report", "-q", "--cgroups", "/", "-i", bare}), "perf record --all-cgroups");
 }
 
 TEST_F(Reports, ShowGroupsSideBySideAndTakeLeaderSamplesFromTheCounters) {
