@@ -1,6 +1,10 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(perfmill VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Analyses Linux perf.data recordings on all cores")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "perfmill needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -8,9 +12,11 @@ endif()
 option(PERFMILL_WERROR "Treat warnings as errors" OFF)
 set(PERFMILL_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# There are no modules, and a source that is scanned for them cannot be compiled in a batch.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
@@ -23,8 +29,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-# Clang blames std::stable_sort's callers for what libstdc++ 12 does inside it.
-add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# Debian 12's Abseil includes <ciso646>, which has a #warning that even a system header does not hide.
+add_compile_options(-Wno-cpp)
 add_link_options(LINKER:--as-needed)
 if(PERFMILL_WERROR)
   add_compile_options(-Werror)

@@ -23,7 +23,7 @@ std::vector<Path> own_cgroups(std::string_view controller) {
   for (std::string_view line : split(trim(memberships), "\n")) {
     take_until(line, ':');
     const std::string_view controllers = take_until(line, ':');
-    if (!controllers.empty() && std::ranges::count(split(controllers, ","), controller) == 0) continue;
+    if (!controllers.empty() && !std::ranges::contains(split(controllers, ","), controller)) continue;
     directories.push_back(controllers.empty() ? root : root / controller);
     for (const Path& part : Path(line).relative_path()) directories.push_back(directories.back() / part);
   }

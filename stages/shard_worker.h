@@ -30,8 +30,7 @@ class ShardWorker {
     if (shards.size() == 1) return;
     // In one list, so that the records of the next shard are on their way before this one ends.
     joined_offsets_.clear();
-    for (const ShardSamples& samples : shards)
-      joined_offsets_.insert(joined_offsets_.end(), samples.offsets.begin(), samples.offsets.end());
+    for (const ShardSamples& samples : shards) joined_offsets_.append_range(samples.offsets);
     offsets_ = joined_offsets_;
   }
 

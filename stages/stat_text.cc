@@ -43,7 +43,7 @@ std::string_view choose_separator(std::span<const NumberedLine> lines) {
   constexpr size_t most_candidates = 16;
   std::map<std::string_view, size_t> votes{{",", 0}, {";", 0}, {"\t", 0}, {"|", 0}};
   for (const NumberedLine& line : lines) {
-    if (line.text.find("\"counter-value\"") != std::string_view::npos) return "";
+    if (line.text.contains("\"counter-value\"")) return "";
     if (const auto separator = separator_in(line.text); separator && votes.size() < most_candidates)
       votes.emplace(*separator, 0);
     for (auto& [separator, count] : votes) {
@@ -215,7 +215,7 @@ class RunReader {
 
 }  // namespace
 
-bool could_be_stat_text(Bytes bytes) { return bytes.substr(0, 4096).find('\0') == Bytes::npos; }
+bool could_be_stat_text(Bytes bytes) { return !bytes.substr(0, 4096).contains('\0'); }
 
 Profile read_stat_text(std::string_view text, const Plan& plan,
                        const std::shared_ptr<Dictionary>& dictionary) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace perfmill {
 
@@ -25,7 +26,7 @@ enum class FrameId : uint32_t { none, cut_off };
 
 template <class Enum>
 constexpr std::underlying_type_t<Enum> raw(Enum value) {
-  return static_cast<std::underlying_type_t<Enum>>(value);
+  return std::to_underlying(value);
 }
 
 constexpr Tid main_thread_of(Pid pid) { return Tid{raw(pid)}; }

@@ -47,7 +47,7 @@ std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
   constexpr size_t max_cpus = 1 << 16;
   std::vector<int32_t> cpus;
   for (std::string_view range : split(trim(list), ",")) {
-    const bool is_range = range.find('-') != std::string_view::npos;
+    const bool is_range = range.contains('-');
     const auto first = parse_number<uint16_t>(take_until(range, '-'));
     const auto last = is_range ? parse_number<uint16_t>(range) : first;
     if (!first || !last || *last < *first || cpus.size() > max_cpus) return std::nullopt;
@@ -100,7 +100,7 @@ std::string printable(std::string_view text) {
 
 void append_json(std::string& out, std::string_view text) {
   if (!has_any(text, [](uint8_t byte) { return is_unusual(byte) || byte == '"' || byte == '\\'; }) &&
-      text.find("</") == std::string_view::npos && text.find("<!") == std::string_view::npos) {
+      !text.contains("</") && !text.contains("<!")) {
     out.append(1, '"').append(text).append(1, '"');
     return;
   }
@@ -111,8 +111,7 @@ void append_json(std::string& out, std::string_view text) {
 void append_csv(std::string& out, std::string_view text) {
   const size_t start = out.size();
   const std::string_view visible = trim(text);
-  if (!visible.empty() && std::string_view("=+-@").find(visible.front()) != std::string_view::npos)
-    out += '\'';
+  if (!visible.empty() && std::string_view("=+-@").contains(visible.front())) out += '\'';
   append_printable(out, text);
   const std::string_view cell = std::string_view(out).substr(start);
   if (has_any(cell, [](uint8_t byte) { return byte == ',' || byte == '"' || byte == ';'; }))

@@ -87,11 +87,11 @@ class Cursor {
   template <class Value>
   static Value swapped(Value value) {
     if constexpr (sizeof value == 8)
-      return std::bit_cast<Value>(__builtin_bswap64(std::bit_cast<uint64_t>(value)));
+      return std::bit_cast<Value>(std::byteswap(std::bit_cast<uint64_t>(value)));
     if constexpr (sizeof value == 4)
-      return std::bit_cast<Value>(__builtin_bswap32(std::bit_cast<uint32_t>(value)));
+      return std::bit_cast<Value>(std::byteswap(std::bit_cast<uint32_t>(value)));
     if constexpr (sizeof value == 2)
-      return std::bit_cast<Value>(__builtin_bswap16(std::bit_cast<uint16_t>(value)));
+      return std::bit_cast<Value>(std::byteswap(std::bit_cast<uint16_t>(value)));
     return value;
   }
 

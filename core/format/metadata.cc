@@ -12,7 +12,7 @@ void Metadata::update_event(Cursor body) {
   const auto kind = body.read<Update>();
   const auto id = body.read<uint64_t>();
   const auto event = std::ranges::find_if(
-      events, [&](const RecordedEvent& each) { return std::ranges::count(each.ids, id) > 0; });
+      events, [&](const RecordedEvent& each) { return std::ranges::contains(each.ids, id); });
   if (event == events.end()) return;
   if (kind == Update::unit) event->unit = body.take_text(body.remaining());
   if (kind == Update::name) event->name = body.take_text(body.remaining());

@@ -38,8 +38,7 @@ bool fits(const tep_event& event, const Cursor& payload) {
 }  // namespace
 
 Tracepoints::Tracepoints(const Metadata& metadata)
-    : formats_(tep_alloc(), tep_free),
-      prints_common_fields_(metadata.tracing_data.find("->common_") != std::string::npos) {
+    : formats_(tep_alloc(), tep_free), prints_common_fields_(metadata.tracing_data.contains("->common_")) {
   if (!formats_) throw std::bad_alloc();
   // libtraceevent's parser keeps its state in globals.
   static std::mutex parser;

@@ -32,7 +32,7 @@ std::optional<std::pair<double, double>> parse_share(std::string_view text) {
 }  // namespace
 
 TimeFilter::TimeFilter(std::string_view text) {
-  if (text.find('%') != std::string_view::npos) {
+  if (text.contains('%')) {
     for (const std::string_view piece : split(text, ",")) {
       const auto share = parse_share(piece);
       if (!share || !(0 <= share->first && share->first < share->second && share->second <= 1))

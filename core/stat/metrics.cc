@@ -69,7 +69,7 @@ EventName split_name(std::string_view name) {
     name = name.substr(0, bracket);
   }
   parts.event = name;
-  if (name.find('/') != std::string_view::npos) {
+  if (name.contains('/')) {
     parts.pmu = take_until(name, '/');
     parts.event = take_until(name, '/');
     parts.modifiers = name;

@@ -31,7 +31,7 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
       const std::string_view name = take_until(text, '=');
       const char letter =
           name.starts_with("for-each") ? 'F' : (name == "cgroup" ? 'G' : (name == "event" ? 'e' : '\0'));
-      if (letter != '\0' || std::ranges::count(names_with_values, name) > 0)
+      if (letter != '\0' || std::ranges::contains(names_with_values, name))
         options.push_back({letter, value_from(text)});
     } else if (text.starts_with('-')) {
       if (const size_t at = text.find_first_of(letters_with_values); at != std::string_view::npos)

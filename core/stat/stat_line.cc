@@ -171,10 +171,8 @@ class SeparatedLine {
 
   void read_cgroup(size_t end) {
     if (end > next_ && at(end - 1).ends_with('%'))
-      end -= separator_ == "," && at(end - 1).find('.') == std::string_view::npos && end - 1 > next_ &&
-                     is_digits(at(end - 2))
-                 ? 2
-                 : 1;
+      end -= separator_ == "," && !at(end - 1).contains('.') && end - 1 > next_ && is_digits(at(end - 2)) ? 2
+                                                                                                          : 1;
     if (end == next_) return;
     line_.cgroup = fmt::to_string(fmt::join(std::span(fields_).subspan(next_, end - next_), separator_));
     if (separator_.size() == 1 && separator_.find_first_of(":-_/=") != std::string_view::npos)

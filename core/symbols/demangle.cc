@@ -49,10 +49,10 @@ std::optional<std::string> take_java_type(std::string_view& text) {
   const char code = text[dimensions];
   text.remove_prefix(dimensions + 1);
   std::string type;
-  if (code == 'L' && text.find(';') != std::string_view::npos) {
+  if (code == 'L' && text.contains(';')) {
     type = take_until(text, ';');
     std::ranges::replace(type, '/', '.');
-  } else if (codes.find(code) != std::string_view::npos) {
+  } else if (codes.contains(code)) {
     type = primitives[codes.find(code)];
   } else {
     return std::nullopt;
@@ -63,7 +63,7 @@ std::optional<std::string> take_java_type(std::string_view& text) {
 
 // Ljava/lang/String;charAt(I)C is java.lang.String.charAt(int).
 std::optional<std::string> demangle_java(std::string_view name) {
-  if (!name.starts_with('L') || name.find(')') == std::string_view::npos) return std::nullopt;
+  if (!name.starts_with('L') || !name.contains(')')) return std::nullopt;
   const std::optional<std::string> owner = take_java_type(name);
   if (!owner) return std::nullopt;
   const std::string_view method = take_until(name, '(');

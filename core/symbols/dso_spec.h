@@ -52,7 +52,7 @@ struct SymbolOptions {
   Path guest_mount;
 
   bool operator==(const SymbolOptions&) const = default;
-  bool uses_own_root() const { return symfs.empty() || std::ranges::count(symfs, "/") > 0; }
+  bool uses_own_root() const { return symfs.empty() || std::ranges::contains(symfs, "/"); }
   bool wants_guests() const {
     return !guest_kallsyms.empty() || !guest_modules.empty() || !guest_vmlinux.empty() ||
            !guest_mount.empty();

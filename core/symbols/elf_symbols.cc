@@ -45,8 +45,7 @@ bool names_a_place(const GElf_Sym& symbol, const ElfSection& section) {
   if (is_function(symbol) || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT) return true;
   const int visibility = GELF_ST_VISIBILITY(symbol.st_other);
   return GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE && visibility != STV_HIDDEN &&
-         visibility != STV_INTERNAL &&
-         (section.name.find("text") != Bytes::npos || section.name.find("data") != Bytes::npos);
+         visibility != STV_INTERNAL && (section.name.contains("text") || section.name.contains("data"));
 }
 
 Binding binding_of(const GElf_Sym& symbol) {

@@ -69,7 +69,7 @@ std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& b
 std::vector<StoredFile> History::runs_of(const Night& night) const {
   std::vector<StoredFile> runs;
   for (const std::string& digest : night.runs)
-    if (std::ranges::count(night.damaged, digest) == 0)
+    if (!std::ranges::contains(night.damaged, digest))
       runs.push_back({folder_ / night.name / (digest + ".pmill"), digest});
   return runs;
 }

@@ -15,8 +15,7 @@ namespace {
 std::string escaped_for_glob(std::string_view text) {
   std::string escaped;
   for (const char character : text)
-    escaped.append(std::string_view("*?[]{}\\").find(character) != std::string_view::npos ? 1 : 0, '\\') +=
-        character;
+    escaped.append(std::string_view("*?[]{}\\").contains(character) ? 1 : 0, '\\') += character;
   return escaped;
 }
 
@@ -245,7 +244,7 @@ class JobReader {
   JobGroup read_group(JobTable& table, JobGroup group) {
     table.allow_only({"name", "inputs", "labels", "baseline", "gate", "view"});
     group.name = plain_name(table, "name");
-    if (std::ranges::count(job_.groups, group.name, &JobGroup::name) > 0)
+    if (std::ranges::contains(job_.groups, group.name, &JobGroup::name))
       table.checking("name", [&] { fail("there is already a group called {}", group.name); });
     group.inputs = read_globs(table, "inputs", false);
     for (const auto& [key, value] : table.text_table("labels")) group.labels[key] = value;
@@ -267,8 +266,7 @@ class JobReader {
 
 bool is_plain_name(std::string_view name) {
   const auto is_plain = [](unsigned char character) {
-    return std::isalnum(character) != 0 ||
-           std::string_view("._+-").find(static_cast<char>(character)) != std::string_view::npos;
+    return std::isalnum(character) != 0 || std::string_view("._+-").contains(static_cast<char>(character));
   };
   return !name.empty() && name.size() <= 200 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
          std::ranges::all_of(name, is_plain);

@@ -18,7 +18,7 @@ std::string expand(std::string_view text, const JobSource& source) {
       expanded += '{';
       continue;
     }
-    if (text.find('}') == std::string_view::npos) fail("'${{' has no closing brace");
+    if (!text.contains('}')) fail("'${{' has no closing brace");
     const std::string name(take_until(text, '}'));
     const char* in_environment = std::getenv(name.c_str());
     if (!source.variables.contains(name) && !in_environment && !source.defaults.contains(name))
@@ -46,7 +46,7 @@ void JobTable::checking(std::string_view key, const std::function<void()>& work)
 
 void JobTable::allow_only(std::initializer_list<std::string_view> keys) const {
   for (const auto& [key, value] : table_)
-    if (std::ranges::count(keys, key.str()) == 0)
+    if (!std::ranges::contains(keys, key.str()))
       fail_at(key.source(),
               fmt::format("unknown key '{}'; the keys here are {}", key.str(), fmt::join(keys, ", ")));
 }

@@ -38,7 +38,7 @@ class NightRun {
     configure(session_, run.common);
     session_.timings = run.session.timings;
     for (const std::string& name : options.accepted_groups)
-      if (std::ranges::count(job.groups, name, &JobGroup::name) == 0)
+      if (!std::ranges::contains(job.groups, name, &JobGroup::name))
         fail("--accept names no group of this job: {}", name);
     if ((options.accepts_all || !options.accepted_groups.empty()) && job.history.empty())
       fail("--accept needs a job with a 'history' folder");
@@ -152,9 +152,9 @@ class NightRun {
     const Night earlier_try = history.night_called(outcome_.night);
     Night tonight{.name = earlier_try.name, .sequence = earlier_try.sequence, .pin = pin_of(group)};
     const std::vector<StoredFile> runs = whole_runs(groups_[index], &tonight);
-    tonight.accepted = !runs.empty() && (options_.accepts_all ||
-                                         std::ranges::count(options_.accepted_groups, group.name) > 0 ||
-                                         (earlier_try.accepted && earlier_try.runs == tonight.runs));
+    tonight.accepted = !runs.empty() &&
+                       (options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name) ||
+                        (earlier_try.accepted && earlier_try.runs == tonight.runs));
     GroupOutcome outcome{.name = group.name, .nights = history.before(tonight)};
     std::vector<StoredFile> stored;
     for (size_t item = groups_[index].begin; item < groups_[index].end; ++item) {

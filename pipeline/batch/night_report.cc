@@ -149,7 +149,7 @@ std::string night_junit(const NightOutcome& night) {
   };
   for (const GroupOutcome& group : night.groups) {
     for (const auto& [name, input] : group.inputs) add(group.name + ".inputs", name, problem_of(input));
-    cases.insert(cases.end(), group.gate.cases.begin(), group.gate.cases.end());
+    cases.append_range(group.gate.cases);
     for (const ViewOutcome& view : group.views) add(group.name + ".views", view.file, view.error);
   }
   for (const ViewOutcome& view : night.views) add("views", view.file, view.error);

@@ -60,7 +60,7 @@ class Submission {
     const Path task_file = folder_ / fmt::format("stage-{}.cbor", stage_++);
     store_value(task_file, {{"work", list_.to_json()}, {kind, entries}, {"tasks", tasks}});
     std::vector<std::string> words{"sbatch", "--requeue", "--open-mode=append", "--output=%A_%a.log"};
-    words.insert(words.end(), settings_.sbatch_options.begin(), settings_.sbatch_options.end());
+    words.append_range(settings_.sbatch_options);
     words.insert(words.end(), {"--parsable", "--job-name=" + name_, "--chdir=" + folder_.native(),
                                fmt::format("--array=0-{}", tasks - 1)});
     // After any outcome: one failed input must not hold back the others' merge.

@@ -54,7 +54,7 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
             .text = "There is no baseline yet, so this night passes.\n",
             .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
   std::vector<StoredFile> files(baseline.begin(), baseline.end());
-  files.insert(files.end(), runs.begin(), runs.end());
+  files.append_range(runs);
   run_names.insert(run_names.begin(), baseline.size(), "a run of the baseline");
   Json dependencies{options, run_names};
   for (const StoredFile& file : files) dependencies.push_back(file.digest);

@@ -204,7 +204,7 @@ void Work::add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs) {
   if (const StoredFile whole = name_merge(files, list_.merge_plan);
       !files.empty() && is_intact_profile(whole.path))
     return inputs.push_back(whole);
-  if (parts.empty()) inputs.insert(inputs.end(), files.begin(), files.end());
+  if (parts.empty()) inputs.append_range(files);
   for (const ItemRange& part : parts) add_merge_inputs(part, inputs);
 }
 

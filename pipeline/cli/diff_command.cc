@@ -85,7 +85,7 @@ class DiffCommand final : public Command {
 
   Filters filters() const {
     Filters filters = diff_.filters;
-    if (diff_.sort.find("parent") != std::string::npos) filters.parent = Filters::default_parent;
+    if (diff_.sort.contains("parent")) filters.parent = Filters::default_parent;
     return filters;
   }
 

@@ -28,7 +28,7 @@ class GateCommand final : public Command {
 
   std::vector<Path> input_paths() const override {
     std::vector<Path> paths = old_;
-    paths.insert(paths.end(), new_.begin(), new_.end());
+    paths.append_range(new_);
     return paths;
   }
 

@@ -74,7 +74,7 @@ std::string bash_completion() {
     for (const Options::Listed& option : line.options().listed()) {
       const std::string_view long_name = split(option.names, ",").back();
       append_format(words, "{} ", long_name);
-      if (option.value.find('|') != std::string::npos)
+      if (option.value.contains('|'))
         append_format(cases, "    {}:{}:*) words='{}' ;;\n", name, long_name,
                       absl::StrReplaceAll(option.value, {{"|", " "}}));
     }

@@ -87,7 +87,7 @@ void Options::parse(std::span<const std::string> arguments, const Path& folder) 
       const std::string name = word.starts_with("--") ? word.substr(0, word.find('='))
                                                       : word.substr(0, is_option ? 2 : word.size());
       for (const std::string& names : refused_)
-        if (std::ranges::count(split(names, ","), name) > 0)
+        if (std::ranges::contains(split(names, ","), name))
           fail("perf's option {} is not supported", long_name(names));
       fail("{} '{}' (see perfmill {} --help)", is_option ? "unknown option" : "unexpected argument", name,
            command_);

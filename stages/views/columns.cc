@@ -78,7 +78,7 @@ std::vector<Column> parse_columns(std::string list) {
     if (name.empty()) continue;
     const Column column{find_sort_key(name), find_measure(name)};
     if (column == Column{}) refuse_column(name);
-    if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+    if (!std::ranges::contains(columns, column)) columns.push_back(column);
   }
   return columns;
 }

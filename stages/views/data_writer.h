@@ -74,7 +74,7 @@ inline std::string json_array(std::span<const std::string> strings) {
 // The keys' fields, each once even where two keys share them.
 inline void add_key_fields(DataSink& sink, std::span<const SortKey* const> keys, const KeyInput& input) {
   for (const SortKey* key : keys)
-    if (key->name != "tid" || std::ranges::count(keys, "pid", &SortKey::name) == 0) key->data(input, sink);
+    if (key->name != "tid" || !std::ranges::contains(keys, "pid", &SortKey::name)) key->data(input, sink);
 }
 
 }  // namespace perfmill

@@ -47,7 +47,7 @@ struct GateResult {
 
   bool passed() const {
     return !is_slower_overall &&
-           std::ranges::count(functions, FunctionVerdict::Outcome::regressed, &FunctionVerdict::outcome) == 0;
+           !std::ranges::contains(functions, FunctionVerdict::Outcome::regressed, &FunctionVerdict::outcome);
   }
 };
 

@@ -56,7 +56,7 @@ std::string gate_text(const GateResult& result) {
 std::string markdown_code(std::string_view text) {
   std::string code = "<code>";
   for (const char character : text) {
-    const bool is_markup = std::string_view("&<>|`*_[]\\~$@#!:").find(character) != std::string_view::npos;
+    const bool is_markup = std::string_view("&<>|`*_[]\\~$@#!:").contains(character);
     code += is_markup ? fmt::format("&#{};", static_cast<int>(character)) : std::string(1, character);
   }
   return code + "</code>";

@@ -8,7 +8,7 @@ namespace perfmill {
 std::string without_core_type(std::string_view event_name) {
   for (const std::string_view pmu :
        {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
-    if (!event_name.starts_with(pmu) || event_name.find('/') == std::string_view::npos) continue;
+    if (!event_name.starts_with(pmu) || !event_name.contains('/')) continue;
     take_until(event_name, '/');
     const std::string_view event = take_until(event_name, '/');
     return event_name.empty() ? std::string(event) : fmt::format("{}:{}", event, event_name);
@@ -44,7 +44,7 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
     chosen.includes.push_back(is_included);
     // Views add these up without further checks.
     if (is_included) all.add(totals[event]);
-    if (!is_included && totals[event].samples > 0 && std::ranges::count(chosen.others, families[event]) == 0)
+    if (!is_included && totals[event].samples > 0 && !std::ranges::contains(chosen.others, families[event]))
       chosen.others.push_back(families[event]);
   }
   return chosen;
@@ -58,7 +58,7 @@ void NamedStacks::add_needs(Plan& plan) {
 }
 
 NamedStacks::NamedStacks(const Selection& rows, const std::vector<bool>& events) : rows_(rows) {
-  const bool wants_all = std::ranges::count(events, false) == 0;
+  const bool wants_all = !std::ranges::contains(events, false);
   indices_ = gather<uint32_t>(
       rows.size(), [&](size_t index) { return wants_all || events[rows[index].event]; }, std::identity{});
   Dictionary& dictionary = *profile().dictionary;

@@ -140,7 +140,7 @@ class PprofWriter {
         if (run.size() > 1) found.local().insert(run);
       });
     });
-    for (const auto* runs : found.all()) inline_runs_.insert(inline_runs_.end(), runs->begin(), runs->end());
+    for (const auto* runs : found.all()) inline_runs_.append_range(*runs);
     std::ranges::sort(inline_runs_);
     inline_runs_.erase(std::unique(inline_runs_.begin(), inline_runs_.end()), inline_runs_.end());
     for (const FrameRun& run : inline_runs_)
@@ -174,7 +174,7 @@ class PprofWriter {
     for (uint32_t number = 1; number < numbers_.dsos.size(); ++number) order.push_back(number);
     std::ranges::stable_partition(order, [&](uint32_t number) {
       const DsoInfo& dso = profile_.dictionary->dsos[numbers_.dsos[number]];
-      return dso.kind == DsoKind::file && profile_.text(dso.name).find(".so") == std::string_view::npos;
+      return dso.kind == DsoKind::file && !profile_.text(dso.name).contains(".so");
     });
     return order;
   }

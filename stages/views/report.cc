@@ -14,7 +14,7 @@ std::string_view default_sort(SampleUnit unit, const InputTraits& traits) {
 }
 
 void add_once(std::vector<Column>& columns, Column column) {
-  if (std::ranges::count(columns, column) == 0) columns.push_back(column);
+  if (!std::ranges::contains(columns, column)) columns.push_back(column);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ class TextReport {
             : "# To display the perf.data header info, please use --header/--header-only options.\n#\n";
     const Filters& filters = options_.filters;
     for (const SortKey* key : query_.keys) {
-      if (std::ranges::count(shown_keys_, key) > 0) continue;
+      if (std::ranges::contains(shown_keys_, key)) continue;
       const auto& values =
           key->name == "comm" ? filters.comms : (key->name == "dso" ? filters.dsos : filters.symbols);
       append_format(text, "# {}: {}\n", key->name, printable(values.front()));
@@ -109,7 +109,7 @@ class TextReport {
         layout.add_measure(*measure,
                            std::string(names_self && measure->name == "overhead" ? "Self" : measure->heading),
                            table, report_.totals());
-      if (key && std::ranges::count(keys, key) > 0) layout.add_key(*key);
+      if (key && std::ranges::contains(keys, key)) layout.add_key(*key);
     }
     layout.fit(table);
     return layout;
@@ -160,7 +160,8 @@ class TextReport {
       level.key = layout_of(level.table, false, {&keys[depth], 1});
       report_.limit_and_sort(level.table, std::array{query_.order.front(), Column{keys[depth]}});
       for (uint32_t line = 0; line < level.table.size(); ++line) {
-        const Entry& entry = level.table[line].any();
+        const Table::Line cells = level.table[line];
+        const Entry& entry = cells.any();
         const Grouping* above = depth == 0 ? nullptr : outer_groupings_[depth - 1].get();
         level
             .lines_under[{above ? above->context_of(entry.row) : 0, above ? above->class_of(entry.frame) : 0}]
@@ -171,13 +172,13 @@ class TextReport {
 
     std::vector<std::pair<uint32_t, uint32_t>> outline;
     std::vector<const Entry*> leaves;
-    const std::function<void(uint32_t, std::pair<uint32_t, uint32_t>)> list = [&](uint32_t depth,
-                                                                                  auto parent) {
+    const auto list = [&](this const auto& self, uint32_t depth,
+                          std::pair<uint32_t, uint32_t> parent) -> void {
       for (const uint32_t line : levels[depth].lines_under[parent]) {
         const Table::Line cells = levels[depth].table[line];
         outline.emplace_back(depth, line);
         leaves.push_back(depth + 1 == levels.size() && cells.has(0) ? &cells[0] : nullptr);
-        if (depth + 1 < levels.size()) list(depth + 1, {cells.any().context, cells.any().frame_class});
+        if (depth + 1 < levels.size()) self(depth + 1, {cells.any().context, cells.any().frame_class});
       }
     };
     list(0, {0, 0});

@@ -54,9 +54,7 @@ class RowJudge {
         dsos_(one_of(profile, filters.dsos)),
         symbols_(one_of(profile, filters.symbols)),
         substring_(profile, !filters.symbol_substring.empty(),
-                   [&](std::string_view name) {
-                     return name.find(filters.symbol_substring) != std::string_view::npos;
-                   }),
+                   [&](std::string_view name) { return name.contains(filters.symbol_substring); }),
         cgroups_(profile, !filters.cgroups.empty(),
                  [&](std::string_view path) {
                    return std::ranges::any_of(
@@ -127,7 +125,7 @@ class RowJudge {
   }
   bool allows(const std::vector<int32_t>& numbers, const Row& row, Field field) const {
     return numbers.empty() ||
-           std::ranges::count(numbers, static_cast<int32_t>(profile_.field(row, field))) > 0;
+           std::ranges::contains(numbers, static_cast<int32_t>(profile_.field(row, field)));
   }
 
   const Profile& profile_;

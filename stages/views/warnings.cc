@@ -1,6 +1,5 @@
 #include "stages/views/warnings.h"
 
-#include <numeric>
 #include <ranges>
 
 #include "core/base/text.h"
@@ -53,7 +52,7 @@ void add_missing_symbols(const Profile& profile, std::vector<std::string>& messa
   if (missing == 0) return;
   std::vector<std::pair<std::string, uint64_t>> worst(by_reason.begin(), by_reason.end());
   std::ranges::stable_sort(worst, std::greater{}, [](const auto& entry) { return entry.second; });
-  const uint64_t total = std::accumulate(samples.begin(), samples.end(), uint64_t{0});
+  const uint64_t total = std::ranges::fold_left(samples, uint64_t{0}, std::plus{});
   messages.push_back(
       fmt::format("{} of the samples are in {} that gave no symbols:", share_text(missing, total),
                   worst.size() == 1 ? "a binary" : fmt::format("{} binaries", worst.size())));
@@ -69,7 +68,7 @@ void add_unwinding(const Profile& profile, std::vector<std::string>& messages) {
   std::array<uint64_t, unwind_end_count> ends{};
   for (const InputInfo& input : profile.inputs)
     std::ranges::transform(ends, input.unwind_ends, ends.begin(), std::plus{});
-  const uint64_t total = std::accumulate(ends.begin(), ends.end(), uint64_t{0});
+  const uint64_t total = std::ranges::fold_left(ends, uint64_t{0}, std::plus{});
   uint64_t early = 0;
   std::vector<std::string> reasons;
   const auto add = [&](UnwindEnd end, std::string_view reason) {

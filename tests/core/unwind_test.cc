@@ -60,7 +60,7 @@ class Unwinding : public BinaryFixture {
     recording.comm(1, "steps");
     Cursor in(output);
     for (std::string_view line : split(in.take_text(dump_size), "\n")) {
-      if (line.find(" r-xp ") == std::string_view::npos) continue;
+      if (!line.contains(" r-xp ")) continue;
       const auto hex = [&](char end) {
         return parse_number<uint64_t>(take_until(line, end), 16).value_or(0);
       };

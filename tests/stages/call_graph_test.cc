@@ -27,7 +27,7 @@ class Graphs : public Fixture {
     std::map<std::string, Sums> found;
     std::string row;
     for (std::string_view line : split(trim(report), "\n")) {
-      if (line.find("[.] ") != std::string_view::npos) {
+      if (line.contains("[.] ")) {
         row = line.substr(line.rfind(' ') + 1);
         continue;
       }

@@ -35,7 +35,7 @@ Outcome run(const Words& arguments) {
 }
 
 Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

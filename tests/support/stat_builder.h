@@ -28,7 +28,7 @@ class StatBuilder : public RecordingBuilder {
         RecordType::stat_config, 0,
         records.body().put(uint64_t{2}, uint64_t{0}, aggregation, uint64_t{1}, interval_milliseconds).bytes);
     for (uint64_t id = 1; id <= names.size(); ++id) {
-      if (names[id - 1].find("-clock") == std::string::npos) continue;
+      if (!names[id - 1].contains("-clock")) continue;
       records.record(RecordType::event_update, 0, records.body().put(uint64_t{0}, id).put_text("msec").bytes);
       records.record(RecordType::event_update, 0, records.body().put(uint64_t{1}, id, 1e-6).bytes);
     }
