@@ -29,8 +29,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-# Debian 12's Abseil includes <ciso646>, which has a #warning that even a system header does not hide.
-add_compile_options(-Wno-cpp)
+# Debian 12's Abseil forgets <cstdint>, and includes <ciso646>, whose #warning even a system header does not hide.
+add_compile_options("SHELL:-include cstdint" -Wno-cpp)
 add_link_options(LINKER:--as-needed)
 if(PERFMILL_WERROR)
   add_compile_options(-Werror)

@@ -1,4 +1,6 @@
 // Merge scaling, beside a serial fold and a tbb::concurrent_hash_map. bench/merge-scaling draws it.
+#include "bench/merge_bench.h"
+
 #include <absl/container/flat_hash_map.h>
 #include <benchmark/benchmark.h>
 #include <oneapi/tbb/concurrent_hash_map.h>
@@ -150,8 +152,10 @@ void register_case(const MergeCase& merge) {
         ->Iterations(static_cast<int64_t>(std::clamp<size_t>(3'000'000 / merge.rows, 1, 50)));
 }
 
+}  // namespace
+
 // Shards, rows and threads each vary about one middle case.
-[[maybe_unused]] const bool merges_are_registered = [] {
+void register_merge_benchmarks() {
   const size_t cpus = available_cpus();
   for (const Keys keys : {Keys::disjoint, Keys::identical, Keys::skewed})
     for (const Method method : {Method::perfmill, Method::serial_fold, Method::concurrent_map}) {
@@ -161,8 +165,6 @@ void register_case(const MergeCase& merge) {
       for (size_t threads = 1; threads < cpus; threads *= 2)
         register_case({method, keys, 1'000'000, 64, threads});
     }
-  return true;
-}();
+}
 
-}  // namespace
 }  // namespace perfmill::bench

@@ -137,7 +137,8 @@ class WordSort {
     while (bounds[0] < bounds[1]) {
       const size_t middle = (bounds[0] + bounds[1]) / 2;
       const KeyOrder found = compare_keys(key, key_of_(splitters[middle]), std::min(common[0], common[1]));
-      const size_t side = (found.order != 0 ? found.order < 0 : item < splitters[middle]) ? 1 : 0;
+      const size_t side =
+          (std::is_neq(found.order) ? std::is_lt(found.order) : item < splitters[middle]) ? 1 : 0;
       bounds[side] = middle + 1 - side;
       common[side] = found.common;
     }
@@ -204,7 +205,7 @@ class WordSort {
     const auto& pivot = key_of_(range.items[range.items.size() / 2].item);
     for_each_key(range.items, range.place, [&](WordItem& each, const auto& key) {
       const auto [order, common] = compare_keys(key, pivot, range.place);
-      each.word = order == 0 ? equal : (order < 0 ? common : ~common);
+      each.word = std::is_eq(order) ? equal : (std::is_lt(order) ? common : ~common);
     });
     for_each_tie(range.items, [&](std::span<WordItem> tie) {
       const uint64_t word = tie.front().word;
@@ -216,7 +217,7 @@ class WordSort {
   void sort_few(std::span<WordItem> range, size_t place) const {
     const auto precedes = [&](uint32_t left, uint32_t right) {
       const std::strong_ordering order = compare_keys(key_of_(left), key_of_(right), place).order;
-      return order != 0 ? order < 0 : left < right;
+      return std::is_neq(order) ? std::is_lt(order) : left < right;
     };
     for (size_t next = 1; next < range.size(); ++next)
       for (size_t index = next; index > 0 && precedes(range[index].item, range[index - 1].item); --index)

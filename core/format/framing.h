@@ -20,7 +20,7 @@ class Framing {
     if (!record.is_whole() || is_torn(record, offset)) [[unlikely]]
       return false;
     return record.type == RecordType::sample || !record_name(record.type).empty() ||
-           (raw(record.type) != 0 && is_boundary(offset + record.size));
+           (record.type != RecordType::none && is_boundary(offset + record.size));
   }
 
   // The first believable boundary in [from, limit), or else `limit`.

@@ -14,6 +14,7 @@
 namespace perfmill {
 
 enum class Feature : uint8_t {
+  reserved = 0,
   tracing_data = 1,
   build_id = 2,
   hostname = 3,

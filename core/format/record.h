@@ -6,6 +6,7 @@
 namespace perfmill {
 
 enum class RecordType : uint32_t {
+  none = 0,  // as where a file has been zeroed
   mmap = 1,
   lost = 2,
   comm = 3,

@@ -10,7 +10,7 @@
 namespace perfmill {
 namespace {
 
-constexpr uint64_t mask_of(int shift, int width) { return ((uint64_t{1} << width) - 1) << shift; }
+constexpr uint64_t mask_of(int shift, int width) noexcept { return ((uint64_t{1} << width) - 1) << shift; }
 constexpr uint64_t bits_of(uint64_t word, int shift, int width) {
   return (word & mask_of(shift, width)) >> shift;
 }

@@ -1,8 +1,13 @@
 #pragma once
 
 #include <gtest/gtest.h>
+
+// It uses std::aligned_storage, which C++23 deprecates.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <rapidcheck.h>
 #include <rapidcheck/detail/TestListenerAdapter.h>
+#pragma GCC diagnostic pop
 
 #include <sstream>
 

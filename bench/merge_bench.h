@@ -1,0 +1,7 @@
+#pragma once
+
+namespace perfmill::bench {
+
+void register_merge_benchmarks();
+
+}  // namespace perfmill::bench
