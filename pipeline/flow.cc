@@ -52,7 +52,6 @@ class FlowGraph {
       : stages_(stages), session_(session), tokens_(chunks_in_flight()) {}
 
   void run() {
-    flow::input_node<ChunkPtr> read(graph_, [&](tbb::flow_control& control) { return read_chunk(control); });
     // The earlier stages go first, so that each thread has batches to choose from.
     flow::function_node<ChunkPtr, ChunkPtr> decode(
         graph_, flow::unlimited, [&](const ChunkPtr& chunk) { return decode_chunk(chunk); },
@@ -65,8 +64,7 @@ class FlowGraph {
         graph_, flow::unlimited, [&](Ticket ticket) { route_chunk(released_chunks_.take(ticket)); },
         flow::node_priority_t{1});
 
-    flow::make_edge(read, reading_limit_);
-    flow::make_edge(reading_limit_, decode);
+    flow::make_edge(read_, decode);
     flow::make_edge(decode, in_file_order);
     flow::make_edge(in_file_order, track);
     flow::make_edge(released_, sharding_limit_);
@@ -76,7 +74,7 @@ class FlowGraph {
           counts_in_order_.emplace_back(graph_, [](const Batch& batch) { return batch.chunk->ordinal; }),
           count_shards_.emplace_back(graph_, flow::serial, [&](const Batch& batch) { add_counts(batch); }));
 
-    read.activate();
+    give_to_reader(chunks_in_flight());
     graph_.wait_for_all();
     // A graph that loses a message or a token goes quiet as if it were done.
     if (!has_read_all_ || finished_chunks_ != stages_.reader.chunk_count())
@@ -91,14 +89,17 @@ class FlowGraph {
     return {session_.timings, stage};
   }
 
-  ChunkPtr read_chunk(tbb::flow_control& control) {
+  void give_to_reader(size_t tokens) {
+    for (; tokens > 0; --tokens) read_.try_put({});
+  }
+
+  void read_chunk() {
     const StageTimer timer = step(Stage::read);
     ChunkPtr chunk = stages_.reader.next();
     const uint64_t bytes_read = stages_.reader.bytes_read();
     if (session_.on_progress) session_.on_progress(bytes_read - std::exchange(bytes_reported_, bytes_read));
-    if (!chunk) control.stop();
     has_read_all_ = !chunk;
-    return chunk;
+    if (chunk) flow::output_port<0>(read_).try_put(chunk);
   }
 
   ChunkPtr decode_chunk(const ChunkPtr& chunk) {
@@ -113,7 +114,7 @@ class FlowGraph {
     if (Dso* kernel = stages_.tracker.take_new_kernel()) load_early_.try_put(kernel);
     const bool returns_token = tokens_.chunk_tracked(ready.size());
     for (const ChunkPtr& each : ready) released_.try_put(released_chunks_.put(each));
-    if (returns_token) reading_limit_.decrementer().try_put({});
+    if (returns_token) give_to_reader(1);
   }
 
   void route_chunk(const ChunkPtr& chunk) {
@@ -155,8 +156,7 @@ class FlowGraph {
     chunk.finish();
     ++finished_chunks_;
     sharding_limit_.decrementer().try_put({});
-    for (size_t token = tokens_.chunk_finished(); token > 0; --token)
-      reading_limit_.decrementer().try_put({});
+    give_to_reader(tokens_.chunk_finished());
   }
 
   void load_symbols(Dso& dso) const {
@@ -179,7 +179,11 @@ class FlowGraph {
   OldestFirst<Batch> batches_{4 * chunks_in_flight()};
 
   flow::graph graph_;
-  flow::limiter_node<ChunkPtr> reading_limit_{graph_, chunks_in_flight()};
+  // A chunk for each token. A stream that one thread must unpack or copy sets the pace, so it goes first,
+  // which an input_node could not. A mapped file would then only have more pages mapped.
+  flow::multifunction_node<Ticket, std::tuple<ChunkPtr>> read_{
+      graph_, flow::serial, [this](Ticket, auto&) { read_chunk(); },
+      stages_.reader.is_sequential() ? flow::node_priority_t{2} : flow::no_priority};
   flow::queue_node<Ticket> released_{graph_};
   flow::limiter_node<Ticket> sharding_limit_{graph_, chunks_in_flight()};
   // Where threads outnumber CPUs, each further batch under way would only fill caches of its own.

@@ -18,6 +18,7 @@ class ChunkReader {
 
   size_t chunk_count() const { return ordinal_; }
   uint64_t bytes_read() const;
+  bool is_sequential() const { return is_sequential_; }
 
  private:
   struct Sequential {
