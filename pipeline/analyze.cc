@@ -64,7 +64,6 @@ Profile analyze(Input& input, const Plan& plan, Session& session,
 
 void keep_apart(size_t index, Profile& profile) {
   for (EventInfo& event : profile.events) event.side = static_cast<uint32_t>(index);
-  for (InputInfo& input : profile.inputs) input.side = static_cast<uint32_t>(index);
 }
 
 void for_each_input(std::span<Input> inputs, const Session& session, absl::FunctionRef<void(size_t)> read,

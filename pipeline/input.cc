@@ -120,9 +120,14 @@ std::optional<Plan> Input::stored_plan() {
   const std::optional<File> file = path_ == "-" ? std::nullopt : File::open_if_regular(path_);
   if (file ? !holds_stored_profile(*file) : is_directory(path_)) return std::nullopt;
   const auto* stored = std::get_if<StoredProfile>(&content());
-  std::optional<Plan> plan = stored ? std::optional(stored->plan()) : std::nullopt;
+  std::optional<Plan> plan = stored && stored->has_rows() ? std::optional(stored->plan()) : std::nullopt;
   if (file) close();
   return plan;
+}
+
+bool is_same_file(const Path& input, const Path& other) {
+  std::error_code missing;
+  return equivalent(input == "-" ? "/dev/stdin" : input, other, missing);
 }
 
 std::vector<std::string> names_of(std::span<const Input> inputs) {

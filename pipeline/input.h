@@ -30,7 +30,8 @@ class Input {
   // Opens the input if need be.
   Content& content();
   InputTraits traits();
-  // What it keeps, if it is a stored profile. Only a pipe stays open, and no recording is unpacked for this.
+  // What it keeps, if it is a stored profile with samples. Only a pipe stays open, and no recording is
+  // unpacked for this.
   std::optional<Plan> stored_plan();
   // Frees what content() holds.
   void close() { content_.reset(); }
@@ -48,6 +49,9 @@ class Input {
   std::optional<Content> content_;
   bool is_unpacked_ = false;
 };
+
+// `input` may be "-".
+bool is_same_file(const Path& input, const Path& other);
 
 std::vector<std::string> names_of(std::span<const Input> inputs);
 

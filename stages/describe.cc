@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/format/features.h"
+#include "core/stat/metrics.h"
 #include "core/stat/stat_cgroups.h"
 #include "stages/count_shard.h"
 
@@ -20,7 +21,11 @@ std::vector<EventInfo> describe_events(const Metadata& metadata, const RecordTal
                       .unit = event.unit,
                       .scale = event.scale,
                       .sample_records = counted.samples,
-                      .lost_samples = counted.lost});
+                      .lost_samples = counted.lost,
+                      .recordings = metadata.has(Feature::stat) ? 0U : 1U});
+    // Not every perf says so, and its recordings must still add up with the others'.
+    if (is_clock(event.attr) && !metadata.has(Feature::stat))
+      std::tie(events.back().unit, events.back().scale) = std::pair("msec", 1e-6);
   }
   for (const EventGroup& group : metadata.groups) {
     if (group.size == 0) continue;

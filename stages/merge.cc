@@ -88,6 +88,7 @@ std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& e
     if (same.scale != event.scale) fail("the inputs count {} in different units", event.name);
     add_checked(same.sample_records, event.sample_records);
     add_checked(same.lost_samples, event.lost_samples);
+    add_checked(same.recordings, event.recordings);
     same.attr.sample_type |= event.attr.sample_type;
   }
   // A group holds only while its members stay next to each other.

@@ -27,6 +27,7 @@ struct EventInfo {
 
   uint64_t sample_records = 0;
   uint64_t lost_samples = 0;
+  uint64_t recordings = 0;  // that were set to sample it
 
   // Events of different inputs are the same event if these agree.
   auto identity() const { return std::tie(name, cgroup, repeat, side); }
@@ -47,7 +48,6 @@ struct TaskInfo {
 // One recording, or one run of perf stat.
 struct InputInfo {
   std::string name;
-  uint32_t side = 0;  // as its events'
   std::string hostname;
   std::string cpu_model;
   int64_t date = 0;       // seconds since the epoch

@@ -38,6 +38,7 @@ void list_fields(Is<EventInfo> auto& event, auto&& field) {
   field(12, event.group_size);
   field(13, event.sample_records);
   field(14, event.lost_samples);
+  field(15, event.recordings);
 }
 
 void list_fields(Is<InputInfo> auto& input, auto&& field) {

@@ -27,6 +27,12 @@ std::optional<std::string_view> missing_word(const Plan& kept, const Plan& wante
   return wanted.stacks ? missing_detail(kept.stack_frames, wanted.stack_frames) : std::nullopt;
 }
 
+std::set<std::string_view> keep_words() {
+  std::set<std::string_view> words{"address", "inline", "srcline"};
+  for (const FieldInfo& field : field_infos) words.insert(field.keep_name);
+  return words;
+}
+
 }  // namespace
 
 Plan default_stored_plan() {
@@ -42,7 +48,7 @@ Plan default_stored_plan() {
 }
 
 void keep_more(std::string_view word, Plan& plan) {
-  std::set<std::string_view> words{"address", "inline", "srcline"};
+  const std::set<std::string_view> words = keep_words();
   Plan more{.unit = word == "branch" ? SampleUnit::branch
                                      : (word == "mem" ? SampleUnit::memory_access : SampleUnit::sample),
             .stacks = true,
@@ -51,7 +57,6 @@ void keep_more(std::string_view word, Plan& plan) {
             .time_quantum = plan.time_quantum};
   for (size_t field = 0; field < field_infos.size(); ++field) {
     const std::string_view name = field_infos[field].keep_name;
-    words.insert(name);
     if (name == word || (name == "weight" && word == "mem")) more.fields.add({static_cast<Field>(field)});
   }
   if (!words.contains(word))
@@ -63,12 +68,21 @@ void keep_more(std::string_view word, Plan& plan) {
   plan.cover(more);
 }
 
-std::optional<std::string> lost_option(const Plan& kept, const Plan& next) {
-  if (const auto word = missing_word(next, kept)) return fmt::format("--keep {}", *word);
-  if (kept.fields.has(Field::time) && next.time_quantum != kept.time_quantum)
-    return fmt::format("--time-quantum {}ns", kept.time_quantum);
-  if (next.max_stack < kept.max_stack) return fmt::format("--max-stack {}", kept.max_stack);
-  return std::nullopt;
+std::vector<std::string> lost_options(const Plan& kept, const Plan& next) {
+  const auto keeps = [](const Plan& plan, std::string_view word) {
+    Plan more = plan;
+    keep_more(word, more);
+    return !missing_word(plan, more);
+  };
+  std::vector<std::string> lost;
+  for (const std::string_view word : keep_words())
+    if (keeps(kept, word) && !keeps(next, word)) lost.push_back(fmt::format("--keep {}", word));
+  if (keeps(kept, "time") && keeps(next, "time") && next.time_quantum != kept.time_quantum)
+    lost.push_back(fmt::format("--time-quantum {}ns (for {}ns)", kept.time_quantum, next.time_quantum));
+  if (next.max_stack < kept.max_stack)
+    lost.push_back(fmt::format("--max-stack {} (for {})", kept.max_stack, next.max_stack));
+  if (next.inlines == Inlines::none && kept.inlines != Inlines::none) lost.emplace_back("inline frames");
+  return lost;
 }
 
 void check_stored_plan(const Plan& kept, const Plan& wanted) {
@@ -76,6 +90,8 @@ void check_stored_plan(const Plan& kept, const Plan& wanted) {
   if (!wanted.samples) return;
   if (wanted.time_filter.is_set())
     fail("a stored profile keeps no sample times for --time; give it to perfmill merge");
+  if (wanted.stacks && wanted.inlines == Inlines::unwound_stacks && kept.inlines == Inlines::none)
+    fail("it was stored with --no-inline, and can only be read so");
   if (const auto word = missing_word(kept, wanted))
     fail("this needs '{0}', which it did not keep (see perfmill merge --keep {0})", *word);
   if (wanted.fields.has(Field::time) && wanted.time_quantum % kept.time_quantum != 0)

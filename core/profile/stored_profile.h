@@ -13,9 +13,9 @@ Plan default_stored_plan();
 // Adds what one word of --keep names. Refuses an unknown word, and lists the valid ones.
 void keep_more(std::string_view word, Plan& plan);
 
-// What a profile that was stored with `kept` would lose if it were stored again with `next`, as an option of
+// What a profile that was stored with `kept` would lose if it were stored again with `next`, as options of
 // merge.
-std::optional<std::string> lost_option(const Plan& kept, const Plan& next);
+std::vector<std::string> lost_options(const Plan& kept, const Plan& next);
 
 // The same profile gives the same bytes. It rewrites the rows as it goes, so it uses them up.
 void write_stored_profile(Profile profile, bool is_demangled, Output& out);
@@ -34,6 +34,7 @@ class StoredProfile {
   const std::vector<EventInfo>& events() const;
   const std::vector<InputInfo>& inputs() const;
   bool has_counts() const;
+  bool has_rows() const;
 
   // Its rows and counts, cut down to `plan`. That makes some equal, so they have yet to be merged.
   // Refuses a plan that needs what was not kept.

@@ -374,12 +374,19 @@ bool StoredProfile::has_counts() const {
                              [](const InputInfo& input) { return !input.shadow_stats.events.empty(); });
 }
 
+bool StoredProfile::has_rows() const {
+  return std::ranges::any_of(content_->blocks, [](const StoredBlock& block) {
+    return block.kind == BlockKind::rows && block.item_count > 0;
+  });
+}
+
 std::pair<Profile, std::vector<RowStore>> StoredProfile::load(const Plan& plan,
                                                               const std::shared_ptr<Dictionary>& dictionary,
                                                               bool demangled) const {
   const StoredDescription& description = content_->description;
-  check_stored_plan(description.plan, plan);
-  if (plan.names_symbols() && demangled != description.is_demangled)
+  // What it did not keep of its samples is no loss if it has none.
+  check_stored_plan(description.plan, has_rows() ? plan : Plan{.samples = false, .tasks = plan.tasks});
+  if (has_rows() && plan.names_symbols() && demangled != description.is_demangled)
     fail("its names were stored {} --no-demangle, and can only be read so", demangled ? "with" : "without");
   Profile profile{dictionary, plan, description.events, description.inputs};
   std::vector<RowStore> parts = ProfileLoader(content_->blocks, description, profile).load();

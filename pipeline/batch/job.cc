@@ -71,7 +71,7 @@ class JobReader {
     if (job_.history == job_.output)
       top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
     read_symbols(top);
-    job_.plan = default_stored_plan();
+    job_.plan = job_.pinned_plan = default_stored_plan();
     job_.merge_plan = least_merge_plan();
     top.each_text("keep", [&](const std::string& word) {
       for (Plan* plan : {&job_.plan, &job_.merge_plan}) keep_more(word, *plan);
@@ -238,6 +238,7 @@ class JobReader {
       wanted = line.command().plan({.has_stacks = true, .has_branches = true});
     }
     for (Plan* plan : {&job_.plan, &job_.merge_plan, &view.plan}) plan->cover(wanted);
+    if (words.front() == "diff") job_.pinned_plan.cover(wanted);
     check_stored_plan(job_.plan, wanted);
   }
 

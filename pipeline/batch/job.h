@@ -53,8 +53,9 @@ struct Job {
   Path output;
   Path history;  // empty for none
   SymbolOptions symbols;
-  Plan plan;        // enough for every output
-  Plan merge_plan;  // only what its views need
+  Plan plan;         // enough for every output
+  Plan pinned_plan;  // enough for the gate and for diffs, since a pinned file may have kept little more
+  Plan merge_plan;   // only what its views need
   std::vector<JobGroup> groups;
   std::vector<JobOutput> outputs;  // of all groups together
   SlurmSettings slurm;

@@ -30,7 +30,7 @@ class NightRun {
         options_(options),
         run_(run),
         session_(job.symbols),
-        list_{job.output / ".cache", job.symbols, job.plan, job.merge_plan, job.slurm.fan_in},
+        list_{job.output / ".cache", job.symbols, job.merge_plan, job.slurm.fan_in},
         cache_(list_.cache),
         work_(list_, cache_, session_),
         steps_(job, cache_, run.common),
@@ -43,9 +43,9 @@ class NightRun {
     if ((options.accepts_all || !options.accepted_groups.empty()) && job.history.empty())
       fail("--accept needs a job with a 'history' folder");
     for (const JobGroup& group : job.groups)
-      groups_.push_back({list_.add(group.inputs, group.labels), list_.items.size()});
+      groups_.push_back({list_.add(group.inputs, group.labels, job.plan), list_.items.size()});
     for (const JobGroup& group : job.groups)
-      pinned_.push_back({list_.add(group.baseline.pinned_files, {}), list_.items.size()});
+      pinned_.push_back({list_.add(group.baseline.pinned_files, {}, job.pinned_plan), list_.items.size()});
   }
 
   void describe() {

@@ -8,13 +8,13 @@
 
 namespace perfmill {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkItem, name, path, labels, key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemResult, error, digest, damage, warnings, samples, lost_samples,
                                    lost_records, recorded, duration, has_counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldSet, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FrameDetail, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, unit, fields, own_frame, field_frames, stack_frames, inlines,
                                    max_stack, time_quantum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WorkItem, name, path, labels, plan, key)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SymbolOptions, symfs, build_id_cache, kallsyms, vmlinux)
 
 namespace {
@@ -56,23 +56,26 @@ std::string store_profile(Profile profile, const Path& path) {
 
 }  // namespace
 
-size_t WorkList::add(std::span<const JobInput> inputs, const Labels& labels) {
+size_t WorkList::add(std::span<const JobInput> inputs, const Labels& labels, const Plan& plan) {
   for (const auto& [name, path] : inputs)
     items.push_back(
-        {name, path, labels, digest_of(Json{name, path, input_state(path), labels, plan, symbols})});
+        {name, path, labels, plan, digest_of(Json{name, path, input_state(path), labels, plan, symbols})});
   return items.size() - inputs.size();
 }
 
 Json WorkList::to_json() const {
-  return {{"cache", cache},           {"symbols", symbols}, {"plan", plan},
-          {"merge_plan", merge_plan}, {"fan_in", fan_in},   {"items", items}};
+  return {{"cache", cache},
+          {"symbols", symbols},
+          {"merge_plan", merge_plan},
+          {"fan_in", fan_in},
+          {"items", items}};
 }
 
 WorkList WorkList::from_json(const Json& json) {
-  WorkList list{json.at("cache").get<Path>(), json.at("symbols"), default_stored_plan(),
-                default_stored_plan(),        json.at("fan_in"),  json.at("items")};
-  json.at("plan").get_to(list.plan);
+  WorkList list{json.at("cache").get<Path>(), json.at("symbols"), default_stored_plan(), json.at("fan_in")};
   json.at("merge_plan").get_to(list.merge_plan);
+  for (const Json& item : json.at("items"))
+    item.get_to(list.items.emplace_back(WorkItem{.plan = default_stored_plan()}));
   return list;
 }
 
@@ -138,7 +141,7 @@ Json Work::convert_one(const WorkItem& item) {
   try {
     Input input(item.path, item.name);
     Profile profile =
-        analyze(input, list_.plan, session_, std::make_shared<Dictionary>(session_.dictionary->names));
+        analyze(input, item.plan, session_, std::make_shared<Dictionary>(session_.dictionary->names));
     const StageTimer timer(session_.timings, Stage::view);
     for (InputInfo& each : profile.inputs) {
       for (const auto& [key, value] : item.labels) each.labels[key] = value;

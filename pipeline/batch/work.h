@@ -12,19 +12,19 @@ struct WorkItem {
   std::string name;
   std::string path;
   Labels labels;
+  Plan plan;
   std::string key;  // of the input as it is now, and of the options
 };
 
 struct WorkList {
   Path cache;
   SymbolOptions symbols;
-  Plan plan;
   Plan merge_plan;
   size_t fan_in = 2;
   std::vector<WorkItem> items;
 
   // Returns where its inputs begin.
-  size_t add(std::span<const JobInput> inputs, const Labels& labels);
+  size_t add(std::span<const JobInput> inputs, const Labels& labels, const Plan& plan);
   Json to_json() const;
   static WorkList from_json(const Json& json);
 };

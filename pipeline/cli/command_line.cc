@@ -89,12 +89,10 @@ void refuse_to_replace_recording(const Path& path) {
 
 void CommandLine::check_output() const {
   refuse_to_replace_recording(common_.output);
-  std::error_code missing;
   for (const Path& input : command_->input_paths()) {
+    if (!is_same_file(input, common_.output)) continue;
     // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
-    const bool is_added_to = command_->stores_result() && equivalent(input, common_.output, missing) &&
-                             std::holds_alternative<StoredProfile>(Input(input).content());
-    if (equivalent(input, common_.output, missing) && !is_added_to)
+    if (!command_->stores_result() || !std::holds_alternative<StoredProfile>(Input(input).content()))
       fail("{} is an input, so it cannot be the output", common_.output.native());
   }
 }

@@ -22,6 +22,7 @@ class GateCommand final : public Command {
     options.choice("--format", {"text", "json", "markdown", "junit"},
                    "the form of the verdict (default: text)", format_);
     add_gate_options(options, gate_);
+    add_max_stack_option(options, plan_);
     add_filter_options(options, filters_, plan_, FilterLetters::report);
     add_symbol_options(options, common);
   }

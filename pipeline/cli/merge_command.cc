@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "pipeline/cli/shared_options.h"
 
 namespace perfmill {
@@ -52,31 +54,36 @@ class MergeCommand final : public Command {
  private:
   // What all the stored inputs keep stays, unless an option says otherwise.
   Plan plan_for(std::span<Input> inputs, Run& run) const {
-    std::vector<std::pair<const Input*, Plan>> stored;
-    for (Input& input : inputs)
-      if (const std::optional<Plan> kept = input.stored_plan()) stored.emplace_back(&input, *kept);
-    if (stored.empty()) return plan_;
-    Plan common = stored.front().second;
-    for (const auto& [input, kept] : stored) common.narrow_to(kept);
-
-    Plan plan = plan_;
-    plan.cover(common);
-    const bool inherits_quantum = common.fields.has(Field::time) && !options_->was_given("--time-quantum");
-    plan.time_quantum = inherits_quantum ? common.time_quantum : plan_.time_quantum;
-    if (options_->was_given("--max-stack")) plan.max_stack = plan_.max_stack;
-    if (options_->was_given("--no-inline")) plan.inlines = plan_.inlines;
-    for (auto& [input, kept] : stored) {
-      if (options_->was_given("--max-stack")) kept.max_stack = plan.max_stack;
-      if (options_->was_given("--no-inline")) kept.inlines = plan.inlines;
-      if (options_->was_given("--time-quantum")) kept.time_quantum = plan.time_quantum;
-      const std::optional<std::string> lost = lost_option(kept, plan);
-      if (!lost) continue;
-      const std::string problem =
-          fmt::format("{} was stored with {} and another input was not", input->name(), *lost);
-      if (std::error_code missing; equivalent(input->path(), run.common.output, missing))
-        fail("{}, so replacing it would lose that; name another output", problem);
-      run.warn(problem + ", so the result lacks that");
+    std::vector<std::optional<Plan>> stored;
+    std::optional<Plan> common;
+    for (Input& input : inputs) {
+      const std::optional<Plan>& kept = stored.emplace_back(input.stored_plan());
+      if (kept && common) common->narrow_to(*kept);
+      if (kept && !common) common = kept;
     }
+    if (!common) return plan_;
+    Plan plan = plan_;
+    plan.cover(*common);
+    plan.max_stack = common->max_stack;
+    plan.inlines = common->inlines;
+    plan.time_quantum = common->fields.has(Field::time) ? common->time_quantum : plan_.time_quantum;
+    plan = with_given_limits(plan);
+    for (const auto& [input, kept] : std::views::zip(inputs, stored)) {
+      const std::vector<std::string> lost = lost_options(with_given_limits(kept.value_or(plan_)), plan);
+      if (lost.empty()) continue;
+      const std::string problem = fmt::format("{} loses {}, since another input was stored with less",
+                                              input.name(), fmt::join(lost, ", "));
+      if (is_same_file(input.path(), run.common.output))
+        fail("{}; name another output, so that it is not replaced", problem);
+      run.warn(problem);
+    }
+    return plan;
+  }
+
+  Plan with_given_limits(Plan plan) const {
+    if (options_->was_given("--max-stack")) plan.max_stack = plan_.max_stack;
+    if (options_->was_given("--time-quantum")) plan.time_quantum = plan_.time_quantum;
+    if (plan_.inlines != Plan{}.inlines) plan.inlines = plan_.inlines;
     return plan;
   }
 

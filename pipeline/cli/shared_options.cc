@@ -182,9 +182,13 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
                 [&](const std::string& text) { plan.time_filter = TimeFilter(text); });
 }
 
-void add_stack_options(Options& options, Plan& plan) {
+void add_max_stack_option(Options& options, Plan& plan) {
   options.number<uint32_t>("--max-stack", "keep this many innermost frames (default: 127)", plan.max_stack, 0,
                            Row::max_frames);
+}
+
+void add_stack_options(Options& options, Plan& plan) {
+  add_max_stack_option(options, plan);
   options.flag("--inline", "show inlined functions in all stacks (default: only in unwound ones)",
                [&] { plan.inlines = Inlines::all_stacks; });
   options.flag("--no-inline", "", [&] { plan.inlines = Inlines::none; });

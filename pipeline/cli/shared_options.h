@@ -23,6 +23,7 @@ void add_symbol_options(Options& options, CommonOptions& common);
 // perf diff gives -c and -C other meanings than perf report does.
 enum class FilterLetters : uint8_t { report, diff, none };
 void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLetters letters);
+void add_max_stack_option(Options& options, Plan& plan);
 void add_stack_options(Options& options, Plan& plan);
 void add_time_options(Options& options, Plan& plan);
 // Guests are shown once their symbols are given, or with --guest.

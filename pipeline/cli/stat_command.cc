@@ -64,6 +64,7 @@ class StatCommand final : public Command {
       fail("filters apply to sampled recordings, not to counts");
     if (plan.samples)
       for (const SortKey* key : keys()) key->add_needs(plan);
+    if (plan.fields.has(Field::socket)) plan.fields.add({Field::cpu});
     return plan;
   }
 
@@ -79,7 +80,7 @@ class StatCommand final : public Command {
     }
     const Profile& profile = run.analyze(inputs, wanted);
     if (wanted.counts) return write_stat_table(*counted_stat_table(profile), format_, run.out);
-    if (wanted.fields.has(Field::cpu) || wanted.fields.has(Field::socket)) require_cpus(profile);
+    if (wanted.fields.has(Field::cpu)) require_cpus(profile);
     const Selection rows(profile, filters_);
     if (rows.size() == 0) run.warn("there are no samples");
     write_stat_table(*sampled_stat_table(rows, keys(), percent_limit_), format_, run.out);

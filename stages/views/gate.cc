@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <deque>
+#include <ranges>
 
 #include "core/base/regex.h"
 #include "core/base/text.h"
@@ -45,10 +46,11 @@ RunEvents common_event(const Selection& rows, std::span<const std::string> run_n
 }
 
 // Nights that were merged into one baseline would make any run look fast.
-void check_recording_counts(const Profile& profile, std::span<const std::string> run_names) {
-  std::vector<size_t> counts(run_names.size());
-  for (const InputInfo& input : profile.inputs)
-    counts[input.side] += input.record_counts.contains(RecordType::sample) ? 1 : 0;
+void check_recording_counts(const Profile& profile, const RunEvents& judged,
+                            std::span<const std::string> run_names) {
+  std::vector<uint64_t> counts(run_names.size());
+  for (const auto& [event, is_judged] : std::views::zip(profile.events, judged.includes))
+    if (is_judged) counts[event.side] = std::max({counts[event.side], event.recordings, uint64_t{1}});
   for (size_t run = 1; run < counts.size(); ++run)
     if (counts[run] != counts[0])
       fail(
@@ -70,7 +72,7 @@ class Gate {
         no_caller_(profile_.dictionary->strings.intern("[functions on one side only]")) {}
 
   GateResult judge() {
-    if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, run_names_);
+    if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, event_, run_names_);
     find_sides();
     owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) { return owner_of(stacks_[index]); });
     sum_runs();

@@ -10,8 +10,6 @@ class SampledTable final : public StatTable {
       : keys_(keys), grouping_(rows, keys, {}), events_(rows.profile().events) {
     const Profile& profile = rows.profile();
     for (uint32_t event = 0; event < events_.size(); ++event) {
-      if (is_clock(events_[event].attr))
-        std::tie(events_[event].unit, events_[event].scale) = std::pair("msec", 1e-6);
       const bool is_dummy =
           events_[event].attr.type == PERF_TYPE_SOFTWARE && events_[event].attr.config == PERF_COUNT_SW_DUMMY;
       if (!is_dummy) shown_events.push_back(event);

@@ -39,7 +39,7 @@ struct Totals {
   }
 };
 
-// Refuses a profile, or a side of it, whose samples do not say their CPU.
+// Refuses a profile in which any sample does not say its CPU. Its plan must have Field::cpu.
 void require_cpus(const Profile& profile);
 
 // The rows of a profile that pass the filters.

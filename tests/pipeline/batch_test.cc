@@ -142,6 +142,13 @@ TEST_F(Batch, ComparesWithNightsThatKeptLessThanItsNewViewsNeed) {
   const Outcome outcome = night("n2");
   EXPECT_EQ(outcome.status, 0) << outcome.messages;
   EXPECT_THAT(read_file(path("out/groups/app/change.txt")), HasSubstr("33.33%     +0.00%"));
+
+  std::string pinned = job;
+  pinned.replace(job.find("cpu,sym"), 7, "srcline");
+  save("job.toml", pinned.replace(job.find("last = 2"), 8, R"(files = "history/app/n1/*.pmill")"));
+  const Outcome with_pin = night("n2");
+  EXPECT_EQ(with_pin.status, 0) << with_pin.messages;
+  EXPECT_THAT(with_pin.out, HasSubstr("app: passed"));
 }
 
 TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {

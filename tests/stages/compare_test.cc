@@ -129,6 +129,10 @@ TEST_F(Comparing, GateNeverPassesRunsThatItCannotJudge) {
   const Words uneven = Words{"gate", "--old", path("both"), old_run, "--new", old_run, old_run} + symbols();
   expect_refusal(run(uneven + Words{"-q"}), "hold 2 and 1 recordings");
   EXPECT_EQ(run(uneven + Words{"--metric", "share"}).status, 0);
+  output_of(Words{"merge", old_run, path("new"), "--max-stack", "9", "-o", path("mixed")} + symbols());
+  const Words shallow = Words{"--new", path("mixed"), "--max-stack", "9", "-q"} + symbols();
+  expect_refusal(run(Words{"gate", "--old", path("both")} + shallow), "hold 2 and 1 recordings");
+  EXPECT_EQ(run(Words{"gate", "--old", old_run} + shallow).status, 0);
 }
 
 }  // namespace

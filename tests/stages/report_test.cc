@@ -99,7 +99,9 @@ TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
   for (const Words& command :
        {Words{"report", "--cpu", "0"}, Words{"report", "--socket-filter", "0"}, Words{"stat", "-A"}})
     expect_refusal(run(command + Words{"-q", "-i", bare}), "bare.data does not say which CPU");
-  expect_refusal(run({"diff", "-q", "--cpu", "0", two_programs(), bare}), "bare.data does not say which CPU");
+  expect_refusal(run({"diff", "-q", "--cpu", "0", two_programs(), bare}), "an input does not say which CPU");
+  expect_refusal(run({"report", "-q", "--cpu", "0", "-i", two_programs(), "-i", bare}),
+                 "an input does not say which CPU");
   expect_refusal(run({"report", "-q", "--cgroups", "/", "-i", bare}), "perf record --all-cgroups");
 }
 

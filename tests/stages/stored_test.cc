@@ -1,4 +1,5 @@
 // Stored profiles and merging.
+#include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
@@ -50,13 +51,38 @@ TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
   EXPECT_TRUE(read_file(merge(Words{week} + example, "week.pmill")) == twice);
 
   const std::string plain = merge(example, "plain.pmill");
-  expect_refusal(run({"merge", week, plain, "-o", week}), "--keep time and another input was not");
+  const std::string lost = "week.pmill loses --keep srcline, --keep time, --max-stack 300 (for 127)";
+  const ProcessResult from_stdin =
+      run_process({"bash", "-c", R"("$0" merge - "$1" -o "$2" <"$2")", program_path(), plain, week});
+  EXPECT_THAT(from_stdin.errors, HasSubstr("name another output"));
+  expect_refusal(run({"merge", week, plain, "-o", week}), lost);
   EXPECT_TRUE(read_file(week) == twice);
-  EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages,
-              HasSubstr("--keep time and another input was not"));
+  EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages, HasSubstr(lost));
   expect_refusal(
       run({"report", "-i", merge({week}, "shallow.pmill", {"--max-stack", "127"}), "--max-stack", "128"}),
       "only to --max-stack 127");
+}
+
+TEST_F(Stored, ThatKeepLessThanUsualOrOnlyCountsMergeAsTheirInputsWould) {
+  const Words less{"--max-stack", "2", "--no-inline", "--keep", "cpu"};
+  const std::string small = merge(example, "small.pmill", less);
+  const std::string counts = save("counts.csv", "400,,cycles,9,100.00,,\n");
+  const std::string direct = read_file(merge(example + Words{counts}, "direct.pmill", less));
+  const Outcome outcome = run({"merge", small, merge({counts}, "counts.pmill"), "-o", small});
+  EXPECT_EQ(outcome.status, 0) << outcome.messages;
+  EXPECT_TRUE(read_file(small) == direct);
+  EXPECT_THAT(run(Words{"merge", small, "-o", path("more.pmill")} + example).messages,
+              HasSubstr("perf.data loses --max-stack 127 (for 2), inline frames"));
+}
+
+TEST_F(Stored, AddUpClocksWhetherOrNotPerfGaveTheirUnit) {
+  RecordedEvent clock = event("cpu-clock");
+  clock.attr.type = PERF_TYPE_SOFTWARE;
+  clock.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+  RecordingBuilder recording({clock});
+  recording.sample(1, 1, 0x10, 5);
+  const std::string counts = save("counts.csv", "4.00,msec,cpu-clock,9,100.00,,\n");
+  EXPECT_EQ(sums(merge({save(recording), counts}, "both.pmill"), "comm"), (Sums{{":1", 5}}));
 }
 
 TEST_F(Stored, RefuseByNameWhatWasNotKept) {
