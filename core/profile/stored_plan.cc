@@ -33,6 +33,26 @@ std::set<std::string_view> keep_words() {
   return words;
 }
 
+// `word` is one of keep_words().
+Plan also_keeping(std::string_view word, Plan plan) {
+  Plan more{.unit = word == "branch" ? SampleUnit::branch
+                                     : (word == "mem" ? SampleUnit::memory_access : SampleUnit::sample),
+            .stacks = true,
+            .inlines = word == "inline" ? Inlines::all_stacks : Inlines::none,
+            .max_stack = 0,
+            .time_quantum = plan.time_quantum};
+  for (size_t field = 0; field < field_infos.size(); ++field) {
+    const std::string_view name = field_infos[field].keep_name;
+    if (name == word || (name == "weight" && word == "mem")) more.fields.add({static_cast<Field>(field)});
+  }
+  if (word == "address") more.own_frame = more.stack_frames = more.field_frames = {exact_frames};
+  if (word == "srcline")
+    more.own_frame = more.stack_frames = more.field_frames = {FrameDetail::offsets | FrameDetail::lines};
+  if (word == "mem") more.field_frames = {exact_frames};
+  plan.cover(more);
+  return plan;
+}
+
 }  // namespace
 
 Plan default_stored_plan() {
@@ -49,30 +69,14 @@ Plan default_stored_plan() {
 
 void keep_more(std::string_view word, Plan& plan) {
   const std::set<std::string_view> words = keep_words();
-  Plan more{.unit = word == "branch" ? SampleUnit::branch
-                                     : (word == "mem" ? SampleUnit::memory_access : SampleUnit::sample),
-            .stacks = true,
-            .inlines = word == "inline" ? Inlines::all_stacks : Inlines::none,
-            .max_stack = 0,
-            .time_quantum = plan.time_quantum};
-  for (size_t field = 0; field < field_infos.size(); ++field) {
-    const std::string_view name = field_infos[field].keep_name;
-    if (name == word || (name == "weight" && word == "mem")) more.fields.add({static_cast<Field>(field)});
-  }
   if (!words.contains(word))
     fail("unknown field '{}' for --keep; the valid ones are {}", word, fmt::join(words, ", "));
-  if (word == "address") more.own_frame = more.stack_frames = more.field_frames = {exact_frames};
-  if (word == "srcline")
-    more.own_frame = more.stack_frames = more.field_frames = {FrameDetail::offsets | FrameDetail::lines};
-  if (word == "mem") more.field_frames = {exact_frames};
-  plan.cover(more);
+  plan = also_keeping(word, plan);
 }
 
 std::vector<std::string> lost_options(const Plan& kept, const Plan& next) {
   const auto keeps = [](const Plan& plan, std::string_view word) {
-    Plan more = plan;
-    keep_more(word, more);
-    return !missing_word(plan, more);
+    return !missing_word(plan, also_keeping(word, plan));
   };
   std::vector<std::string> lost;
   for (const std::string_view word : keep_words())

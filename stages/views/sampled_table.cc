@@ -7,14 +7,14 @@ namespace {
 class SampledTable final : public StatTable {
  public:
   SampledTable(const Selection& rows, const std::vector<const SortKey*>& keys, double percent_limit)
-      : keys_(keys), grouping_(rows, keys, {}), events_(rows.profile().events) {
+      : keys_(keys), grouping_(rows, keys, {}) {
     const Profile& profile = rows.profile();
-    for (uint32_t event = 0; event < events_.size(); ++event) {
+    events = profile.events;
+    for (uint32_t event = 0; event < events.size(); ++event) {
       const bool is_dummy =
-          events_[event].attr.type == PERF_TYPE_SOFTWARE && events_[event].attr.config == PERF_COUNT_SW_DUMMY;
+          events[event].attr.type == PERF_TYPE_SOFTWARE && events[event].attr.config == PERF_COUNT_SW_DUMMY;
       if (!is_dummy) shown_events.push_back(event);
     }
-    events = events_;
     is_sampled = true;
     title =
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
@@ -69,7 +69,6 @@ class SampledTable final : public StatTable {
 
   std::vector<const SortKey*> keys_;
   Grouping grouping_;
-  std::vector<EventInfo> events_;
   std::optional<Table> table_;
   double elapsed_ = 0;
 };
