@@ -84,11 +84,15 @@ class WordSort {
   // A sample sort. tbb::parallel_sort makes its first splits on one thread, which caps its speed-up.
   Buffer<uint32_t> order(size_t count) const {
     const std::vector<uint32_t> splitters = choose_splitters(count);
-    const auto first_words = tabulate<uint64_t>(
-        splitters.size(), [&](size_t index) { return first_word(key_of_(splitters[index])); });
-    const auto bucket_of = tabulate<uint16_t>(count, [&](size_t item) {
-      if (item + lookahead < count) prefetch_(item + lookahead, 0);
-      return bucket_for(static_cast<uint32_t>(item), splitters, first_words);
+    const std::vector<uint64_t> words = words_by_place(splitters);
+    Buffer<uint16_t> bucket_of(count);
+    for_each_block(count, 2048, [&](size_t begin, size_t end) {
+      Search search{{Step{.count = splitters.size()}}};
+      for (size_t item = begin; item < end; ++item) {
+        if (item + lookahead < count) prefetch_(item + lookahead, 0);
+        bucket_of[item] =
+            static_cast<uint16_t>(bucket_for(static_cast<uint32_t>(item), splitters, words, search));
+      }
     });
     Buckets<uint32_t> buckets = deal<uint32_t>(
         count, splitters.size() + 1, [&](size_t item) { return bucket_of[item]; }, std::identity{});
@@ -102,6 +106,19 @@ class WordSort {
 
  private:
   static constexpr size_t lookahead = 12;
+  static constexpr size_t listed_places = 64;
+
+  // The splitters that agree with a key before some place, and the key's word there.
+  struct Step {
+    size_t first = 0;
+    size_t count = 0;
+    uint64_t word = 0;
+  };
+  // How the last item found its bucket. The next one often starts with the same words.
+  struct Search {
+    std::array<Step, listed_places + 1> steps;
+    size_t length = 0;
+  };
 
   // Items whose keys agree before `place`.
   struct Range {
@@ -124,16 +141,37 @@ class WordSort {
     return splitters;
   }
 
-  static uint64_t first_word(const auto& key) { return key.size() > 0 ? key[0] : 0; }
+  // The first word of every splitter, then the second, and so on. A key that has ended has zeros.
+  std::vector<uint64_t> words_by_place(std::span<const uint32_t> splitters) const {
+    std::vector<uint64_t> words(splitters.size() * listed_places);
+    for (size_t index = 0; index < splitters.size(); ++index) {
+      const auto& key = key_of_(splitters[index]);
+      for (size_t place = 0; place < std::min(key.size(), listed_places); ++place)
+        words[place * splitters.size() + index] = key[place];
+    }
+    return words;
+  }
 
-  // What an item shares with the splitters on both sides, it shares with all between them.
+  // Narrows the splitters down a word at a time, which needs few branches that cannot be predicted. After
+  // that, what an item shares with the splitters on both sides, it shares with all between them.
   [[gnu::flatten]] size_t bucket_for(uint32_t item, std::span<const uint32_t> splitters,
-                                     std::span<const uint64_t> first_words) const {
+                                     std::span<const uint64_t> words, Search& search) const {
     const auto& key = key_of_(item);
-    const uint64_t word = first_word(key);
-    std::array<size_t, 2> bounds{count_while(first_words, [&](uint64_t each) { return each < word; }),
-                                 count_while(first_words, [&](uint64_t each) { return each <= word; })};
-    std::array<size_t, 2> common{};
+    size_t place = 0;
+    while (place < std::min(key.size(), search.length) && key[place] == search.steps[place].word) ++place;
+    size_t first = search.steps[place].first;
+    size_t count = search.steps[place].count;
+    for (; place < std::min(key.size(), listed_places) && count > 0; search.steps[++place] = {first, count}) {
+      const uint64_t word = search.steps[place].word = key[place];
+      const std::span<const uint64_t> rivals = words.subspan(place * splitters.size() + first, count);
+      if (((rivals.front() ^ word) | (rivals.back() ^ word)) == 0) continue;
+      const size_t less = count_while(rivals, [&](uint64_t each) { return each < word; });
+      count = count_while(rivals, [&](uint64_t each) { return each <= word; }) - less;
+      first += less;
+    }
+    search.length = place;
+    std::array<size_t, 2> bounds{first, first + count};
+    std::array<size_t, 2> common{place, place};
     while (bounds[0] < bounds[1]) {
       const size_t middle = (bounds[0] + bounds[1]) / 2;
       const KeyOrder found = compare_keys(key, key_of_(splitters[middle]), std::min(common[0], common[1]));

@@ -63,6 +63,21 @@ TEST(OrderByWords, IsAStableLexicographicSortEvenWithLongCommonStarts) {
   EXPECT_EQ(order_by_words(texts.size(), [&](size_t index) { return TextKey{texts[index]}; }), expected);
 }
 
+TEST(OrderByWords, TellsAKeyThatHasEndedFromOneThatGoesOnWithZeros) {
+  // Mostly zeros, with neighbours that start alike, and some longer than the words that are listed.
+  std::vector<std::vector<uint64_t>> keys(1);
+  for (uint64_t index = 0; index < 20'000; ++index) {
+    const uint64_t dice = hash_combine(2, index);
+    std::vector<uint64_t> key = dice % 4 == 0 ? std::vector<uint64_t>() : keys.back();
+    key.resize(dice / 4 % 100);
+    if (!key.empty() && dice / 400 % 2 == 0) key[dice / 800 % key.size()] = dice >> 62;
+    keys.push_back(std::move(key));
+  }
+  Buffer<uint32_t> expected = tabulate<uint32_t>(keys.size(), std::identity{});
+  std::ranges::stable_sort(expected, {}, [&](uint32_t index) -> const auto& { return keys[index]; });
+  EXPECT_EQ(order_by_words(keys.size(), [&](size_t index) { return std::span(keys[index]); }), expected);
+}
+
 TEST(DirectCache, GrowsForKeysThatComeBackAndNotForOthers) {
   const auto misses_of_last_pass = [](DirectCache<uint64_t, 15>& cache, uint64_t passes) {
     size_t misses = 0;
