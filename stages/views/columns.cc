@@ -120,27 +120,51 @@ void ColumnLayout::add_key(const SortKey& key) {
   add({key.heading, std::max(key.min_width, key.heading.size()), &key});
 }
 
+// A column of a block at a time, so that its texts are checked together. Checking each just after it was
+// written would stall.
 void ColumnLayout::fit(const Table& table) {
-  PerWorker<std::vector<size_t>> widths;
-  for_each_block(table.size(), 256, [&](size_t begin, size_t end) {
-    std::vector<size_t> longest = widths.local(cells_.size());
-    std::string text;
+  struct Fit {
+    size_t width = 0;
+    bool is_plain = true;
+  };
+  PerWorker<std::vector<Fit>> fits;
+  for_each_block(table.size(), 128, [&](size_t begin, size_t end) {
+    std::vector<KeyInput> inputs;
+    inputs.reserve(end - begin);
     for (size_t line = begin; line < end; ++line) {
       table.prefetch_after(line);
-      const KeyInput input = table.grouping().input(table[line].any());
-      for (size_t index = 0; index < cells_.size(); ++index) {
-        const Cell& cell = cells_[index];
-        if (!cell.key || cell.is_cut || cell.key->is_fixed_width) continue;
-        text.clear();
-        append_printable_key(text, *cell.key, input);
-        longest[index] = std::max(longest[index], text.size());
-      }
+      inputs.push_back(table.grouping().input(table[line].any()));
     }
-    widths.local() = std::move(longest);
+    std::string text;
+    for (size_t index = 0; index < cells_.size(); ++index) {
+      if (!cells_[index].is_fitted()) continue;
+      const SortKey& key = *cells_[index].key;
+      const auto longest = [&](const auto& append) {
+        size_t width = 0;
+        text.clear();
+        for (const KeyInput& input : inputs) {
+          const size_t start = text.size();
+          append(input);
+          width = std::max(width, text.size() - start);
+        }
+        return width;
+      };
+      size_t width = longest([&](const KeyInput& input) { key.text(input, text); });
+      const bool is_plain = is_plain_text(text);
+      if (!is_plain) width = longest([&](const KeyInput& input) { append_printable_key(text, key, input); });
+      Fit& fit = fits.local(cells_.size())[index];
+      if (width > fit.width || is_plain < fit.is_plain)
+        fit = {std::max(fit.width, width), fit.is_plain && is_plain};
+    }
   });
-  for (const std::vector<size_t>* longest : widths.all())
-    for (size_t index = 0; index < cells_.size(); ++index)
-      cells_[index].width = std::max(cells_[index].width, (*longest)[index]);
+  for (size_t index = 0; index < cells_.size(); ++index) {
+    Cell& cell = cells_[index];
+    cell.is_known_plain = cell.is_fitted();
+    for (const std::vector<Fit>* each : fits.all()) {
+      cell.width = std::max(cell.width, (*each)[index].width);
+      cell.is_known_plain &= (*each)[index].is_plain;
+    }
+  }
 }
 
 std::vector<std::string> ColumnLayout::headings() const {
@@ -178,7 +202,7 @@ void ColumnLayout::append_line(std::string& out, const Table& table, const Table
 
 void ColumnLayout::append_key(std::string& out, const Cell& cell, const KeyInput& input) const {
   const size_t start = out.size();
-  append_printable_key(out, *cell.key, input);
+  cell.is_known_plain ? cell.key->text(input, out) : append_printable_key(out, *cell.key, input);
   if (cell.is_cut && out.size() > start + cell.width)
     out.resize(start + character_boundary(std::string_view(out).substr(start), cell.width));
   if (!style_.separator.empty())

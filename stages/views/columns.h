@@ -51,7 +51,7 @@ class ColumnLayout {
   void add_measure(const Measure& measure, std::string heading, const Table& table,
                    std::span<const Totals> totals);
   void add_key(const SortKey& key);
-  // Makes each key as wide as its longest text in `table`.
+  // Makes each key as wide as its longest text in `table`. Only lines of that table may then be appended.
   void fit(const Table& table);
 
   // Two lines with -t off, and one with it on. Neither starts with perf's "# ".
@@ -65,6 +65,9 @@ class ColumnLayout {
     const SortKey* key;
     NumberText number;
     bool is_cut = false;
+    bool is_known_plain = false;
+
+    bool is_fitted() const { return key && !is_cut && !key->is_fixed_width; }
   };
 
   void add(Cell cell);
