@@ -12,7 +12,7 @@ bool is_anonymous(const MmapRecord& map) {
          (map.flags & MAP_HUGETLB) != 0;
 }
 
-side_band::Mapping intern_mapping(const MmapRecord& map, StageContext& context) {
+MappedFileId intern_file(const MmapRecord& map, StageContext& context) {
   StringTable& strings = context.dictionary.strings;
   MappedFileKey file{.path = strings.intern(map.path)};
   if (is_anonymous(map) && !is_kernel(map.mode)) {
@@ -25,38 +25,53 @@ side_band::Mapping intern_mapping(const MmapRecord& map, StageContext& context) 
     if (!map.build_id.empty()) file.build_id = strings.intern(map.build_id);
     file.is_low = map.path == "[vdso]" && raw(map.start) <= UINT32_MAX ? 1 : 0;
   }
-  const auto protection =
-      static_cast<uint8_t>((map.protection & 7) | ((map.flags & MAP_SHARED) != 0 ? Map::shared : 0));
-  return {map.pid,  map.tid,   map.start, map.length, map.offset, context.mapped_files.intern(file),
-          map.mode, protection};
+  return context.mapped_files.intern(file);
 }
 
 using Change = decltype(SideBand::change);
 
-std::optional<Change> parse_change(const Record& record, Cursor& in, StageContext& context) {
+// Writes in place, since copying a change that was just built would stall. False if the record changes
+// nothing.
+bool parse_change(const Record& record, Cursor& in, StageContext& context, Change& change) {
   StringTable& strings = context.dictionary.strings;
   switch (record.type) {
     case RecordType::mmap:
-    case RecordType::mmap2: return intern_mapping(MmapRecord::parse(record, in), context);
-    case RecordType::fork: return ForkRecord::parse(record, in);
+    case RecordType::mmap2: {
+      const MmapRecord map = MmapRecord::parse(record, in);
+      change.emplace<side_band::Mapping>(
+          map.pid, map.tid, map.start, map.length, map.offset, intern_file(map, context), map.mode,
+          static_cast<uint8_t>((map.protection & 7) | ((map.flags & MAP_SHARED) != 0 ? Map::shared : 0)));
+      return true;
+    }
+    case RecordType::fork: change = ForkRecord::parse(record, in); return true;
     case RecordType::comm: {
       const CommRecord comm = CommRecord::parse(record, in);
-      return side_band::Rename{comm.pid, comm.tid, strings.intern(comm.name), comm.is_exec};
+      change.emplace<side_band::Rename>(comm.pid, comm.tid, strings.intern(comm.name), comm.is_exec);
+      return true;
     }
     case RecordType::ksymbol: {
       const KsymbolRecord symbol = KsymbolRecord::parse(in);
-      return side_band::KernelSymbol{symbol.start, symbol.length, strings.intern(symbol.name),
-                                     symbol.is_removal};
+      change.emplace<side_band::KernelSymbol>(symbol.start, symbol.length, strings.intern(symbol.name),
+                                              symbol.is_removal);
+      return true;
     }
     case RecordType::namespaces: {
       const NamespacesRecord links = NamespacesRecord::parse(in);
-      return side_band::CgroupNamespace{
+      change.emplace<side_band::CgroupNamespace>(
           links.pid, links.tid,
-          strings.intern(fmt::format("{}/{:#x}", links.cgroup_device, links.cgroup_inode))};
+          strings.intern(fmt::format("{}/{:#x}", links.cgroup_device, links.cgroup_inode)));
+      return true;
     }
     case RecordType::cgroup:
-      return side_band::CgroupPath{in.read<uint64_t>(), strings.intern(in.take_text(in.remaining()))};
-    default: return std::nullopt;
+      change = side_band::CgroupPath{in.read<uint64_t>(), strings.intern(in.take_text(in.remaining()))};
+      return true;
+    case RecordType::callchain_deferred:
+      if (!context.plan.stacks) return false;
+      change =
+          side_band::DeferredFrames{record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
+                                    in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest()};
+      return true;
+    default: return false;
   }
 }
 
@@ -87,16 +102,14 @@ bool decode_side_band(const Record& record, StreamPosition position, StageContex
   Cursor in(record.body.rest().substr(0, record.body.remaining() - layout.trailer_size()),
             record.body.order());
 
-  std::optional<Change> change = parse_change(record, in, context);
-  if (record.type == RecordType::callchain_deferred && context.plan.stacks)
-    change =
-        side_band::DeferredFrames{record.body.peek<Tid>(in.remaining() + sizeof(Pid)), in.read<uint64_t>(),
-                                  in.take_array(in.read<uint64_t>(), sizeof(uint64_t)).rest()};
+  std::vector<SideBand>& records = segment.side_band.records;
+  SideBand& added = records.emplace_back();
+  added.moment = moment;
+  if (!parse_change(record, in, context, added.change) || !in.ok()) records.pop_back();
   if (!in.ok()) return false;
   if (record.type == RecordType::lost) add_checked(tally.lost_records, in.word(1));
   if (record.type == RecordType::lost_samples && event < tally.events.size())
     add_checked(tally.events[event].lost, in.word(0));
-  if (change) segment.side_band.records.push_back({moment, *change});
   segment.latest = std::max(segment.latest, moment.time);
   return true;
 }

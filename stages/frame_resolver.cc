@@ -73,6 +73,9 @@ uint32_t coarse_scope(const AddressScope& scope) { return raw(scope.mode()) + 1U
 
 void FrameResolver::look_up_sampled() {
   const auto cache = sampled_.table();
+  // In a loop of their own, since each waits for its address to be translated.
+  for (const SampledRequest& request : sampled_requests_)
+    prefetch_ends(&cache.slot(request.key.tag, request.key.word));
   for (const SampledRequest& request : sampled_requests_) {
     const auto& slot = cache.slot(request.key.tag, request.key.word);
     request.answer(slot.value);

@@ -27,7 +27,6 @@ class FrameResolver {
     request.targets = targets;
     request.key = key_for(scope, address, plan_.own_frame);
     request.key.tag |= starts_stack ? SampledRequest::stack_bit : 0;
-    prefetch_ends(&sampled_.slot(request.key.tag, request.key.word));
   }
 
   // Takes up to `count` words in this machine's byte order, as far as the first chain marker, and returns
