@@ -14,17 +14,16 @@ void ReplayQueue::add(SideBandList sorted, Timestamp released) {
     on_time->moment.time = released;
   if (!std::ranges::is_sorted(records.begin(), on_time, {}, &SideBand::moment))
     std::ranges::sort(records.begin(), on_time, {}, &SideBand::moment);
-  heap_.push_back(
-      {records.front().moment, records.data(), std::make_unique<SideBandList>(std::move(sorted))});
+  heap_.push_back(std::make_unique<Batch>(records.front().moment, records.data(), std::move(sorted)));
   std::ranges::push_heap(heap_, std::greater{}, &Batch::next_moment);
 }
 
 void ReplayQueue::release_until(Timestamp limit, absl::FunctionRef<void(const SideBand&)> apply) {
-  while (!heap_.empty() && heap_.front().next_moment.time <= limit) {
+  while (!heap_.empty() && heap_.front()->next_moment.time <= limit) {
     std::ranges::pop_heap(heap_, std::greater{}, &Batch::next_moment);
-    Batch& batch = heap_.back();
-    const Moment rival = heap_.size() > 1 ? heap_.front().next_moment : never;
-    const SideBand* end = std::to_address(batch.list->records.end());
+    Batch& batch = *heap_.back();
+    const Moment rival = heap_.size() > 1 ? heap_.front()->next_moment : never;
+    const SideBand* end = std::to_address(batch.list.records.end());
     do {
       // Another core wrote them.
       prefetch_lines(batch.next + std::min<ptrdiff_t>(8, end - batch.next), 2);

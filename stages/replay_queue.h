@@ -20,10 +20,10 @@ class ReplayQueue {
   struct Batch {
     Moment next_moment;
     const SideBand* next;
-    std::unique_ptr<SideBandList> list;
+    SideBandList list;
   };
 
-  std::vector<Batch> heap_;
+  std::vector<std::unique_ptr<Batch>> heap_;
 };
 
 }  // namespace perfmill

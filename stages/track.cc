@@ -103,7 +103,7 @@ void Tracker::apply(const SideBand& record) {
   std::visit([&](const auto& change) { this->apply(change, record.moment); }, record.change);
 }
 
-void Tracker::apply(const side_band::Mapping& mapping, Moment moment) {
+void Tracker::apply(const side_band::Mapping& mapping, const Moment& moment) {
   if (mapping.mode == CpuMode::kernel) {
     const std::optional<Map> map = catalog_.kernel_map(mapping, std::nullopt);
     if (!map) return;
@@ -134,11 +134,11 @@ void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
   machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
 }
 
-void Tracker::apply(const side_band::Rename& rename, Moment moment) {
+void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
   machines_.host.rename(rename.pid, rename.tid, rename.comm, rename.is_exec, moment);
 }
 
-void Tracker::apply(const ForkRecord& fork, Moment moment) { machines_.host.fork(fork, moment); }
+void Tracker::apply(const ForkRecord& fork, const Moment& moment) { machines_.host.fork(fork, moment); }
 
 void Tracker::apply(const side_band::KernelSymbol& symbol, Moment moment) {
   const MapVersion* maps = machines_.host.kernel().newest();

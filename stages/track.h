@@ -61,9 +61,9 @@ class Tracker {
   void release_chunks(bool is_end);
   void publish_threads();
 
-  void apply(const side_band::Mapping& mapping, Moment moment);
-  void apply(const side_band::Rename& rename, Moment moment);
-  void apply(const ForkRecord& fork, Moment moment);
+  void apply(const side_band::Mapping& mapping, const Moment& moment);
+  void apply(const side_band::Rename& rename, const Moment& moment);
+  void apply(const ForkRecord& fork, const Moment& moment);
   void apply(const side_band::KernelSymbol& symbol, Moment moment);
   void apply(const side_band::CgroupNamespace& change, Moment moment);
   void apply(const side_band::CgroupPath& cgroup, Moment moment);

@@ -32,7 +32,7 @@ ThreadView Machine::view(Pid pid, Tid tid, Moment moment) const {
   return view;
 }
 
-void Machine::fork(const ForkRecord& record, Moment moment) {
+void Machine::fork(const ForkRecord& record, const Moment& moment) {
   const Thread* parent = &find_or_create(record.parent_pid, record.parent_tid, moment);
   // The records that would explain this were lost, so nothing known of the parent can be trusted.
   if (parent->pid != record.parent_pid && parent->pid != Pid{-1})
@@ -44,7 +44,7 @@ void Machine::fork(const ForkRecord& record, Moment moment) {
   writable_biography(life).parent = record.parent_tid;
 }
 
-void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, Moment moment) {
+void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, const Moment& moment) {
   Thread& thread = find_or_create(pid, tid, moment);
   partition(tid).change(thread, {moment, comm, thread.states.back().cgroup_namespace});
   if (is_exec) pending_maps_.add(*thread.maps, nullptr, moment, versions_.next());
@@ -58,7 +58,7 @@ void Machine::set_cgroup_namespace(Pid pid, Tid tid, StringId name, Moment momen
   partition(tid).change(thread, {moment, thread.states.back().comm, name});
 }
 
-void Machine::add_map(Pid pid, Tid tid, const Map& map, Moment moment) {
+void Machine::add_map(Pid pid, Tid tid, const Map& map, const Moment& moment) {
   pending_maps_.add(*find_or_create(pid, tid, moment).maps, &map, moment, versions_.next());
 }
 
@@ -83,7 +83,10 @@ Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, AddressS
     thread->maps = leader.maps;
     thread->leader = leader.life;
   }
-  writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
+  Biography& biography = writable_biography(life);
+  biography.tid = life.tid;
+  biography.pid = pid;
+  biography.first_comm = biography.last_comm = state.comm;
   recent_slot(life.tid) = thread.get();
   after_youngest_ = std::next(newest_.insert_or_assign(after_youngest_, life.tid, thread.get()));
   return partition(life.tid).add(std::move(thread));

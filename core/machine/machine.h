@@ -35,10 +35,11 @@ class Machine {
   ThreadView view(Pid pid, Tid tid, Moment moment) const;
   const AddressSpace& kernel() const { return kernel_; }
 
-  void fork(const ForkRecord& record, Moment moment);
-  void rename(Pid pid, Tid tid, StringId comm, bool is_exec, Moment moment);
+  void fork(const ForkRecord& record, const Moment& moment);
+  void rename(Pid pid, Tid tid, StringId comm, bool is_exec, const Moment& moment);
   void set_cgroup_namespace(Pid pid, Tid tid, StringId name, Moment moment);
-  void add_map(Pid pid, Tid tid, const Map& map, Moment moment);
+  // A moment that came in registers would be copied by way of the stack, which stalls.
+  void add_map(Pid pid, Tid tid, const Map& map, const Moment& moment);
   void add_kernel_map(const Map& map, Moment moment) { kernel_.add(map, moment, versions_.next()); }
 
   // Shows readers the lives and maps since the last call, in parallel. Frees the lives whose tid was reused

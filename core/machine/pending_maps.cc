@@ -5,7 +5,7 @@
 
 namespace perfmill {
 
-void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_t serial) {
+void PendingMaps::add(AddressSpace& space, const Map* map, const Moment& since, uint32_t serial) {
   const auto index = static_cast<uint32_t>(changes_.size());
   Change& change = changes_.emplace_back();
   // Field by field, since copying a whole one that was just built would stall.
@@ -14,8 +14,7 @@ void PendingMaps::add(AddressSpace& space, const Map* map, Moment since, uint32_
     return std::tie(start, end, offset, dso, protection, only_where_named);
   };
   if (map) fields(change.map) = fields(*map);
-  change.since.time = since.time;
-  change.since.position = since.position;
+  change.since = since;
   change.serial = serial;
   change.next = none;
   change.is_exec = map == nullptr;

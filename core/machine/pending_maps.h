@@ -12,7 +12,7 @@ namespace perfmill {
 class PendingMaps {
  public:
   // Without a map, an exec. `space` must live until it is settled.
-  void add(AddressSpace& space, const Map* map, Moment since, uint32_t serial);
+  void add(AddressSpace& space, const Map* map, const Moment& since, uint32_t serial);
   // Brings one address space up to date, or all of them side by side.
   void settle(AddressSpace& space);
   void settle_all();
