@@ -88,9 +88,12 @@ class DiffTable {
             [=, this](const Table::Line& line) { return result_text(line, side); });
       if (side > 0 && options_.show_formula)
         add("Formula", 70, [=, this](const Table::Line& line) { return formula(line, side); });
-      if (options_.show_periods)
-        add(side == 0 ? "Base period" : "Period", 14,
-            [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
+      if (side == 0 && options_.show_periods)
+        layout.add_number(
+            totals_.size() > 2 ? "Base period/0" : "Base period", 14,
+            [](const Table::Line& line, std::string& out) { append_number(out, line[0].period); });
+      if (side > 0 && options_.show_periods)
+        add("Period", 14, [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
     }
     for (const SortKey* key : keys) layout.add_key(*key);
     layout.fit(table);
@@ -140,8 +143,9 @@ class DiffTable {
   std::string result_text(const Table::Line& line, size_t side) const {
     const std::optional<double> value = result(line, side);
     if (!value) return "N/A";
-    if (options_.method == Method::wdiff) return fmt::to_string(weighted(line, side));
-    return options_.method == Method::ratio ? fmt::format("{:.6f}", *value) : fmt::format("{:+.2f}%", *value);
+    if (options_.method == Method::wdiff) return fmt::format("{:14}", weighted(line, side));
+    return options_.method == Method::ratio ? fmt::format("{:14.6f}", *value)
+                                            : fmt::format("{:+.2f}%", *value);
   }
 
   std::string formula(const Table::Line& line, size_t side) const {

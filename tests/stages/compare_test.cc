@@ -68,6 +68,8 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
   EXPECT_THAT(diff({"-q", "-c", "wdiff:2,1", "-o", "0"}),
               StartsWith("    70.00%             -60  [.] shrinks\n"));
   EXPECT_THAT(diff({"-q", "-t", ","}), ::testing::ContainsRegex("^70\\.00 *,-30\\.00%"));
+  EXPECT_THAT(diff({"-q", "-t", ",", "-c", "ratio"}), StartsWith("20.00   ,      4.500000,[.] grows\n"));
+  EXPECT_THAT(diff({"-q", "-p"}), ::testing::ContainsRegex("\n +0 +\\+15\\.00% +30  \\[\\.\\] comes\n"));
   EXPECT_THAT(diff({"-s", "comm,sym", "-C", "app"}), HasSubstr("# Baseline  Delta Abs  Symbol"));
   EXPECT_THAT(diff({files[0]}), HasSubstr("# Baseline/0  Delta Abs/1  Delta Abs/2  Symbol"));
   EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
