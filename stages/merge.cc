@@ -1,5 +1,6 @@
 #include "stages/merge.h"
 
+#include "core/stat/metrics.h"
 #include "stages/merge_equal.h"
 
 namespace perfmill {
@@ -85,7 +86,11 @@ std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& e
       continue;
     }
     EventInfo& same = all[entry->second];
-    if (same.scale != event.scale) fail("the inputs count {} in different units", event.name);
+    if (same.scale != event.scale) {
+      // A clock counts nanoseconds, whether its perf showed those or msec.
+      if (!is_clock(event.attr)) fail("the inputs count {} in different units", event.name);
+      if (event.scale < same.scale) std::tie(same.unit, same.scale) = std::tie(event.unit, event.scale);
+    }
     add_checked(same.sample_records, event.sample_records);
     add_checked(same.lost_samples, event.lost_samples);
     add_checked(same.recordings, event.recordings);

@@ -172,6 +172,18 @@ TEST_F(Stat, TextAsPeopleSaveItGivesTheSameResult) {
     EXPECT_EQ(of_text(saved), clean) << saved;
 }
 
+TEST_F(Stat, RunsMayGiveAClockInMillisecondsOrNanosecondsButNoOtherEventInTwoUnits) {
+  const std::string in_msec = save("msec.csv", "1.00,msec,task-clock,9,100.00,,\n");
+  const std::string in_ns = save("ns.csv", "3000000,,task-clock,9,100.00,,\n");
+  EXPECT_THAT(output_of({"stat", "-x", ",", "-i", in_msec, "-i", in_ns}),
+              ::testing::StartsWith("2.00,msec,"));
+  EXPECT_THAT(output_of({"stat", "-x", ",", "-i", in_ns, "-i", in_msec}),
+              ::testing::StartsWith("2.00,msec,"));
+  expect_refusal(run({"stat", "-i", save("a.csv", "1.00,Joules,power/energy-pkg/,9,100.00,,\n"), "-i",
+                      save("b.csv", "5,,power/energy-pkg/,9,100.00,,\n")}),
+                 "different units");
+}
+
 TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
   expect_refusal(run({"stat", "-i", save("a", "5::cs:9:100.00::\n7::cycles:u:9:100.00::\n")}),
                  "line 2: 'u' may be a cgroup or part of the event");
