@@ -42,6 +42,19 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   return profile;
 }
 
+// By the rows, since the events of a merged profile do not tell.
+void check_required_fields(const Profile& profile, FieldSet required, std::string_view name) {
+  const auto check = [&](Field field, uint32_t unrecorded, std::string_view what, std::string_view option) {
+    for_each_index(required.has(field) ? profile.rows().size() : 0, 16384, [&](size_t index) {
+      if (static_cast<uint32_t>(profile.field(*profile.rows()[index], field)) == unrecorded)
+        fail("{} does not say which {} each sample was taken in; that needs perf record {}", name, what,
+             option);
+    });
+  };
+  check(Field::cpu, UINT32_MAX, "CPU", "--sample-cpu");
+  check(Field::cgroup, raw(StringId::none), "cgroup", "--all-cgroups");
+}
+
 // A profile with stacks seldom outgrows its recording, but a file may be compressed, so a small
 // one gets a margin. A large one keeps every core busy by itself.
 uint64_t memory_estimate(const Input& input) {
@@ -59,6 +72,7 @@ Profile analyze(Input& input, const Plan& plan, Session& session,
   input.naming_errors(
       [&] { profile = read_input(input, plan, session, dictionary ? dictionary : session.dictionary); });
   input.close();
+  check_required_fields(profile, plan.required, input.name());
   return profile;
 }
 

@@ -22,6 +22,7 @@ struct Plan {
   bool samples = true;
   SampleUnit unit = SampleUnit::sample;
   FieldSet fields;
+  FieldSet required;         // an input whose samples lack one of these is refused
   FrameDetail own_frame;     // the sampled address
   FrameDetail field_frames;  // branch and data addresses
 
@@ -38,6 +39,11 @@ struct Plan {
   std::optional<Aggregation> aggregation;  // none: as recorded
   bool tasks = false;
   bool maps = false;
+
+  void require(Field field) {
+    fields.add({field});
+    required.add({field});
+  }
 
   // Makes this plan serve `other` too, as a stored profile must.
   void cover(const Plan& other);

@@ -64,7 +64,7 @@ class StatCommand final : public Command {
       fail("filters apply to sampled recordings, not to counts");
     if (plan.samples)
       for (const SortKey* key : keys()) key->add_needs(plan);
-    if (plan.fields.has(Field::socket)) plan.fields.add({Field::cpu});
+    if (plan.fields.has(Field::cpu) || plan.fields.has(Field::socket)) plan.require(Field::cpu);
     return plan;
   }
 
@@ -80,7 +80,6 @@ class StatCommand final : public Command {
     }
     const Profile& profile = run.analyze(inputs, wanted);
     if (wanted.counts) return write_stat_table(*counted_stat_table(profile), format_, run.out);
-    if (wanted.fields.has(Field::cpu)) require_cpus(profile);
     const Selection rows(profile, filters_);
     if (rows.size() == 0) run.warn("there are no samples");
     write_stat_table(*sampled_stat_table(rows, keys(), percent_limit_), format_, run.out);

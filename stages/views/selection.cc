@@ -135,32 +135,15 @@ class RowJudge {
   Buffer<uint8_t> frame_is_shown_;
 };
 
-// By the rows, since an event that was added up from several inputs does not tell.
-void require_field(const Profile& profile, Field field, uint32_t unrecorded, std::string_view what,
-                   std::string_view option) {
-  std::atomic<bool> is_missing{false};
-  for_each_index(profile.rows().size(), 16384, [&](size_t index) {
-    if (static_cast<uint32_t>(profile.field(*profile.rows()[index], field)) == unrecorded && !is_missing)
-      is_missing = true;
-  });
-  if (is_missing)
-    fail("{} does not say which {} each sample was taken in; that needs perf record {}",
-         profile.inputs.size() == 1 ? profile.inputs.front().name : "an input", what, option);
-}
-
 }  // namespace
-
-void require_cpus(const Profile& profile) {
-  require_field(profile, Field::cpu, UINT32_MAX, "CPU", "--sample-cpu");
-}
 
 void Filters::add_needs(Plan& plan) const {
   if (!comms.empty()) plan.fields.add({Field::comm});
-  if (!cgroups.empty()) plan.fields.add({Field::cgroup});
+  if (!cgroups.empty()) plan.require(Field::cgroup);
   if (!pids.empty()) plan.fields.add({Field::pid});
   if (!tids.empty()) plan.fields.add({Field::tid});
-  if (!cpus.empty()) plan.fields.add({Field::cpu});
-  if (socket) plan.fields.add({Field::cpu, Field::socket});
+  if (!cpus.empty() || socket) plan.require(Field::cpu);
+  if (socket) plan.fields.add({Field::socket});
   if (!symbols.empty()) plan.own_frame.add({FrameDetail::unresolved_offsets});
   if (!symbols.empty() || !symbol_substring.empty() || hide_unresolved)
     plan.own_frame.add({FrameDetail::symbols});
@@ -177,9 +160,6 @@ Selection::Selection(const Profile& profile, const Filters& filters)
     std::vector<Totals> counted, shown;
     RowStore rewritten;
   };
-  if (!filters.cpus.empty() || filters.socket) require_cpus(profile);
-  if (!filters.cgroups.empty())
-    require_field(profile, Field::cgroup, raw(StringId::none), "cgroup", "--all-cgroups");
   const RowJudge judge(profile, filters);
   const std::span<const Row* const> all = profile.rows();
   PerWorker<Local> locals;

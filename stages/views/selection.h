@@ -39,9 +39,6 @@ struct Totals {
   }
 };
 
-// Refuses a profile in which any sample does not say its CPU. Its plan must have Field::cpu.
-void require_cpus(const Profile& profile);
-
 // The rows of a profile that pass the filters.
 class Selection {
  public:
@@ -54,7 +51,6 @@ class Selection {
   StringId parent(size_t index) const { return parents_.empty() ? StringId::none : parents_[index]; }
 
   // Rows lie all over memory, so loops over them should announce the ones ahead.
-
   void prefetch_row(size_t index) const { prefetch_lines(rows_[index], profile_.plan.stacks ? 6 : 2); }
 
   // By event.

@@ -99,10 +99,20 @@ TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
   for (const Words& command :
        {Words{"report", "--cpu", "0"}, Words{"report", "--socket-filter", "0"}, Words{"stat", "-A"}})
     expect_refusal(run(command + Words{"-q", "-i", bare}), "bare.data does not say which CPU");
-  expect_refusal(run({"diff", "-q", "--cpu", "0", two_programs(), bare}), "an input does not say which CPU");
+  expect_refusal(run({"diff", "-q", "--cpu", "0", two_programs(), bare}), "bare.data does not say which CPU");
   expect_refusal(run({"report", "-q", "--cpu", "0", "-i", two_programs(), "-i", bare}),
-                 "an input does not say which CPU");
+                 "bare.data does not say which CPU");
   expect_refusal(run({"report", "-q", "--cgroups", "/", "-i", bare}), "perf record --all-cgroups");
+}
+
+TEST_F(Reports, EscapeOneOddNameAmongManyPlainOnesAndMakeRoomForIt) {
+  RecordingBuilder recording;
+  for (int32_t pid = 1; pid <= 1000; ++pid) {
+    recording.comm(pid, pid == 700 ? "\x1b\x1b" : fmt::format("p{}", pid));
+    recording.sample(pid, 1, 0x10, pid == 1 ? 1001 : 1);
+  }
+  const std::string table = output_of({"report", "-q", "-s", "comm", "-i", save(recording)});
+  EXPECT_THAT(table, StartsWith("    50.05%  p1      \n     0.05%  \\x1b\\x1b\n"));
 }
 
 TEST_F(Reports, ShowGroupsSideBySideAndTakeLeaderSamplesFromTheCounters) {
