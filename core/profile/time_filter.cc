@@ -31,7 +31,7 @@ std::optional<std::pair<double, double>> parse_share(std::string_view text) {
 
 }  // namespace
 
-TimeFilter::TimeFilter(std::string_view text) {
+TimeFilter::TimeFilter(std::string_view text) : text_(text) {
   if (text.contains('%')) {
     for (const std::string_view piece : split(text, ",")) {
       const auto share = parse_share(piece);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "core/base/ids.h"
@@ -19,10 +20,12 @@ class TimeFilter {
   explicit TimeFilter(std::string_view text);
 
   bool is_set() const { return !absolute_.empty() || !shares_.empty(); }
+  const std::string& text() const { return text_; }
   // `recording` is the span of the samples, as far as the header gives it.
   std::vector<TimeRange> ranges(TimeRange recording) const;
 
  private:
+  std::string text_;
   std::vector<TimeRange> absolute_;
   std::vector<std::pair<double, double>> shares_;
 };

@@ -32,8 +32,7 @@ CallGraphs::CallGraphs(const Grouping& grouping, const CallGraphOptions& options
       options_(options),
       totals_(totals),
       style_(style),
-      direction_(options.caller_first.value_or(grouping.has_children()) ? Direction::to_callees
-                                                                        : Direction::to_callers) {}
+      direction_(options.caller_first.value_or(true) ? Direction::to_callees : Direction::to_callers) {}
 
 uint64_t CallGraphs::least_period(uint32_t event) const {
   if (options_.style == CallGraphOptions::Style::fractal) return 0;

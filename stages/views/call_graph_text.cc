@@ -69,6 +69,7 @@ class GraphPrinter {
   void print_trunk(const CallNode& node) {
     std::span<const FrameId> frames = node.frames;
     if (place_.is_row_itself && place_.is_row_itself(frames.front())) frames = frames.subspan(1);
+    if (options_.print_limit != 0) frames = frames.first(std::min(frames.size(), options_.print_limit));
     if (frames.empty()) return;
     out_.append(prefix_).append("|\n").append(prefix_).append("---");
     print_name_line(frames.front());

@@ -56,13 +56,16 @@ void append_printable_key(std::string& out, const SortKey& key, const KeyInput& 
 
 }  // namespace
 
+const std::string* only_value_of(const SortKey& key, const Filters& filters) {
+  for (const auto& [name, values] :
+       {std::pair("comm", &filters.comms), {"dso", &filters.dsos}, {"symbol", &filters.symbols}})
+    if (key.name == name && values->size() == 1) return values->data();
+  return nullptr;
+}
+
 std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys, const Filters& filters) {
   std::vector<const SortKey*> telling = keys;
-  std::erase_if(telling, [&](const SortKey* key) {
-    return (key->name == "comm" && filters.comms.size() == 1) ||
-           (key->name == "dso" && filters.dsos.size() == 1) ||
-           (key->name == "symbol" && filters.symbols.size() == 1);
-  });
+  std::erase_if(telling, [&](const SortKey* key) { return only_value_of(*key, filters) != nullptr; });
   return telling.empty() ? keys : telling;
 }
 
@@ -167,7 +170,13 @@ void ColumnLayout::fit(const Table& table) {
   }
 }
 
-std::vector<std::string> ColumnLayout::headings() const {
+size_t ColumnLayout::width(size_t gap_width) const {
+  size_t sum = 0;
+  for (const Cell& cell : cells_) sum += cell.width + (&cell == cells_.data() ? 0 : gap_width);
+  return sum;
+}
+
+std::vector<std::string> ColumnLayout::headings(bool always_underlined) const {
   std::vector<std::string> names;
   std::vector<std::string> dots;
   for (const Cell& cell : cells_) {
@@ -175,7 +184,7 @@ std::vector<std::string> ColumnLayout::headings() const {
                              : fmt::format("{:>{}}", cell.heading, cell.width));
     dots.emplace_back(cell.width, '.');
   }
-  if (!style_.separator.empty()) return {fmt::to_string(fmt::join(names, gap()))};
+  if (!style_.separator.empty() && !always_underlined) return {fmt::to_string(fmt::join(names, gap()))};
   return {fmt::to_string(fmt::join(names, gap())), fmt::to_string(fmt::join(dots, gap()))};
 }
 

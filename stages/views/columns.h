@@ -28,6 +28,9 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
+// Null unless a filter allows only one.
+const std::string* only_value_of(const SortKey& key, const Filters& filters);
+
 // Without those of which a filter allows only one value, unless that leaves none.
 std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys, const Filters& filters);
 
@@ -54,8 +57,9 @@ class ColumnLayout {
   // Makes each key as wide as its longest text in `table`. Only lines of that table may then be appended.
   void fit(const Table& table);
 
-  // Two lines with -t off, and one with it on. Neither starts with perf's "# ".
-  std::vector<std::string> headings() const;
+  size_t width(size_t gap_width) const;
+  // The names, and with -t off a line of dots. Neither starts with perf's "# ".
+  std::vector<std::string> headings(bool always_underlined = false) const;
   void append_line(std::string& out, const Table& table, const Table::Line& line) const;
 
  private:

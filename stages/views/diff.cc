@@ -151,7 +151,6 @@ class DiffTable {
   std::string formula(const Table::Line& line, size_t side) const {
     const uint64_t now = line[side].period;
     const uint64_t before = line[0].period;
-    if (!line.has(0)) return "";
     if (options_.method == Method::ratio) return fmt::format("{} / {}", now, before);
     if (options_.method == Method::wdiff)
       return fmt::format("({} * {}) - ({} * {})", now, options_.other_weight, before,

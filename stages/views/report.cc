@@ -21,10 +21,11 @@ void add_once(std::vector<Column>& columns, Column column) {
 
 ReportQuery::ReportQuery(ReportOptions given, const InputTraits& traits) : options(std::move(given)) {
   choose_unit(traits);
-  children = traits.has_stacks && options.children.value_or(unit == SampleUnit::sample && !options.hierarchy);
-  if (children && (unit != SampleUnit::sample || options.hierarchy))
-    fail("--children cannot be combined with --hierarchy, --mem-mode or branch mode");
+  // As in perf, the modes that have no Children still take their order from that option.
+  const bool wants_children = options.children.value_or(true);
+  children = wants_children && traits.has_stacks && unit == SampleUnit::sample && !options.hierarchy;
   call_graph = options.call_graph;
+  call_graph.caller_first = call_graph.caller_first.value_or(wants_children);
   if (!traits.has_stacks || (unit == SampleUnit::branch && !options.is_call_graph_given))
     call_graph.style = CallGraphOptions::Style::none;
   choose_columns(traits);
@@ -85,7 +86,8 @@ void ReportQuery::check_keys(const InputTraits& traits) {
       fail("the sort key {} needs a recording with call graphs (perf record -g)", key->name);
     if (key->needs_stack && options.filters.parent.empty()) options.filters.parent = Filters::default_parent;
   }
-  if (options.filters.parent.empty()) options.filters.only_with_parent = false;
+  if (options.filters.only_with_parent && options.filters.parent.empty())
+    fail("--exclude-other needs --parent, or the sort key parent");
   if (options.hierarchy && keys.empty()) fail("--hierarchy needs a sort key");
 }
 

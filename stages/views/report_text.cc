@@ -46,7 +46,7 @@ class TextReport {
 
   void write() {
     if (options_.show_header) out_.write(header_text(profile_.inputs));
-    if (!options_.quiet) write_opening();
+    write_opening();
     for (const std::vector<uint32_t>& events : tables_of(profile_.events, options_.group)) {
       Totals sum;
       for (const uint32_t event : events) sum.add(report_.totals()[event]);
@@ -60,17 +60,13 @@ class TextReport {
  private:
   void write_opening() const {
     std::string text =
-        options_.show_header
+        options_.show_header || options_.quiet
             ? ""
             : "# To display the perf.data header info, please use --header/--header-only options.\n#\n";
-    const Filters& filters = options_.filters;
-    for (const SortKey* key : query_.keys) {
-      if (std::ranges::contains(shown_keys_, key)) continue;
-      const auto& values =
-          key->name == "comm" ? filters.comms : (key->name == "dso" ? filters.dsos : filters.symbols);
-      append_format(text, "# {}: {}\n", key->name, printable(values.front()));
-    }
-    append_format(text, "#\n# Total Lost Samples: {}\n#\n", lost_samples(profile_));
+    for (const SortKey* key : query_.keys)
+      if (const std::string* value = only_value_of(*key, options_.filters))
+        append_format(text, "# {}: {}\n", key->name, printable(*value));
+    if (!options_.quiet) append_format(text, "#\n# Total Lost Samples: {}\n#\n", lost_samples(profile_));
     out_.write(text);
   }
 
@@ -82,8 +78,10 @@ class TextReport {
     if (events.size() > 1 && leader.group_size > 1)
       title = fmt::format("{} {{ {} }}",
                           leader.group_name == "{anon_group}" ? "anon group" : leader.group_name, title);
-    std::string text = fmt::format("# Samples: {} of event{} '{}'\n", abbreviated(sum.samples),
+    std::string text = fmt::format("# Samples: {} of event{} '{}'", abbreviated(sum.samples),
                                    events.size() > 1 || leader.group_size > 1 ? "s" : "", printable(title));
+    const TimeFilter& times = profile_.plan.time_filter;
+    text += times.is_set() ? fmt::format(" (time slices: {})\n", printable(times.text())) : "\n";
     if (query_.unit == SampleUnit::memory_access) {
       std::vector<std::string_view> keys;
       for (const SortKey* key : query_.keys)
@@ -185,31 +183,42 @@ class TextReport {
     write_lines_with_graphs(leaves, graphs_, out_, [&](size_t index, std::string& text) {
       const auto [depth, line] = outline[index];
       const Level& level = levels[depth];
-      const bool is_aligned = options_.text_style.separator.empty();
-      text.append(is_aligned ? depth * hierarchy_indent : 0, ' ');
-      level.numbers->append_line(text, level.table, level.table[line]);
+      const Table::Line cells = level.table[line];
+      const std::string_view separator = options_.text_style.separator;
+      const size_t start = text.append(depth * hierarchy_indent, ' ').size();
+      level.numbers->append_line(text, level.table, cells);
       text.pop_back();
-      text += is_aligned ? std::string((levels.size() - 1) * hierarchy_indent, ' ')
-                         : options_.text_style.separator;
-      level.key->append_line(text, level.table, level.table[line]);
+      if (separator.empty()) {
+        text.append((levels.size() - 1) * hierarchy_indent, ' ');
+      } else {
+        text.resize(std::max(text.size(), start + level.numbers->width(separator.size())), ' ');
+        text += separator;
+      }
+      level.key->append_line(text, level.table, cells);
+      if (depth + 1 < levels.size() && (index + 1 == outline.size() || outline[index + 1].first <= depth))
+        append_format(text, "{:{}}no entry >= {:.2f}%\n", "",
+                      level.numbers->width(2) + 4 +
+                          (separator.empty() ? (levels.size() + depth) * hierarchy_indent : 0),
+                      options_.percent_limit);
       append_graph(text, index, leaves[index]);
     });
   }
 
   void write_hierarchy_headings(const std::deque<Level>& levels) const {
-    std::vector<std::string> lines = levels.front().numbers->headings();
+    std::vector<std::string> lines = levels.front().numbers->headings(true);
     std::vector<std::string_view> names;
     size_t width = 0;
     for (size_t depth = 0; depth < levels.size(); ++depth) {
       names.push_back(trim(query_.keys[depth]->heading));
       width = std::max(width, depth * hierarchy_indent + levels[depth].key->headings().front().size());
     }
-    const size_t indent = (levels.size() - 1) * hierarchy_indent;
+    const std::string& separator = options_.text_style.separator;
+    const size_t indent = separator.empty() ? (levels.size() - 1) * hierarchy_indent : 0;
+    const std::string gap = separator.empty() ? "  " : separator;
     const std::string title = fmt::to_string(fmt::join(names, " / "));
-    lines.front() = std::string(indent, ' ') + lines.front() + "  " + title;
-    if (lines.size() > 1)
-      lines.back() = std::string(indent + lines.back().size(), '.') + "  " +
-                     std::string(std::max(width, title.size()), '.');
+    lines.front() = std::string(indent, ' ') + lines.front() + gap + title;
+    lines.back() = (separator.empty() ? std::string(indent + lines.back().size(), '.') : lines.back()) + gap +
+                   std::string(std::max(width, title.size()), '.');
     write_headings(lines);
   }
 

@@ -130,7 +130,8 @@ command = ["report", "-q", "-s", "sym", "-F", "sample", "-g", "none", "--no-chil
   for (const char* name : {"hash", "sort"}) {
     save("list", name);
     EXPECT_EQ(night("n1").status, 0);
-    EXPECT_EQ(trim(read_file(path("out/groups/app/listed.txt"))), fmt::format("1500  [.] {}", name));
+    EXPECT_EQ(trim(read_file(path("out/groups/app/listed.txt"))),
+              fmt::format("# symbol: {0}\n          1500  [.] {0}", name));
   }
 }
 

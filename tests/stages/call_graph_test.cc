@@ -43,6 +43,19 @@ class Graphs : public Fixture {
   uint64_t time_ = 0;
 };
 
+TEST_F(Graphs, StartFromTheCallerInAHierarchyUnlessChildrenAreTurnedOff) {
+  add("leaf work main", 50);
+  const Words hierarchy{"--hierarchy", "-g", "folded"};
+  EXPECT_THAT(text(hierarchy), HasSubstr("100.00% main;work;leaf\n"));
+  EXPECT_EQ(text(hierarchy + Words{"--children"}), text(hierarchy));
+  EXPECT_THAT(text(hierarchy + Words{"--no-children"}), HasSubstr("100.00% leaf;work;main\n"));
+}
+
+TEST_F(Graphs, CutTheTrunkAtThePrintLimit) {
+  add("leaf work main", 50);
+  EXPECT_THAT(text({"--no-children", "-g", "graph,0.5,2"}), HasSubstr("---leaf\n               work\n\n"));
+}
+
 TEST_F(Graphs, KeepSelfAndChildrenApartAndCountRecursionOnce) {
   add("f f g f main", 3);
   add("g main", 1);
