@@ -150,7 +150,9 @@ Attr attr_from_name(std::string_view name) {
   return attr;
 }
 
-MetricRules::MetricRules(std::span<const EventInfo> events) : bound_(events.size()) {
+MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint32_t> shown)
+    : bound_(events.size()) {
+  constexpr size_t most_partners = 8;
   // Each core type of a hybrid CPU has its own counts, but they all share the clock.
   const auto scope = [&](uint32_t index, std::string_view name) {
     const std::string_view pmu = split_name(events[index].name).pmu;
@@ -160,38 +162,58 @@ MetricRules::MetricRules(std::span<const EventInfo> events) : bound_(events.size
   std::map<decltype(scope(0, "")), std::vector<uint32_t>> candidates;
   std::vector<uint32_t> leaders;
   for (uint32_t index = 0, leader = 0; index < events.size(); ++index) {
-    candidates[scope(index, generic_name_of(events[index]))].push_back(index);
     if (index >= leader + events[leader].group_size) leader = index;
     leaders.push_back(leader);
   }
-  // One of the same group was counted at the same times, so it is the best.
-  const auto partner = [&](uint32_t index, std::string_view name) -> std::optional<uint32_t> {
+  for (const uint32_t index : shown)
+    candidates[scope(index, generic_name_of(events[index]))].push_back(index);
+  const auto partners = [&](uint32_t index, std::string_view name) {
     const auto found = candidates.find(scope(index, name));
-    if (found == candidates.end()) return std::nullopt;
-    const auto in_group =
-        std::ranges::find(found->second, leaders[index], [&](uint32_t other) { return leaders[other]; });
-    return in_group != found->second.end() ? *in_group : found->second.front();
+    std::vector<uint32_t> all = found == candidates.end() ? std::vector<uint32_t>() : found->second;
+    // One of the same group was counted at the same times, so it is the best.
+    std::ranges::stable_partition(all, [&](uint32_t other) { return leaders[other] == leaders[index]; });
+    all.resize(std::min(all.size(), most_partners));
+    return all;
   };
-  for (uint32_t index = 0; index < events.size(); ++index) {
+  for (const uint32_t index : shown) {
     const std::string name = generic_name_of(events[index]);
     for (const Rule& rule : metric_table)
       if (rule.event == name || (rule.event.empty() && bound_[index].empty()))
-        bound_[index].push_back({&rule, {partner(index, rule.first), partner(index, rule.second)}});
+        bound_[index].push_back({&rule, {partners(index, rule.first), partners(index, rule.second)}});
   }
 }
 
-std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, double elapsed_nanoseconds) const {
+std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, std::span<const double> elapsed) const {
   std::vector<Metric> metrics;
-  const std::optional<double> own = count_of(event);
   for (const auto& [rule, operands] : bound_[event]) {
-    const auto count = [&](const std::optional<uint32_t>& operand) {
-      return operand ? count_of(*operand).value_or(0) : 0;
-    };
-    const Rule::Counts counts{own.value_or(0), count(operands[0]), count(operands[1]), elapsed_nanoseconds};
+    // Runs that have both operands outrank those that have one.
+    std::array<Rule::Counts, 4> sums{};
+    size_t best = 0;
+    std::optional<uint32_t> partner;
+    for (size_t run = 0; run < elapsed.size(); ++run) {
+      const auto counted = [&](std::span<const uint32_t> events) {
+        const auto found =
+            std::ranges::find_if(events, [&](uint32_t each) { return count_of(run, each).has_value(); });
+        return found == events.end() ? std::nullopt : std::optional(*found);
+      };
+      const auto count = [&](std::optional<uint32_t> operand) {
+        return operand ? count_of(run, *operand).value_or(0) : 0;
+      };
+      const std::optional<double> own = count_of(run, event);
+      if (!own || (rule->first.empty() && elapsed[run] == 0)) continue;
+      const std::optional<uint32_t> first = counted(operands[0]);
+      const std::optional<uint32_t> second = counted(operands[1]);
+      const size_t rank = (first ? 2 : 0) + (second ? 1 : 0);
+      Rule::Counts& sum = sums[rank];
+      sum = {sum.own + *own, sum.first + count(first), sum.second + count(second),
+             sum.elapsed + elapsed[run]};
+      best = std::max(best, rank);
+      partner = count(first) > 0 ? first : second;
+    }
+    const Rule::Counts& counts = sums[best];
     const bool has_partner = rule->first.empty() || counts.first > 0 || counts.second > 0;
-    const Metric metric{rule->formula(counts), rule->label, rule->form,
-                        counts.first > 0 ? operands[0] : operands[1]};
-    if (own && has_partner && std::isfinite(metric.value))
+    const Metric metric{rule->formula(counts), rule->label, rule->form, partner};
+    if (has_partner && std::isfinite(metric.value))
       metrics.push_back(rule->event.empty() ? as_rate(metric) : metric);
   }
   return metrics;

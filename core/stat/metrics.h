@@ -3,6 +3,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -29,19 +30,20 @@ Attr attr_from_name(std::string_view name);
 
 class MetricRules {
  public:
-  // Pairs each event with the others that its metrics need: of its cgroup, with its exclude bits.
-  explicit MetricRules(std::span<const EventInfo> events);
+  // Pairs each shown event with the others that its metrics need: of its cgroup, with its exclude bits.
+  MetricRules(std::span<const EventInfo> events, std::span<const uint32_t> shown);
 
-  // `count_of` gives the unscaled counts of one CPU or aggregate, or nothing for one not counted.
-  using CountOf = absl::FunctionRef<std::optional<double>(uint32_t)>;
-  std::vector<Metric> of(uint32_t event, CountOf count_of, double elapsed_nanoseconds) const;
+  // `count_of(run, event)` gives an unscaled count of one CPU or aggregate, or nothing if it was not counted.
+  // `elapsed` has each run's nanoseconds, or 0. A metric rests on the runs that have all that it needs.
+  using CountOf = absl::FunctionRef<std::optional<double>(size_t, uint32_t)>;
+  std::vector<Metric> of(uint32_t event, CountOf count_of, std::span<const double> elapsed) const;
 
   struct Rule;
 
  private:
   struct Bound {
     const Rule* rule;
-    std::vector<std::optional<uint32_t>> operands;
+    std::array<std::vector<uint32_t>, 2> operands;  // the events that could be each, the best first
   };
 
   std::vector<std::vector<Bound>> bound_;

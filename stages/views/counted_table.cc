@@ -56,22 +56,29 @@ class CountedTable final : public StatTable {
         }
     }
     run_count = runs_.size();
+    if (run_count < profile.inputs.size())
+      warnings.emplace_back("these are the counts, without the samples; --by shows them");
   }
 
   StatInterval interval(size_t index) const override {
     struct Sums {
       RunningMean count, running, enabled;
       StatCell::State state = StatCell::State::not_supported;
+      decltype(StatCell::by_run) by_run;
     };
     using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
     std::map<Place, std::pair<StatGroup, std::vector<Sums>>> groups;
     RunningMean elapsed;
     RunningMean end;
+    std::vector<double> elapsed_by_run;
     for (const RunCounts& run : runs_) {
       const std::vector<uint64_t>& ends = run.stats->interval_ends;
+      double& length = elapsed_by_run.emplace_back();
       if (index < ends.size() && ends[index] != 0) {
         end.add(ends[index]);
-        elapsed.add(ends[index] - (has_intervals && index > 0 ? std::min(ends[index - 1], ends[index]) : 0));
+        const uint64_t start = has_intervals && index > 0 ? std::min(ends[index - 1], ends[index]) : 0;
+        elapsed.add(ends[index] - start);
+        length = static_cast<double>(ends[index] - start);
       }
       if (index >= run.by_interval.size()) continue;
       for (const CountRow* row : run.by_interval[index]) {
@@ -84,7 +91,11 @@ class CountedTable final : public StatTable {
         Sums& sum = sums[row->key.event];
         sum.state = std::max(
             sum.state, row->count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
-        if (row->count.running != 0) sum.count.add(row->count.value);
+        if (row->count.running != 0) {
+          sum.count.add(row->count.value);
+          sum.by_run.resize(elapsed_by_run.size());
+          sum.by_run.back() = static_cast<double>(row->count.value);
+        }
         sum.running.add(row->count.running);
         sum.enabled.add(row->count.enabled);
       }
@@ -92,16 +103,17 @@ class CountedTable final : public StatTable {
     if (groups.empty()) groups[{}].second.resize(events.size());
 
     StatInterval result{static_cast<uint64_t>(end.mean()), static_cast<double>(elapsed.mean()),
-                        elapsed.standard_error()};
+                        elapsed.standard_error(), std::move(elapsed_by_run)};
     for (auto& [place, entry] : groups) {
       StatGroup& group = result.groups.emplace_back(std::move(entry.first));
-      for (const Sums& sum : entry.second) {
+      for (Sums& sum : entry.second) {
         const std::optional<double> error = sum.count.standard_error();
         group.cells.push_back(
             {sum.state, sum.count.mean(), static_cast<uint64_t>(sum.running.mean()),
              static_cast<uint64_t>(sum.enabled.mean()),
              error ? std::optional(*error == 0 ? 0 : 100 * *error / static_cast<double>(sum.count.mean()))
-                   : std::nullopt});
+                   : std::nullopt,
+             std::nullopt, std::move(sum.by_run)});
       }
     }
     return result;

@@ -10,11 +10,7 @@ class SampledTable final : public StatTable {
       : keys_(keys), grouping_(rows, keys, {}) {
     const Profile& profile = rows.profile();
     events = profile.events;
-    for (uint32_t event = 0; event < events.size(); ++event) {
-      const bool is_dummy =
-          events[event].attr.type == PERF_TYPE_SOFTWARE && events[event].attr.config == PERF_COUNT_SW_DUMMY;
-      if (!is_dummy) shown_events.push_back(event);
-    }
+    choose_events(profile);
     is_sampled = true;
     title =
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
@@ -41,7 +37,7 @@ class SampledTable final : public StatTable {
 
   StatInterval interval(size_t index) const override {
     const Table& table = table_.value();
-    StatInterval result{.elapsed = elapsed_};
+    StatInterval result{.elapsed = elapsed_, .elapsed_by_run = {elapsed_}};
     for (size_t place = index * lines_per_piece;
          place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
       const Table::Line line = table[place];
@@ -56,10 +52,14 @@ class SampledTable final : public StatTable {
       }
       group.add_fields = [this, input](DataSink& sink) { add_key_fields(sink, keys_, input); };
       group.cells.resize(events.size());
-      for (size_t member = 0; member < line.size(); ++member)
-        group.cells[shown_events[member]] = {.state = StatCell::State::counted,
-                                             .count = static_cast<long double>(line[member].period),
-                                             .samples = line[member].samples};
+      for (size_t member = 0; member < line.size(); ++member) {
+        StatCell& cell = group.cells[shown_events[member]];
+        cell = {.state = StatCell::State::counted,
+                .count = static_cast<long double>(line[member].period),
+                .samples = line[member].samples};
+        if (is_in_every_recording(events[shown_events[member]]))
+          cell.by_run = {static_cast<double>(cell.count)};
+      }
     }
     return result;
   }
@@ -67,10 +67,31 @@ class SampledTable final : public StatTable {
  private:
   static constexpr size_t lines_per_piece = 512;
 
+  // A merged profile may hold counts too, and events that only some of its recordings sampled.
+  void choose_events(const Profile& profile) {
+    recordings_ = static_cast<uint64_t>(std::ranges::count_if(
+        profile.inputs, [](const InputInfo& input) { return input.shadow_stats.events.empty(); }));
+    for (uint32_t index = 0; index < events.size(); ++index) {
+      const EventInfo& event = events[index];
+      const bool is_dummy = event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config == PERF_COUNT_SW_DUMMY;
+      if (is_dummy || (event.recordings == 0 && event.sample_records == 0)) continue;
+      shown_events.push_back(index);
+      if (!is_in_every_recording(event))
+        warnings.push_back(fmt::format("only {} of {} recordings sampled {}, so no shadow stat rests on it",
+                                       event.recordings, recordings_, event.name));
+    }
+  }
+
+  // A stored profile need not say.
+  bool is_in_every_recording(const EventInfo& event) const {
+    return event.recordings == 0 || event.recordings >= recordings_;
+  }
+
   std::vector<const SortKey*> keys_;
   Grouping grouping_;
   std::optional<Table> table_;
   double elapsed_ = 0;
+  uint64_t recordings_ = 0;
 };
 
 }  // namespace

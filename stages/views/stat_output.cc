@@ -42,7 +42,7 @@ std::string seconds_of(uint64_t nanoseconds) {
 class StatWriter {
  public:
   StatWriter(const StatTable& table, const StatFormat& format)
-      : table_(table), format_(format), rules_(table.events) {
+      : table_(table), format_(format), rules_(table.events, table.shown_events) {
     for (const uint32_t index : table.shown_events) {
       const EventInfo& event = table.events[index];
       unit_width_ = std::max(unit_width_, event.unit.size());
@@ -80,14 +80,13 @@ class StatWriter {
     const StatInterval interval = table_.interval(index);
     bool is_first = index == 0;
     const auto append = [&](const StatGroup& group, uint32_t event) {
-      const auto count_of = [&](uint32_t other) {
+      const auto count_of = [&](size_t run, uint32_t other) {
         const StatCell& cell = group.cells[other];
-        return cell.state == StatCell::State::counted ? std::optional(static_cast<double>(cell.count))
-                                                      : std::nullopt;
+        return run < cell.by_run.size() ? cell.by_run[run] : std::nullopt;
       };
       append_row(text,
                  {interval, group, table_.events[event], group.cells[event],
-                  rules_.of(event, count_of, interval.elapsed)},
+                  rules_.of(event, count_of, interval.elapsed_by_run)},
                  std::exchange(is_first, false));
     };
     // As perf does, it lists CPUs and threads under each event, but events under each set of CPUs.

@@ -1,6 +1,8 @@
 // Counts as perf stat shows them: a group of cells for each interval and aggregate.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include "core/base/output.h"
 #include "core/stat/metrics.h"
 #include "stages/views/data_writer.h"
@@ -15,8 +17,9 @@ struct StatCell {
   long double count = 0;  // the mean of the runs, before the event's scale
   uint64_t running = 0;
   uint64_t enabled = 0;
-  std::optional<double> spread;     // the standard error of the mean, in percent
-  std::optional<uint64_t> samples;  // that the count rests on, if it was sampled
+  std::optional<double> spread;                          // the standard error of the mean, in percent
+  std::optional<uint64_t> samples;                       // that the count rests on, if it was sampled
+  absl::InlinedVector<std::optional<double>, 1> by_run;  // for metrics; it may end early
 };
 
 struct StatGroup {
@@ -30,6 +33,7 @@ struct StatInterval {
   uint64_t end = 0;
   double elapsed = 0;  // nanoseconds; 0 if unknown
   std::optional<double> elapsed_error;
+  std::vector<double> elapsed_by_run;
   std::vector<StatGroup> groups;
 };
 
@@ -45,6 +49,7 @@ class StatTable {
   std::span<const EventInfo> events;
   std::vector<uint32_t> shown_events;
   std::string title;
+  std::vector<std::string> warnings;
   size_t run_count = 1;
   size_t interval_count = 1;
   bool has_intervals = false;

@@ -184,6 +184,46 @@ TEST_F(Stat, RunsMayGiveAClockInMillisecondsOrNanosecondsButNoOtherEventInTwoUni
                  "different units");
 }
 
+TEST_F(Stat, AMetricRestsOnTheRunsThatHaveBothOfItsCounts) {
+  const std::string both = save(
+      "both.csv", "1000.00,msec,task-clock,9,100.00,1.000,CPUs utilized\n3000000000,,cycles,9,100.00,,\n");
+  const std::string clock =
+      save("clock.csv", "100.00,msec,task-clock,9,100.00,,\n<not counted>,,cycles,0,0.00,,\n");
+  const std::string other_clock =
+      save("other.csv", "500.00,msec,cpu-clock,9,100.00,0.250,CPUs utilized\n750000000,,cycles,9,100.00,,\n");
+  EXPECT_THAT(output_of({"stat", "-i", both, "-i", clock}),
+              ::testing::AllOf(HasSubstr("3.000 GHz"), HasSubstr("1.000 CPUs")));
+  for (const auto& [first, second] : {std::pair(both, other_clock), {other_clock, both}})
+    EXPECT_THAT(output_of({"stat", "-i", first, "-i", second}),
+                ::testing::AllOf(HasSubstr("2.500 GHz"), HasSubstr("1.000 CPUs"), HasSubstr("0.250 CPUs")));
+}
+
+TEST_F(Stat, OfSamplesGivesNoMetricForAnEventThatSomeRecordingsLack) {
+  RecordingBuilder both({event("cycles", basic_fields, {1}), event("instructions", basic_fields, {2})});
+  both.sample(1, 1, 0x10, 10, 0);
+  both.sample(1, 1, 0x10, 20, 1);
+  RecordingBuilder cycles({event("cycles")});
+  cycles.sample(1, 1, 0x10, 10);
+  const std::string file = save(both);
+  EXPECT_THAT(output_of({"stat", "-i", file, "-i", file}), HasSubstr("2.00  insn per cycle"));
+  const Outcome uneven = run({"stat", "-i", file, "-i", save(cycles, "cycles.data")});
+  EXPECT_THAT(uneven.out, ::testing::AllOf(HasSubstr(" 20      instructions"), Not(HasSubstr("per cycle"))));
+  EXPECT_THAT(uneven.messages, HasSubstr("only 1 of 2 recordings sampled instructions"));
+}
+
+TEST_F(Stat, KeepsTheCountsAndTheSamplesOfAMergedProfileApart) {
+  RecordingBuilder recording({event("cycles")});
+  recording.sample(1, 1, 0x10, 10);
+  output_of({"merge", save(recording),
+             save("counts.csv", "8,,instructions,9,100.00,,\n4,,cpu/cycles/,9,100.00,,\n"), "-o",
+             path("both.pmill")});
+  const Outcome counts = run({"stat", "-i", path("both.pmill")});
+  EXPECT_THAT(counts.out, HasSubstr("2.00  insn per cycle"));
+  EXPECT_THAT(counts.messages, HasSubstr("without the samples"));
+  EXPECT_THAT(output_of({"stat", "--by", "comm", "-i", path("both.pmill")}),
+              ::testing::AllOf(HasSubstr(" 10      cycles"), Not(HasSubstr("instructions"))));
+}
+
 TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
   expect_refusal(run({"stat", "-i", save("a", "5::cs:9:100.00::\n7::cycles:u:9:100.00::\n")}),
                  "line 2: 'u' may be a cgroup or part of the event");
