@@ -116,6 +116,8 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
 Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
                 const std::function<void(size_t, Profile&)>& adjust,
                 const std::shared_ptr<Dictionary>& dictionary) {
+  if (const size_t count = plan.time_filter_by_input.size(); count != 0 && count != inputs.size())
+    fail("--time gives {} ranges for {} inputs", count, inputs.size());
   std::vector<Profile> parts(inputs.size());
   std::vector<std::exception_ptr> failures(inputs.size());
   ProfileMerger merger;
@@ -123,7 +125,9 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
       inputs, session,
       [&](size_t index) {
         try {
-          parts[index] = analyze(inputs[index], plan, session, dictionary);
+          Plan own = plan;
+          if (!plan.time_filter_by_input.empty()) own.time_filter = plan.time_filter_by_input[index];
+          parts[index] = analyze(inputs[index], own, session, dictionary);
           if (inputs.size() > 1) parts[index].history.reset();
         } catch (const Error&) {
           // Raised in order, so that the message does not depend on timing.

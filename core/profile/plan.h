@@ -34,6 +34,7 @@ struct Plan {
 
   uint64_t time_quantum = default_time_quantum;
   TimeFilter time_filter;
+  std::vector<TimeFilter> time_filter_by_input;  // if each has its own
 
   bool counts = false;                     // of perf stat
   std::optional<Aggregation> aggregation;  // none: as recorded

@@ -155,7 +155,8 @@ bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso
 }
 
 void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
-  dso.problem = "no vmlinux or readable kallsyms of that kernel (see --kallsyms)";
+  dso.problem = fmt::format("no vmlinux or readable kallsyms of that kernel (see --{}kallsyms)",
+                            spec.guest ? "guest" : "");
   if (given_kallsyms(spec).empty())
     for (const Path& path : vmlinux_paths(spec))
       if (load_vmlinux(spec, path, dso)) return;

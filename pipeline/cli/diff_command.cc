@@ -38,6 +38,7 @@ class DiffCommand final : public Command {
     add_stack_options(options, plan_);
     add_filter_options(options, diff_.filters, plan_, FilterLetters::diff);
     add_symbol_options(options, common);
+    add_guest_options(options, &diff_.filters, common.symbols);
     options.refuse({"-D,--dump-raw-trace", "-v,--verbose", "--cycles-hist", "--stream"});
   }
 

@@ -28,7 +28,7 @@ class ExportCommand final : public Command {
     add_stack_options(options, plan_);
     add_filter_options(options, filters_, plan_, FilterLetters::report);
     add_symbol_options(options, common);
-    add_guest_options(options, filters_, common.symbols);
+    add_guest_options(options, &filters_, common.symbols);
   }
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }

@@ -25,6 +25,7 @@ class GateCommand final : public Command {
     add_max_stack_option(options, plan_);
     add_filter_options(options, filters_, plan_, FilterLetters::report);
     add_symbol_options(options, common);
+    add_guest_options(options, &filters_, common.symbols);
   }
 
   std::vector<Path> input_paths() const override {

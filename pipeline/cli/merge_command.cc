@@ -34,7 +34,7 @@ class MergeCommand final : public Command {
     add_time_options(options, plan_);
     add_stack_options(options, plan_);
     add_symbol_options(options, common);
-    add_guest_options(options, unused_filters_, common.symbols);
+    add_guest_options(options, nullptr, common.symbols);
   }
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }
@@ -91,7 +91,6 @@ class MergeCommand final : public Command {
   InputList inputs_;
   std::map<std::string, std::string> labels_;
   Plan plan_ = default_stored_plan();
-  Filters unused_filters_;
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ class ReportCommand final : public Command {
     add_summary_options(options);
     add_filter_options(options, report_.filters, plan_, FilterLetters::report);
     add_symbol_options(options, common);
-    add_guest_options(options, report_.filters, common.symbols);
+    add_guest_options(options, &report_.filters, common.symbols);
     options.refuse({"-D,--dump-raw-trace",
                     "-I,--show-info",
                     "-M,--disassembler-style",

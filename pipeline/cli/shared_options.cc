@@ -88,6 +88,8 @@ std::vector<std::string> parse_list(const std::string& text) {
   std::vector<std::string> words;
   for (const std::string_view word : split(text, ","))
     if (!word.empty()) words.emplace_back(word);
+  // As from a shell variable that is not set, which must not turn a filter off.
+  if (words.empty()) fail("the list '{}' is empty", text);
   return words;
 }
 
@@ -178,8 +180,16 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
                 });
   options.flag(names("-U,", "", "--hide-unresolved"), "count only samples and frames that have a symbol",
                filters.hide_unresolved);
-  options.value("--time", "RANGE", "count only START,STOP in seconds, or slices such as 10%/2 and 0%-10%",
-                [&](const std::string& text) { plan.time_filter = TimeFilter(text); });
+  const bool is_diff = letters == FilterLetters::diff;
+  options.value("--time", is_diff ? "RANGE[:RANGE]..." : "RANGE",
+                "count only START,STOP in seconds, or slices such as 10%/2 and 0%-10%",
+                [&plan, is_diff](const std::string& text) {
+                  const bool is_by_input = is_diff && text.contains(':');
+                  plan.time_filter = is_by_input ? TimeFilter() : TimeFilter(text);
+                  plan.time_filter_by_input.clear();
+                  for (const std::string_view range : split(is_by_input ? std::string_view(text) : "", ":"))
+                    plan.time_filter_by_input.emplace_back(range);
+                });
 }
 
 void add_max_stack_option(Options& options, Plan& plan) {
@@ -204,17 +214,22 @@ void add_time_options(Options& options, Plan& plan) {
                 });
 }
 
-void add_guest_options(Options& options, Filters& filters, SymbolOptions& symbols) {
-  const auto showing_guests = [&filters](const Options::Take& take) {
-    return [&filters, take](const std::string& path) {
+void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols) {
+  const auto showing_guests = [filters](const Options::Take& take) {
+    return [filters, take](const std::string& path) {
       take(path);
-      filters.shows_guests = true;
+      if (filters) filters->shows_guests = true;
     };
   };
   options.section("Guests");
-  options.toggle("guest", "show guests' samples (default: if one of the options below is given)",
-                 filters.shows_guests);
-  options.toggle("host", "show the host's samples (default)", filters.shows_host);
+  if (filters) {
+    options.toggle("guest",
+                   filters->shows_guests
+                       ? "show guests' samples (default)"
+                       : "show guests' samples (default: if one of the options below is given)",
+                   filters->shows_guests);
+    options.toggle("host", "show the host's samples (default)", filters->shows_host);
+  }
   options.value("--guestkallsyms", "FILE", "a copy of the guest's /proc/kallsyms",
                 showing_guests(set_readable_file(symbols.guest_kallsyms)));
   options.value("--guestmodules", "FILE", "a copy of the guest's /proc/modules",

@@ -26,8 +26,8 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
 void add_max_stack_option(Options& options, Plan& plan);
 void add_stack_options(Options& options, Plan& plan);
 void add_time_options(Options& options, Plan& plan);
-// Guests are shown once their symbols are given, or with --guest.
-void add_guest_options(Options& options, Filters& filters, SymbolOptions& symbols);
+// Guests are shown once their symbols are given, or with --guest. Without `filters`, only the symbols.
+void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols);
 
 struct GateOptions;
 void add_gate_options(Options& options, GateOptions& gate);

@@ -48,6 +48,7 @@ class StatCommand final : public Command {
     add_time_options(options, plan_);
     add_filter_options(options, filters_, plan_, FilterLetters::none);
     add_symbol_options(options, common);
+    add_guest_options(options, &filters_, common.symbols);
     options.refuse({"--per-cache", "--per-cluster", "-M,--metrics", "--metric-only", "--topdown"});
   }
 
@@ -59,8 +60,9 @@ class StatCommand final : public Command {
     plan.counts = traits.has_counts && by_.empty();
     plan.samples = !plan.counts;
     filters_.add_needs(plan);
-    if (plan.counts && (plan.fields.bits != 0 || plan.own_frame.bits != 0 || !filters_.dsos.empty() ||
-                        plan.time_filter.is_set() || percent_limit_ > 0))
+    if (plan.counts &&
+        (plan.fields.bits != 0 || plan.own_frame.bits != 0 || !filters_.dsos.empty() ||
+         plan.time_filter.is_set() || percent_limit_ > 0 || !filters_.shows_guests || !filters_.shows_host))
       fail("filters apply to sampled recordings, not to counts");
     if (plan.samples)
       for (const SortKey* key : keys()) key->add_needs(plan);
@@ -79,13 +81,18 @@ class StatCommand final : public Command {
         fail("--by needs samples, and {} has only counts", input.name());
     }
     const Profile& profile = run.analyze(inputs, wanted);
-    if (wanted.counts) return write_stat_table(*counted_stat_table(profile), format_, run.out);
+    if (wanted.counts) return write(*counted_stat_table(profile), run);
     const Selection rows(profile, filters_);
     if (rows.size() == 0) run.warn("there are no samples");
-    write_stat_table(*sampled_stat_table(rows, keys(), percent_limit_), format_, run.out);
+    write(*sampled_stat_table(rows, keys(), percent_limit_), run);
   }
 
  private:
+  void write(const StatTable& table, Run& run) const {
+    for (const std::string& warning : table.warnings) run.warn(warning);
+    write_stat_table(table, format_, run.out);
+  }
+
   std::vector<const SortKey*> keys() const {
     std::string list = by_;
     switch (plan_.aggregation.value_or(Aggregation::global)) {
@@ -110,7 +117,7 @@ class StatCommand final : public Command {
   StatFormat format_;
   std::string by_;
   double percent_limit_ = 0;
-  Filters filters_;
+  Filters filters_{.shows_guests = true};
   Plan plan_;
 };
 

@@ -105,6 +105,34 @@ TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
   expect_refusal(run({"report", "-q", "--cgroups", "/", "-i", bare}), "perf record --all-cgroups");
 }
 
+TEST_F(Reports, SayWhatALimitAFilterOrASliceLeftOut) {
+  const std::string file = two_programs();
+  EXPECT_THAT(text(file, {"--hierarchy", "-s", "comm,sym", "--percent-limit", "16"}),
+              HasSubstr("    20.00%     a_long_name\n                  no entry >= 16.00%\n"));
+  EXPECT_THAT(text(file, {"--hierarchy", "-s", "comm,sym", "-t", ","}),
+              HasSubstr("# Overhead,Command / Symbol\n# ........,.........................\n"
+                        " 80.00% ,server     \n    50.00% ,[.] parse\n"));
+  EXPECT_EQ(text(file, {"-q", "-s", "comm", "-c", "server"}), "# comm: server\n    80.00%  server \n\n\n");
+  EXPECT_THAT(text(file, {"--time", "50%/1"}),
+              HasSubstr("# Samples: 2  of event 'cycles' (time slices: 50%/1)\n"));
+}
+
+TEST_F(Reports, RefuseAFilterThatCouldDoNothing) {
+  const std::string file = two_programs();
+  for (const char* option : {"--comms", "--dsos", "--symbols", "--cgroups", "--pid", "--tid"})
+    expect_refusal(run({"report", "-i", file, option, ""}), "is empty");
+  expect_refusal(run({"report", "-i", file, "-x"}), "--exclude-other needs --parent");
+}
+
+TEST_F(Reports, DiffTakesATimeRangeForEachInput) {
+  const std::string file = two_programs();
+  const Words diff{"diff", "-q", "-s", "comm", "-F", "-t", ",", file, file, "--time"};
+  EXPECT_THAT(output_of(diff + Words{"1,1.5:1.05,2.5"}),
+              ::testing::AllOf(HasSubstr("(30 * 100 / 45) - (80 * 100 / 80)"),
+                               HasSubstr("(15 * 100 / 45) - (0 * 100 / 80)")));
+  expect_refusal(run(diff + Words{"1,2:1,2:1,2"}), "3 ranges for 2 inputs");
+}
+
 TEST_F(Reports, EscapeOneOddNameAmongManyPlainOnesAndMakeRoomForIt) {
   RecordingBuilder recording;
   for (int32_t pid = 1; pid <= 1000; ++pid) {
