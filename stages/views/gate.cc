@@ -69,7 +69,13 @@ class Gate {
         options_(options),
         event_(common_event(rows, run_names, options.event)),
         stacks_(rows, event_.includes),
-        no_caller_(profile_.dictionary->strings.intern("[functions on one side only]")) {}
+        no_caller_(profile_.dictionary->strings.intern("[functions on one side only]")) {
+    // With the samples that filters hide, or the share of one chosen function could never change.
+    totals_.resize(run_names.size());
+    for (const auto& [event, is_judged, counted] :
+         std::views::zip(profile_.events, event_.includes, rows.counted))
+      if (is_judged) totals_[event.side].add(counted);
+  }
 
   GateResult judge() {
     if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, event_, run_names_);
@@ -128,7 +134,6 @@ class Gate {
   }
 
   void sum_runs() {
-    totals_.resize(run_names_.size());
     std::vector<Totals> judged(run_names_.size());
     std::vector<Totals> named(run_names_.size());
     std::deque<Regex> ignored(options_.ignore.begin(), options_.ignore.end());
@@ -144,7 +149,6 @@ class Gate {
       if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
       const Row& row = stacks_[index];
       const Totals amount{row.period, row.samples};
-      totals_[run_of(row)].add(amount);
       if (owners_[index] == StringId::none) continue;
       judged[run_of(row)].add(amount);
       if (profile_.frame(row.own_frame()).is_resolved()) named[run_of(row)].add(amount);
