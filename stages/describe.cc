@@ -73,6 +73,7 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
   InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
   std::ranges::move(summary.damage, std::back_inserter(input.damage));
   input.warnings = std::move(summary.warnings);
+  input.duration = profile.plan.time_filter.duration_of({metadata.first_sample, metadata.last_sample});
   input.lost_records = summary.tally.lost_records;
   input.record_counts = metadata.preamble_records;
   uint64_t unknown = 0;
@@ -95,15 +96,13 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
 
 InputInfo describe_input(const Recording& recording) {
   const Metadata& metadata = recording.metadata;
-  return {
-      .name = recording.name,
-      .hostname = metadata.hostname,
-      .cpu_model = metadata.cpu_description,
-      .date = metadata.date() / 1'000'000'000,
-      .duration = raw(metadata.last_sample) - std::min(raw(metadata.first_sample), raw(metadata.last_sample)),
-      .command = fmt::to_string(fmt::join(metadata.command_line, " ")),
-      .header = describe_header(metadata),
-      .damage = metadata.damage};
+  return {.name = recording.name,
+          .hostname = metadata.hostname,
+          .cpu_model = metadata.cpu_description,
+          .date = metadata.date() / 1'000'000'000,
+          .command = fmt::to_string(fmt::join(metadata.command_line, " ")),
+          .header = describe_header(metadata),
+          .damage = metadata.damage};
 }
 
 }  // namespace perfmill

@@ -1,5 +1,6 @@
 #include "core/profile/time_filter.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/base/error.h"
@@ -48,6 +49,7 @@ TimeFilter::TimeFilter(std::string_view text) : text_(text) {
     if (!first || !last || *last < *first) fail("bad --time range '{}': write START,STOP in seconds", piece);
     if (!piece.empty()) absolute_.push_back({*first, *last});
   }
+  if (!is_set()) fail("a --time range is empty");
 }
 
 std::vector<TimeRange> TimeFilter::ranges(TimeRange recording) const {
@@ -64,6 +66,21 @@ std::vector<TimeRange> TimeFilter::ranges(TimeRange recording) const {
   for (const auto& [first, last] : shares_)
     ranges.push_back({Timestamp{at(first)}, Timestamp{at(last) - (last < 1 ? 1 : 0)}});
   return ranges;
+}
+
+uint64_t TimeFilter::duration_of(TimeRange recording) const {
+  std::vector<TimeRange> passing = is_set() ? ranges(recording) : std::vector{recording};
+  std::ranges::sort(passing, {}, &TimeRange::first);
+  uint64_t duration = 0;
+  Timestamp reached = recording.first;
+  for (const TimeRange& range : passing) {
+    const Timestamp start = std::max(range.first, reached);
+    const Timestamp end = std::min(range.last, recording.last);
+    if (start >= end) continue;
+    duration += raw(end) - raw(start);
+    reached = end;
+  }
+  return duration;
 }
 
 }  // namespace perfmill

@@ -23,6 +23,8 @@ class TimeFilter {
   const std::string& text() const { return text_; }
   // `recording` is the span of the samples, as far as the header gives it.
   std::vector<TimeRange> ranges(TimeRange recording) const;
+  // How many of its nanoseconds pass.
+  uint64_t duration_of(TimeRange recording) const;
 
  private:
   std::string text_;

@@ -41,6 +41,15 @@ std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const 
   }
 }
 
+// The median interval, without the last, which is cut short. 0 if there is no other.
+uint64_t usual_length(std::span<const uint64_t> ends) {
+  std::vector<uint64_t> lengths;
+  for (size_t index = 0; index + 1 < ends.size(); ++index)
+    lengths.push_back(ends[index] - (index > 0 ? std::min(ends[index - 1], ends[index]) : 0));
+  std::ranges::sort(lengths);
+  return lengths.empty() ? 0 : lengths[(lengths.size() - 1) / 2];
+}
+
 class CountedTable final : public StatTable {
  public:
   explicit CountedTable(const Profile& profile) : profile_(profile) {
@@ -63,6 +72,7 @@ class CountedTable final : public StatTable {
   StatInterval interval(size_t index) const override {
     struct Sums {
       RunningMean count, running, enabled;
+      RunningMean enabled_in_vain;  // in the runs that did not count it
       StatCell::State state = StatCell::State::not_supported;
       decltype(StatCell::by_run) by_run;
     };
@@ -95,9 +105,11 @@ class CountedTable final : public StatTable {
           sum.count.add(row->count.value);
           sum.by_run.resize(elapsed_by_run.size());
           sum.by_run.back() = static_cast<double>(row->count.value);
+          sum.running.add(row->count.running);
+          sum.enabled.add(row->count.enabled);
+        } else {
+          sum.enabled_in_vain.add(row->count.enabled);
         }
-        sum.running.add(row->count.running);
-        sum.enabled.add(row->count.enabled);
       }
     }
     if (groups.empty()) groups[{}].second.resize(events.size());
@@ -110,7 +122,7 @@ class CountedTable final : public StatTable {
         const std::optional<double> error = sum.count.standard_error();
         group.cells.push_back(
             {sum.state, sum.count.mean(), static_cast<uint64_t>(sum.running.mean()),
-             static_cast<uint64_t>(sum.enabled.mean()),
+             static_cast<uint64_t>((sum.by_run.empty() ? sum.enabled_in_vain : sum.enabled).mean()),
              error ? std::optional(*error == 0 ? 0 : 100 * *error / static_cast<double>(sum.count.mean()))
                    : std::nullopt,
              std::nullopt, std::move(sum.by_run)});
@@ -137,6 +149,11 @@ class CountedTable final : public StatTable {
            aggregation_name(stats.aggregation), aggregation_name(aggregation));
     if (stats.has_intervals != has_intervals)
       fail("{} and an earlier input are not runs of the same thing: only one has intervals", input.name);
+    const uint64_t length = has_intervals ? usual_length(stats.interval_ends) : 0;
+    if (interval_length_ == 0) interval_length_ = length;
+    if (length != 0 && std::max(length, interval_length_) / 5 > std::min(length, interval_length_) / 4)
+      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", input.name,
+           length / 1'000'000, interval_length_ / 1'000'000);
     is_elapsed_exact &= !input.command.empty();
     RunCounts& run = runs_.emplace_back(RunCounts{&stats});
     // Counts after the last round marker are a round that was cut off.
@@ -148,6 +165,7 @@ class CountedTable final : public StatTable {
 
   const Profile& profile_;
   std::vector<RunCounts> runs_;
+  uint64_t interval_length_ = 0;
 };
 
 }  // namespace

@@ -15,7 +15,6 @@ class SampledTable final : public StatTable {
     title =
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
     for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
-    if (profile.plan.time_filter.is_set()) elapsed_ = 0;
 
     Table& table = table_.emplace(grouping_, shown_events);
     table.keep_if([&](const Table::Line& line) {
@@ -37,7 +36,9 @@ class SampledTable final : public StatTable {
 
   StatInterval interval(size_t index) const override {
     const Table& table = table_.value();
-    StatInterval result{.elapsed = elapsed_, .elapsed_by_run = {elapsed_}};
+    // A slice of time is not as long as the whole.
+    const bool is_sliced = grouping_.rows().profile().plan.fields.has(Field::time);
+    StatInterval result{.elapsed = elapsed_, .elapsed_by_run = {is_sliced ? 0 : elapsed_}};
     for (size_t place = index * lines_per_piece;
          place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
       const Table::Line line = table[place];

@@ -198,6 +198,25 @@ TEST_F(Stat, AMetricRestsOnTheRunsThatHaveBothOfItsCounts) {
                 ::testing::AllOf(HasSubstr("2.500 GHz"), HasSubstr("1.000 CPUs"), HasSubstr("0.250 CPUs")));
 }
 
+TEST_F(Stat, TakesTimesFromTheRunsThatCountedAndRefusesUnlikeIntervals) {
+  EXPECT_THAT(output_of({"stat", "-x", ",", "-i", save("a", "<not counted>,,cs,0,0.00,,\n"), "-i",
+                         save("b", "5,,cs,90,100.00,,\n")}),
+              HasSubstr(",90,100.00"));
+  const auto every = [&](double seconds) {
+    return save(fmt::to_string(seconds),
+                fmt::format("{:.9f},5,,cs,9,100.00,,\n{:.9f},5,,cs,9,100.00,,\n", seconds, 2 * seconds));
+  };
+  EXPECT_THAT(output_of({"stat", "-x", ",", "-i", every(0.2), "-i", every(0.21)}),
+              HasSubstr("0.205000000,5,"));
+  expect_refusal(run({"stat", "-i", every(0.2), "-i", every(0.5)}), "intervals of 500 ms");
+}
+
+TEST_F(Stat, OfSamplesGivesNoUtilisationForASliceByTheLengthOfTheWhole) {
+  const Words example{"stat", "-i", source_path("examples/perf.data")};
+  EXPECT_THAT(output_of(example), HasSubstr("CPUs utilized"));
+  EXPECT_THAT(output_of(example + Words{"--by", "time"}), Not(HasSubstr("CPUs utilized")));
+}
+
 TEST_F(Stat, OfSamplesGivesNoMetricForAnEventThatSomeRecordingsLack) {
   RecordingBuilder both({event("cycles", basic_fields, {1}), event("instructions", basic_fields, {2})});
   both.sample(1, 1, 0x10, 10, 0);
