@@ -16,6 +16,7 @@ class DiffCommand final : public Command {
   }
 
   void add_options(Options& options, CommonOptions& common) override {
+    options_ = &options;
     options.positionals([&](const std::string& path) { paths_.emplace_back(path); });
     options.choice("--format", {"text", "json", "csv", "flamegraph"},
                    "perf diff's table (default), a form for programs, or a differential flame graph",
@@ -57,6 +58,12 @@ class DiffCommand final : public Command {
   }
 
   void run(Run& run) override {
+    if (format_ != Format::flamegraph)
+      options_->refuse_given({"--event"}, "a table, which shows every event");
+    if (format_ != Format::text) options_->refuse_given({"--field-separator", "--formula"}, "this format");
+    if (format_ == Format::flamegraph)
+      options_->refuse_given(
+          {"--compute", "--sort", "--order", "--baseline-only", "--period", "--percentage"}, "a flame graph");
     const Plan wanted = plan({});
     std::vector<Input> inputs = run.inputs(input_paths());
     const std::vector<std::string> names = names_of(inputs);
@@ -104,6 +111,7 @@ class DiffCommand final : public Command {
     out.write(flame_graph(NamedStacks(rows, includes), options));
   }
 
+  const Options* options_ = nullptr;
   std::vector<Path> paths_;
   Format format_ = Format::text;
   DiffOptions diff_;

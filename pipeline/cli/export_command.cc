@@ -44,11 +44,12 @@ class ExportCommand final : public Command {
   void run(Run& run) override {
     if (format_ == Format::pprof && flame_.reverse) fail("--reverse does not apply to pprof");
     if (format_ != Format::pprof && with_lines_) fail("--lines applies only to pprof");
+    if (format_ != Format::flamegraph && !flame_.title.empty()) fail("--title applies only to a flame graph");
     if (format_ == Format::pprof && run.out.is_terminal()) fail("pprof is binary; name a file with --output");
     std::vector<Input> inputs = run.inputs(input_paths());
     const Profile& profile = run.analyze(inputs, plan(run.traits_of(inputs)));
     const Selection rows(profile, filters_);
-    const ChosenEvent event = choose_event(profile.events, rows.counted, event_);
+    const ChosenEvent event = choose_event(profile.events, rows.shown, event_);
     if (event_.empty() && !event.others.empty())
       run.warn(
           fmt::format("exporting {}; --event picks another: {}", event.name, fmt::join(event.others, ", ")));

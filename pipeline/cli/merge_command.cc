@@ -44,9 +44,18 @@ class MergeCommand final : public Command {
   void run(Run& run) override {
     if (run.common.output.empty()) fail("name the stored profile with -o OUT.pmill");
     std::vector<Input> inputs = run.inputs(input_paths());
-    Profile& profile = run.analyze(inputs, plan_for(inputs, run), [&](size_t /*index*/, Profile& part) {
-      for (InputInfo& input : part.inputs)
+    const Plan wanted = plan_for(inputs, run);
+    if (!wanted.fields.has(Field::time))
+      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
+    Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
+      for (InputInfo& input : part.inputs) {
         for (const auto& [key, value] : labels_) input.labels[key] = value;
+        if (!input.shadow_stats.events.empty())
+          options_->refuse_given({"--time"}, "the counts of " + input.name);
+        if (wanted.time_filter.is_set())
+          input.warnings.push_back(
+              fmt::format("only the samples of --time {} are stored", wanted.time_filter.text()));
+      }
     });
     write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
   }

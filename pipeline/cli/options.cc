@@ -69,6 +69,11 @@ std::string Options::read_list(const Path& path) {
 
 bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }
 
+void Options::refuse_given(std::initializer_list<const char*> names, std::string_view what) const {
+  for (const char* name : names)
+    if (was_given(name)) fail("{} does not apply to {}", name, what);
+}
+
 void Options::parse(std::span<const std::string> arguments, const Path& folder) {
   folder_ = folder;
   try {

@@ -88,6 +88,8 @@ class Options {
   const std::vector<std::string>& lists_read() const { return lists_read_; }
 
   bool was_given(const std::string& name) const;
+  // For options that would do nothing to `what`.
+  void refuse_given(std::initializer_list<const char*> names, std::string_view what) const;
 
   const std::vector<Listed>& listed() const { return listed_; }
   const std::vector<std::string>& refused() const { return refused_; }

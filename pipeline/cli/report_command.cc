@@ -18,6 +18,7 @@ class ReportCommand final : public Command {
   }
 
   void add_options(Options& options, CommonOptions& common) override {
+    options_ = &options;
     inputs_.add_option(options);
     options.positionals([&](const std::string& word) {
       // perf takes a bare word as a symbol filter, but one that names a file was meant as the input.
@@ -90,6 +91,13 @@ class ReportCommand final : public Command {
       fail("an HTML report lists functions, so it takes no sort keys, fields or modes");
     if (format_ != Format::html && !event_.empty())
       fail("--event applies only to --format html; the other forms show every event");
+    if (format_ != Format::text)
+      options_->refuse_given(
+          {"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"}, "this format");
+    if (format_ == Format::html)
+      options_->refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph",
+                              "--inverted", "--show-cpu-utilization"},
+                             "an HTML report");
     // Bad keys are refused before any file is opened.
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
@@ -104,7 +112,7 @@ class ReportCommand final : public Command {
 
     if (format_ == Format::html) {
       const Selection rows(profile, report_.filters);
-      return run.out.write(html_report(rows, choose_event(profile.events, rows.counted, event_)));
+      return run.out.write(html_report(rows, choose_event(profile.events, rows.shown, event_)));
     }
     const ReportQuery query(report_options(run.common.quiet), traits);
     const Report report(profile, query);
@@ -226,6 +234,7 @@ class ReportCommand final : public Command {
     run.out.write(header_text(infos));
   }
 
+  const Options* options_ = nullptr;
   InputList inputs_;
   Format format_ = Format::text;
   Summary summary_ = Summary::none;

@@ -215,10 +215,10 @@ void add_time_options(Options& options, Plan& plan) {
 }
 
 void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols) {
-  const auto showing_guests = [filters](const Options::Take& take) {
-    return [filters, take](const std::string& path) {
+  const auto showing_guests = [&options, filters](const Options::Take& take) {
+    return [&options, filters, take](const std::string& path) {
       take(path);
-      if (filters) filters->shows_guests = true;
+      if (filters && !options.was_given("--no-guest")) filters->shows_guests = true;
     };
   };
   options.section("Guests");

@@ -101,7 +101,8 @@ TEST_F(Threads, GuestsAreMachinesOfTheirOwn) {
                   {":1 [virtio_net] net_poll", 3}}));
   const std::string file = save(recording);
   EXPECT_THAT(output_of({"stat", "-x", ",", "-i", file}), StartsWith("7,"));
-  EXPECT_THAT(output_of({"stat", "-x", ",", "--no-guest", "-i", file}), StartsWith("1,"));
+  EXPECT_THAT(output_of({"stat", "-x", ",", "--no-guest", "--guestkallsyms", path("guest"), "-i", file}),
+              StartsWith("1,"));
   EXPECT_THAT(output_of({"diff", "-q", "-s", "comm", "--guest", "--no-host", file, file}),
               StartsWith("    85.71%"));
   expect_refusal(run({"merge", file, "--no-host", "-o", path("guest.pmill")}), "--no-host");

@@ -50,6 +50,15 @@ TEST_F(Comparing, DiffLinksEqualRowsAndAddsEmptyOnes) {
             5);
 }
 
+TEST_F(Comparing, TheGateTakesSharesOfAllSamplesEvenUnderAFilter) {
+  const Outcome outcome = gate(thrice({{"hot", 200}, {"cold", 800}}), thrice({{"hot", 800}, {"cold", 200}}),
+                               {"--metric", "share", "-S", "hot", "--format", "json"});
+  EXPECT_EQ(outcome.status, 1);
+  const nlohmann::json hot = nlohmann::json::parse(outcome.out).at("functions").at(0);
+  EXPECT_NEAR(hot.at("old_mean").get<double>(), 20, 1e-9);
+  EXPECT_NEAR(hot.at("new_mean").get<double>(), 80, 1e-9);
+}
+
 TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
   const Words files{profile("old", {{"grows", 20}, {"shrinks", 70}, {"goes", 10}}),
                     profile("new", {{"grows", 90}, {"shrinks", 80}, {"comes", 30}})};
@@ -73,7 +82,7 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
   EXPECT_THAT(diff({"-s", "comm,sym", "-C", "app"}), HasSubstr("# Baseline  Delta Abs  Symbol"));
   EXPECT_THAT(diff({files[0]}), HasSubstr("# Baseline/0  Delta Abs/1  Delta Abs/2  Symbol"));
   EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
-  EXPECT_THAT(diff({"--format", "flamegraph"}),
+  EXPECT_THAT(output_of(Words{"diff", "--format", "flamegraph"} + files + symbols()),
               HasSubstr("<title>grows (90 cycles, 45.00%, +25.00 points)</title>"));
   expect_refusal(run({"diff", "-q", files[0], profile("other", {{"a", 1}}, "faults")}),
                  "has none of the events");

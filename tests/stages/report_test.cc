@@ -121,7 +121,41 @@ TEST_F(Reports, RefuseAFilterThatCouldDoNothing) {
   const std::string file = two_programs();
   for (const char* option : {"--comms", "--dsos", "--symbols", "--cgroups", "--pid", "--tid"})
     expect_refusal(run({"report", "-i", file, option, ""}), "is empty");
+  expect_refusal(run({"report", "-i", file, "--time", ""}), "is empty");
+  expect_refusal(run({"diff", file, file, "--time", "0%-50%:"}), "is empty");
   expect_refusal(run({"report", "-i", file, "-x"}), "--exclude-other needs --parent");
+}
+
+TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
+  const std::string file = two_programs();
+  for (const Words& command : {Words{"report", "--format", "html", "--percent-limit", "5"},
+                               Words{"report", "--format", "csv", "-t", ";"},
+                               Words{"diff", file, file, "--format", "flamegraph", "-c", "ratio"},
+                               Words{"diff", file, file, "-e", "cycles"},
+                               Words{"merge", file, "--time-quantum", "1s", "-o", path("out.pmill")}})
+    expect_refusal(run(command), "does not apply to");
+  expect_refusal(run({"export", "--title", "mine"}), "only to a flame graph");
+}
+
+TEST_F(Reports, ASliceOfTimeHasItsOwnLengthAlsoOnceStored) {
+  const std::string file = two_programs();
+  const Words slices{"--time", "0,1.5 1.25,1.75 2.75,9"};
+  EXPECT_THAT(output_of(Words{"stat", "-i", file} + slices), HasSubstr(" 1.000000000 seconds time elapsed"));
+  output_of(Words{"merge", file, "-o", path("cut.pmill")} + slices);
+  const Outcome stored = run({"stat", "-i", path("cut.pmill")});
+  EXPECT_THAT(stored.out, HasSubstr(" 1.000000000 seconds time elapsed"));
+  EXPECT_THAT(stored.messages, HasSubstr("only the samples of --time 0,1.5 "));
+  expect_refusal(
+      run({"merge", save("counts.csv", "5,,cs,9,100.00,,\n"), "--time", "1,2", "-o", path("cut.pmill")}),
+      "--time does not apply to the counts of");
+}
+
+TEST_F(Reports, ExportTheFirstEventThatPassesTheFilters) {
+  RecordingBuilder recording({event("cycles", basic_fields, {1}), event("instructions", basic_fields, {2})});
+  recording.comm(2, "wanted");
+  recording.sample(1, 1, 0x10, 5, 0);
+  recording.sample(2, 1, 0x10, 7, 1);
+  EXPECT_THAT(output_of({"export", "-c", "wanted", "-i", save(recording)}), ::testing::EndsWith(" 7\n"));
 }
 
 TEST_F(Reports, DiffTakesATimeRangeForEachInput) {
