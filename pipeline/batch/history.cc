@@ -1,6 +1,8 @@
 #include "pipeline/batch/history.h"
 
 #include <ranges>
+#include <set>
+
 #include "core/base/output.h"
 
 namespace perfmill {
@@ -50,11 +52,14 @@ std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& b
                                          bool skips_overlap) const {
   std::vector<Night> chosen;
   const std::vector<Night> earlier = before(tonight);
+  std::set<std::string_view> later_runs(tonight.runs.begin(), tonight.runs.end());
   for (const Night& night : std::views::reverse(earlier)) {
-    const bool restarts = night.accepted && night.pin == tonight.pin;
-    if (baseline.is_pinned() && restarts) return {night};
-    const bool overlaps =
-        skips_overlap && std::ranges::find_first_of(night.runs, tonight.runs) != night.runs.end();
+    if (baseline.is_pinned() && night.pin != tonight.pin) break;
+    if (baseline.is_pinned() && night.accepted) return {night};
+    const bool overlaps = skips_overlap && std::ranges::any_of(night.runs, [&](std::string_view run) {
+                            return later_runs.contains(run);
+                          });
+    later_runs.insert(night.runs.begin(), night.runs.end());
     if (baseline.is_pinned() || !night.passed || overlaps) continue;
     chosen.insert(chosen.begin(), night);
     if (night.accepted || chosen.size() == baseline.last) break;

@@ -28,9 +28,12 @@ class History {
 
   // Tonight as it was stored before, or else new.
   Night night_called(const std::string& name) const;
+  bool has_nights_after(const Night& night) const {
+    return !nights_.empty() && nights_.back().sequence > night.sequence;
+  }
   // Oldest first.
   std::vector<Night> before(const Night& tonight) const;
-  // With `skips_overlap`, not nights that share a run with tonight: those are earlier tries of it.
+  // With `skips_overlap`, not nights that share a run with a later one: those are earlier tries of it.
   std::vector<Night> baseline_for(const Night& tonight, const Baseline& baseline, bool skips_overlap) const;
   std::vector<StoredFile> runs_of(const Night& night) const;
 

@@ -155,6 +155,8 @@ class NightRun {
     tonight.accepted = !runs.empty() &&
                        (options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name) ||
                         (earlier_try.accepted && earlier_try.runs == tonight.runs));
+    if (!tonight.runs.empty() && tonight.runs != earlier_try.runs && history.has_nights_after(tonight))
+      run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group.name, tonight.name));
     GroupOutcome outcome{.name = group.name, .nights = history.before(tonight)};
     std::vector<StoredFile> stored;
     for (size_t item = groups_[index].begin; item < groups_[index].end; ++item) {
