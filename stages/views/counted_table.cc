@@ -41,13 +41,13 @@ std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const 
   }
 }
 
-// The median interval, without the last, which is cut short. 0 if there is no other.
+// The median interval, without the last, which is cut short.
 uint64_t usual_length(std::span<const uint64_t> ends) {
   std::vector<uint64_t> lengths;
   for (size_t index = 0; index + 1 < ends.size(); ++index)
     lengths.push_back(ends[index] - (index > 0 ? std::min(ends[index - 1], ends[index]) : 0));
   std::ranges::sort(lengths);
-  return lengths.empty() ? 0 : lengths[(lengths.size() - 1) / 2];
+  return lengths[(lengths.size() - 1) / 2];
 }
 
 class CountedTable final : public StatTable {
@@ -149,11 +149,7 @@ class CountedTable final : public StatTable {
            aggregation_name(stats.aggregation), aggregation_name(aggregation));
     if (stats.has_intervals != has_intervals)
       fail("{} and an earlier input are not runs of the same thing: only one has intervals", input.name);
-    const uint64_t length = has_intervals ? usual_length(stats.interval_ends) : 0;
-    if (interval_length_ == 0) interval_length_ = length;
-    if (length != 0 && std::max(length, interval_length_) / 5 > std::min(length, interval_length_) / 4)
-      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", input.name,
-           length / 1'000'000, interval_length_ / 1'000'000);
+    if (has_intervals && !stats.interval_ends.empty()) check_intervals(input.name, stats.interval_ends);
     is_elapsed_exact &= !input.command.empty();
     RunCounts& run = runs_.emplace_back(RunCounts{&stats});
     // Counts after the last round marker are a round that was cut off.
@@ -163,9 +159,20 @@ class CountedTable final : public StatTable {
     interval_count = std::max(interval_count, run.by_interval.size());
   }
 
+  // A lone interval was cut short, so it may be shorter than the others' but not longer.
+  void check_intervals(std::string_view name, std::span<const uint64_t> ends) {
+    const uint64_t length = ends.size() == 1 ? ends.front() : usual_length(ends);
+    longest_interval_ = std::max(longest_interval_, length);
+    if (ends.size() > 1) shortest_interval_ = std::min(shortest_interval_, length);
+    if (longest_interval_ / 5 > shortest_interval_ / 4)
+      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", name, length / 1'000'000,
+           (length == longest_interval_ ? shortest_interval_ : longest_interval_) / 1'000'000);
+  }
+
   const Profile& profile_;
   std::vector<RunCounts> runs_;
-  uint64_t interval_length_ = 0;
+  uint64_t longest_interval_ = 0;
+  uint64_t shortest_interval_ = UINT64_MAX;
 };
 
 }  // namespace

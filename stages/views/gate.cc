@@ -38,7 +38,10 @@ RunEvents common_event(const Selection& rows, std::span<const std::string> run_n
     if (run > 0 && std::ranges::none_of(own_events, has_common))
       fail("{} has no event {}, which {} has; runs of different events cannot be compared", run_names[run],
            common.name, run_names[0]);
-    const ChosenEvent chosen = choose_event(own_events, totals, run == 0 ? wanted : common.name);
+    // Before filtering, or a filter could turn the gate to another event.
+    const ChosenEvent chosen =
+        choose_event(own_events, std::span(rows.counted).subspan(static_cast<size_t>(first), count),
+                     run == 0 ? wanted : common.name);
     common.name = chosen.name;
     std::copy(chosen.includes.begin(), chosen.includes.end(), common.includes.begin() + first);
   }

@@ -28,10 +28,12 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
   size_t first = first_where([&](size_t event) {
     return name.empty() ? totals[event].samples > 0 : families[event] == name || events[event].name == name;
   });
-  // "cycles" may stand for "cycles:ppp".
+  // "cycles" may stand for "cycles:ppp" or "cycles/period=1/".
   if (first == events.size())
-    first =
-        first_where([&](size_t event) { return name.empty() || families[event].starts_with(name + ':'); });
+    first = first_where([&](size_t event) {
+      return name.empty() || families[event].starts_with(name + ':') ||
+             families[event].starts_with(name + '/');
+    });
   if (first == events.size())
     fail("there is no event '{}'; the events are {}", name, fmt::join(families, ", "));
 

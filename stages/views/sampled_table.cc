@@ -15,6 +15,10 @@ class SampledTable final : public StatTable {
     title =
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
     for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
+    const auto has_unknown_length = [](const InputInfo& input) {
+      return input.duration == 0 && input.shadow_stats.events.empty();
+    };
+    if (std::ranges::any_of(profile.inputs, has_unknown_length)) elapsed_ = 0;
 
     Table& table = table_.emplace(grouping_, shown_events);
     table.keep_if([&](const Table::Line& line) {

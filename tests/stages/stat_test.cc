@@ -209,6 +209,9 @@ TEST_F(Stat, TakesTimesFromTheRunsThatCountedAndRefusesUnlikeIntervals) {
   EXPECT_THAT(output_of({"stat", "-x", ",", "-i", every(0.2), "-i", every(0.21)}),
               HasSubstr("0.205000000,5,"));
   expect_refusal(run({"stat", "-i", every(0.2), "-i", every(0.5)}), "intervals of 500 ms");
+  EXPECT_EQ(run({"stat", "-i", save("short", "0.050000000,5,,cs,9,100.00,,\n"), "-i", every(0.2)}).status, 0);
+  expect_refusal(run({"stat", "-i", save("long", "0.500000000,5,,cs,9,100.00,,\n"), "-i", every(0.2)}),
+                 "intervals of 500 ms");
 }
 
 TEST_F(Stat, OfSamplesGivesNoUtilisationForASliceByTheLengthOfTheWhole) {
