@@ -109,6 +109,7 @@ void configure(Session& session, const CommonOptions& common) {
 }
 
 ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::string>& input_names) {
+  command_->check_options();
   Timings timings;
   Session session(with_default_cache(common_.symbols));
   configure(session, common_);

@@ -57,13 +57,16 @@ class DiffCommand final : public Command {
     return plan;
   }
 
-  void run(Run& run) override {
+  void check_options() const override {
     if (format_ != Format::flamegraph)
       options_->refuse_given({"--event"}, "a table, which shows every event");
     if (format_ != Format::text) options_->refuse_given({"--field-separator", "--formula"}, "this format");
     if (format_ == Format::flamegraph)
       options_->refuse_given(
           {"--compute", "--sort", "--order", "--baseline-only", "--period", "--percentage"}, "a flame graph");
+  }
+
+  void run(Run& run) override {
     const Plan wanted = plan({});
     std::vector<Input> inputs = run.inputs(input_paths());
     const std::vector<std::string> names = names_of(inputs);

@@ -41,18 +41,24 @@ class ExportCommand final : public Command {
     return plan;
   }
 
-  void run(Run& run) override {
+  void check_options() const override {
     if (format_ == Format::pprof && flame_.reverse) fail("--reverse does not apply to pprof");
     if (format_ != Format::pprof && with_lines_) fail("--lines applies only to pprof");
     if (format_ != Format::flamegraph && !flame_.title.empty()) fail("--title applies only to a flame graph");
+  }
+
+  void run(Run& run) override {
     if (format_ == Format::pprof && run.out.is_terminal()) fail("pprof is binary; name a file with --output");
     std::vector<Input> inputs = run.inputs(input_paths());
     const Profile& profile = run.analyze(inputs, plan(run.traits_of(inputs)));
     const Selection rows(profile, filters_);
     const ChosenEvent event = choose_event(profile.events, rows.shown, event_);
-    if (event_.empty() && !event.others.empty())
-      run.warn(
-          fmt::format("exporting {}; --event picks another: {}", event.name, fmt::join(event.others, ", ")));
+    if (event_.empty()) {
+      // Also those that the filters left nothing of.
+      const std::vector<std::string> others = choose_event(profile.events, rows.counted, event.name).others;
+      if (!others.empty())
+        run.warn(fmt::format("exporting {}; --event picks another: {}", event.name, fmt::join(others, ", ")));
+    }
     const NamedStacks stacks(rows, event.includes);
     if (stacks.size() == 0) run.warn("there are no samples");
 

@@ -83,7 +83,7 @@ class ReportCommand final : public Command {
     return plan;
   }
 
-  void run(Run& run) override {
+  void check_options() const override {
     if (summary_ != Summary::none && format_ != Format::text)
       fail("--header-only, --stats, --tasks and --mmaps have only a text form");
     if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
@@ -98,9 +98,11 @@ class ReportCommand final : public Command {
       options_->refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph",
                               "--inverted", "--show-cpu-utilization"},
                              "an HTML report");
-    // Bad keys are refused before any file is opened.
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
+  }
+
+  void run(Run& run) override {
     std::vector<Input> inputs = run.inputs(input_paths());
     const InputTraits traits = run.traits_of(inputs);
     if (summary_ == Summary::header) return write_headers(inputs, run);

@@ -97,6 +97,39 @@ TEST_F(Batch, GatesEachNightAgainstThoseThatPassedUntilOneIsAccepted) {
   }
 }
 
+TEST_F(Batch, ForgetsAnAcceptanceOnceThePinHasChanged) {
+  for (const auto& [name, samples] : Sums{{"n1", 500}, {"n2", 800}, {"n3", 500}, {"n4", 800}})
+    record_night(name, samples);
+  const auto pin = [&](const char* line) {
+    save("job.toml", std::string(job).replace(job.find("last = 2"), 8, line));
+  };
+  night("n1");
+  pin(R"(night = "n1")");
+  EXPECT_EQ(night("n2", {"--accept", "app"}).status, 0);
+  pin(R"(night = "n2")");
+  EXPECT_EQ(night("n3").status, 0);
+  pin(R"(night = "n1")");
+  EXPECT_EQ(night("n4").status, 1);
+}
+
+TEST_F(Batch, LeavesEarlierTriesOfANightOutOfLaterBaselines) {
+  save("job.toml", std::string(job).insert(job.find("night = "), "# "));
+  record_night("n1", 500);
+  record_night("n2", 500);
+  int hours = 0;
+  const auto arrive = [&](const char* file) {
+    std::filesystem::last_write_time(
+        path(file), std::filesystem::file_time_type::clock::now() + std::chrono::hours(++hours));
+  };
+  night("n1");
+  std::filesystem::copy_file(path("runs/n1/a.data"), path("runs/n1/late.data"));
+  arrive("runs/n1/late.data");
+  night("n1");
+  arrive("runs/n2/a.data");
+  EXPECT_EQ(night("n2").status, 0);
+  EXPECT_EQ(group().at("baseline").size(), 1U);
+}
+
 TEST_F(Batch, RedoesOnlyWhatChanged) {
   record_night("n1", 500);
   const auto inputs_read = [&] {
@@ -176,6 +209,7 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("${NIGHT}", "${PERFMILL_UNSET}", "3: the variable PERFMILL_UNSET is not set");
   expect_fault("*.data", "*.dat", "13: 'runs/n1/**/*.dat' matches no file");
   expect_fault("cpu,sym", "cpu,sim", "9: unknown or unsupported sort key 'sim'");
+  expect_fault("\"-s\"", "\"-t\"", "9: --field-separator does not apply");
   expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");
   expect_fault("[baseline]", "[baseline", "5: ");
   EXPECT_FALSE(exists(Path(path("out"))));

@@ -145,6 +145,10 @@ TEST_F(Reports, ASliceOfTimeHasItsOwnLengthAlsoOnceStored) {
   const Outcome stored = run({"stat", "-i", path("cut.pmill")});
   EXPECT_THAT(stored.out, HasSubstr(" 1.000000000 seconds time elapsed"));
   EXPECT_THAT(stored.messages, HasSubstr("only the samples of --time 0,1.5 "));
+  RecordingBuilder untimed({event("cycles")});
+  untimed.sample(1, 1, 0x10);
+  EXPECT_THAT(output_of({"stat", "-i", file, "-i", save(untimed, "untimed.data")}),
+              Not(HasSubstr("elapsed")));
   expect_refusal(
       run({"merge", save("counts.csv", "5,,cs,9,100.00,,\n"), "--time", "1,2", "-o", path("cut.pmill")}),
       "--time does not apply to the counts of");
@@ -155,7 +159,12 @@ TEST_F(Reports, ExportTheFirstEventThatPassesTheFilters) {
   recording.comm(2, "wanted");
   recording.sample(1, 1, 0x10, 5, 0);
   recording.sample(2, 1, 0x10, 7, 1);
-  EXPECT_THAT(output_of({"export", "-c", "wanted", "-i", save(recording)}), ::testing::EndsWith(" 7\n"));
+  const std::string file = save(recording);
+  const Outcome exported = run({"export", "-c", "wanted", "-i", file});
+  EXPECT_THAT(exported.out, ::testing::EndsWith(" 7\n"));
+  EXPECT_THAT(exported.messages, HasSubstr("exporting instructions; --event picks another: cycles"));
+  expect_refusal(run({"gate", "-q", "-c", "wanted", "--old", file, "--new", file}),
+                 "has no samples of cycles");
 }
 
 TEST_F(Reports, DiffTakesATimeRangeForEachInput) {
