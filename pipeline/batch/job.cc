@@ -231,7 +231,7 @@ class JobReader {
     if (line.command().input_paths() != default_inputs ||
         line.common() != CommonOptions{.quiet = line.common().quiet})
       fail("the job itself sets a view's inputs, output, symbols and threads");
-    line.command().check_options();
+    line.command().check_options(line.options());
     Plan wanted;
     try {
       wanted = line.command().plan({.has_stacks = true, .has_memory_accesses = true});

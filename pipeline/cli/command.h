@@ -71,7 +71,7 @@ class Command {
   virtual Help help() const = 0;
   virtual void add_options(Options& options, CommonOptions& common) = 0;
   // Refuses what no input could make right. A batch job asks this before any work.
-  virtual void check_options() const {}
+  virtual void check_options(const Options& /*options*/) const {}
   virtual void run(Run& run) = 0;
 
   // What it would need of such inputs, so that a batch job can store enough for it.

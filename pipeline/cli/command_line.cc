@@ -109,7 +109,7 @@ void configure(Session& session, const CommonOptions& common) {
 }
 
 ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::string>& input_names) {
-  command_->check_options();
+  command_->check_options(options_);
   Timings timings;
   Session session(with_default_cache(common_.symbols));
   configure(session, common_);

@@ -16,7 +16,6 @@ class DiffCommand final : public Command {
   }
 
   void add_options(Options& options, CommonOptions& common) override {
-    options_ = &options;
     options.positionals([&](const std::string& path) { paths_.emplace_back(path); });
     options.choice("--format", {"text", "json", "csv", "flamegraph"},
                    "perf diff's table (default), a form for programs, or a differential flame graph",
@@ -57,13 +56,12 @@ class DiffCommand final : public Command {
     return plan;
   }
 
-  void check_options() const override {
-    if (format_ != Format::flamegraph)
-      options_->refuse_given({"--event"}, "a table, which shows every event");
-    if (format_ != Format::text) options_->refuse_given({"--field-separator", "--formula"}, "this format");
+  void check_options(const Options& options) const override {
+    if (format_ != Format::flamegraph) options.refuse_given({"--event"}, "a table, which shows every event");
+    if (format_ != Format::text) options.refuse_given({"--field-separator", "--formula"}, "this format");
     if (format_ == Format::flamegraph)
-      options_->refuse_given(
-          {"--compute", "--sort", "--order", "--baseline-only", "--period", "--percentage"}, "a flame graph");
+      options.refuse_given({"--compute", "--sort", "--order", "--baseline-only", "--period", "--percentage"},
+                           "a flame graph");
   }
 
   void run(Run& run) override {
@@ -114,7 +112,6 @@ class DiffCommand final : public Command {
     out.write(flame_graph(NamedStacks(rows, includes), options));
   }
 
-  const Options* options_ = nullptr;
   std::vector<Path> paths_;
   Format format_ = Format::text;
   DiffOptions diff_;

@@ -18,7 +18,6 @@ class ReportCommand final : public Command {
   }
 
   void add_options(Options& options, CommonOptions& common) override {
-    options_ = &options;
     inputs_.add_option(options);
     options.positionals([&](const std::string& word) {
       // perf takes a bare word as a symbol filter, but one that names a file was meant as the input.
@@ -83,7 +82,7 @@ class ReportCommand final : public Command {
     return plan;
   }
 
-  void check_options() const override {
+  void check_options(const Options& options) const override {
     if (summary_ != Summary::none && format_ != Format::text)
       fail("--header-only, --stats, --tasks and --mmaps have only a text form");
     if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
@@ -92,12 +91,12 @@ class ReportCommand final : public Command {
     if (format_ != Format::html && !event_.empty())
       fail("--event applies only to --format html; the other forms show every event");
     if (format_ != Format::text)
-      options_->refuse_given(
+      options.refuse_given(
           {"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"}, "this format");
     if (format_ == Format::html)
-      options_->refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph",
-                              "--inverted", "--show-cpu-utilization"},
-                             "an HTML report");
+      options.refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph", "--inverted",
+                            "--show-cpu-utilization"},
+                           "an HTML report");
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
   }
@@ -236,7 +235,6 @@ class ReportCommand final : public Command {
     run.out.write(header_text(infos));
   }
 
-  const Options* options_ = nullptr;
   InputList inputs_;
   Format format_ = Format::text;
   Summary summary_ = Summary::none;
