@@ -83,10 +83,7 @@ Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, AddressS
     thread->maps = leader.maps;
     thread->leader = leader.life;
   }
-  Biography& biography = writable_biography(life);
-  biography.tid = life.tid;
-  biography.pid = pid;
-  biography.first_comm = biography.last_comm = state.comm;
+  writable_biography(life) = {.tid = life.tid, .pid = pid, .first_comm = state.comm, .last_comm = state.comm};
   recent_slot(life.tid) = thread.get();
   after_youngest_ = std::next(newest_.insert_or_assign(after_youngest_, life.tid, thread.get()));
   return partition(life.tid).add(std::move(thread));
