@@ -64,6 +64,9 @@ struct InputInfo {
 
   ShadowStats shadow_stats;
   std::vector<TaskInfo> tasks;
+
+  // If not, it is a recording of samples.
+  bool has_counts() const { return !shadow_stats.events.empty(); }
 };
 
 // What decides a report's defaults. Known before any sample is read.

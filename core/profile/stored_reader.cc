@@ -369,10 +369,7 @@ const Plan& StoredProfile::plan() const { return content_->description.plan; }
 const std::vector<EventInfo>& StoredProfile::events() const { return content_->description.events; }
 const std::vector<InputInfo>& StoredProfile::inputs() const { return content_->description.inputs; }
 
-bool StoredProfile::has_counts() const {
-  return std::ranges::any_of(inputs(),
-                             [](const InputInfo& input) { return !input.shadow_stats.events.empty(); });
-}
+bool StoredProfile::has_counts() const { return std::ranges::any_of(inputs(), &InputInfo::has_counts); }
 
 bool StoredProfile::has_rows() const {
   return std::ranges::any_of(content_->blocks, [](const StoredBlock& block) {

@@ -99,6 +99,17 @@ uint64_t exclude_bits(const Attr& attr) {
   return attr.flags & mask.flags;
 }
 
+struct Operand {
+  std::optional<uint32_t> event;
+  double count = 0;
+};
+
+Operand first_counted(std::span<const uint32_t> events, size_t run, MetricRules::CountOf count_of) {
+  for (const uint32_t event : events)
+    if (const std::optional<double> count = count_of(run, event)) return {event, *count};
+  return {};
+}
+
 Metric as_rate(Metric metric) {
   for (const std::string_view label : {"K/sec", "M/sec", "G/sec"}) {
     if (metric.value <= 1000) break;
@@ -152,6 +163,7 @@ Attr attr_from_name(std::string_view name) {
 
 MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint32_t> shown)
     : bound_(events.size()) {
+  // Or a file that repeats an event would need memory by the square of its events.
   constexpr size_t most_partners = 8;
   // Each core type of a hybrid CPU has its own counts, but they all share the clock.
   const auto scope = [&](uint32_t index, std::string_view name) {
@@ -186,31 +198,22 @@ MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint
 std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, std::span<const double> elapsed) const {
   std::vector<Metric> metrics;
   for (const auto& [rule, operands] : bound_[event]) {
-    // Runs that have both operands outrank those that have one.
-    std::array<Rule::Counts, 4> sums{};
-    size_t best = 0;
+    // Only the runs with the most of its operands count.
+    Rule::Counts counts{};
+    int best_rank = 0;
     std::optional<uint32_t> partner;
     for (size_t run = 0; run < elapsed.size(); ++run) {
-      const auto counted = [&](std::span<const uint32_t> events) {
-        const auto found =
-            std::ranges::find_if(events, [&](uint32_t each) { return count_of(run, each).has_value(); });
-        return found == events.end() ? std::nullopt : std::optional(*found);
-      };
-      const auto count = [&](std::optional<uint32_t> operand) {
-        return operand ? count_of(run, *operand).value_or(0) : 0;
-      };
       const std::optional<double> own = count_of(run, event);
       if (!own || (rule->first.empty() && elapsed[run] == 0)) continue;
-      const std::optional<uint32_t> first = counted(operands[0]);
-      const std::optional<uint32_t> second = counted(operands[1]);
-      const size_t rank = (first ? 2 : 0) + (second ? 1 : 0);
-      Rule::Counts& sum = sums[rank];
-      sum = {sum.own + *own, sum.first + count(first), sum.second + count(second),
-             sum.elapsed + elapsed[run]};
-      best = std::max(best, rank);
-      partner = count(first) > 0 ? first : second;
+      const Operand first = first_counted(operands[0], run, count_of);
+      const Operand second = first_counted(operands[1], run, count_of);
+      const int rank = (first.event ? 2 : 0) + (second.event ? 1 : 0);
+      if (rank < best_rank) continue;
+      if (std::exchange(best_rank, rank) < rank) counts = {};
+      counts = {counts.own + *own, counts.first + first.count, counts.second + second.count,
+                counts.elapsed + elapsed[run]};
+      partner = first.count > 0 ? first.event : second.event;
     }
-    const Rule::Counts& counts = sums[best];
     const bool has_partner = rule->first.empty() || counts.first > 0 || counts.second > 0;
     const Metric metric{rule->formula(counts), rule->label, rule->form, partner};
     if (has_partner && std::isfinite(metric.value))

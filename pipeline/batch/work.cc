@@ -148,7 +148,7 @@ Json Work::convert_one(const WorkItem& item) {
       result.lost_records += each.lost_records;
       result.recorded = std::max(result.recorded, each.date);
       result.duration += each.duration;
-      result.has_counts |= !each.shadow_stats.events.empty();
+      result.has_counts |= each.has_counts();
     }
     for (const Row* row : profile.rows()) add_checked(result.samples, row->samples);
     result.lost_samples = lost_samples(profile);

@@ -50,8 +50,7 @@ class MergeCommand final : public Command {
     Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
       for (InputInfo& input : part.inputs) {
         for (const auto& [key, value] : labels_) input.labels[key] = value;
-        if (!input.shadow_stats.events.empty())
-          options_->refuse_given({"--time"}, "the counts of " + input.name);
+        if (input.has_counts()) options_->refuse_given({"--time"}, "the counts of " + input.name);
         if (wanted.time_filter.is_set())
           input.warnings.push_back(
               fmt::format("only the samples of --time {} are stored", wanted.time_filter.text()));

@@ -156,8 +156,7 @@ void ColumnLayout::fit(const Table& table) {
       const bool is_plain = is_plain_text(text);
       if (!is_plain) width = longest([&](const KeyInput& input) { append_printable_key(text, key, input); });
       Fit& fit = fits.local(cells_.size())[index];
-      if (width > fit.width || is_plain < fit.is_plain)
-        fit = {std::max(fit.width, width), fit.is_plain && is_plain};
+      fit = {std::max(fit.width, width), fit.is_plain && is_plain};
     }
   });
   for (size_t index = 0; index < cells_.size(); ++index) {

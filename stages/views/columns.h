@@ -57,6 +57,9 @@ class ColumnLayout {
   // Makes each key as wide as its longest text in `table`. Only lines of that table may then be appended.
   void fit(const Table& table);
 
+  std::string_view gap() const {
+    return style_.separator.empty() ? "  " : std::string_view(style_.separator);
+  }
   size_t width(size_t gap_width) const;
   // The names, and with -t off a line of dots. Neither starts with perf's "# ".
   std::vector<std::string> headings(bool always_underlined = false) const;
@@ -76,9 +79,6 @@ class ColumnLayout {
 
   void add(Cell cell);
   void append_key(std::string& out, const Cell& cell, const KeyInput& input) const;
-  std::string_view gap() const {
-    return style_.separator.empty() ? "  " : std::string_view(style_.separator);
-  }
 
   TextStyle style_;
   std::vector<Cell> cells_;

@@ -41,11 +41,14 @@ std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const 
   }
 }
 
-// The median interval, without the last, which is cut short.
+uint64_t interval_length(std::span<const uint64_t> ends, size_t index) {
+  return ends[index] - (index > 0 ? std::min(ends[index - 1], ends[index]) : 0);
+}
+
+// The lower median, without the last interval, which is cut short, unless it is the only one.
 uint64_t usual_length(std::span<const uint64_t> ends) {
-  std::vector<uint64_t> lengths;
-  for (size_t index = 0; index + 1 < ends.size(); ++index)
-    lengths.push_back(ends[index] - (index > 0 ? std::min(ends[index - 1], ends[index]) : 0));
+  std::vector<uint64_t> lengths(std::max<size_t>(ends.size() - 1, 1));
+  for (size_t index = 0; index < lengths.size(); ++index) lengths[index] = interval_length(ends, index);
   std::ranges::sort(lengths);
   return lengths[(lengths.size() - 1) / 2];
 }
@@ -56,7 +59,7 @@ class CountedTable final : public StatTable {
     events = profile.events;
     std::vector<bool> is_shown(events.size());
     for (const InputInfo& input : profile.inputs) {
-      if (input.shadow_stats.events.empty()) continue;
+      if (!input.has_counts()) continue;
       add_run(input);
       for (const uint32_t event : input.shadow_stats.events)
         if (!is_shown[event]) {
@@ -83,12 +86,12 @@ class CountedTable final : public StatTable {
     std::vector<double> elapsed_by_run;
     for (const RunCounts& run : runs_) {
       const std::vector<uint64_t>& ends = run.stats->interval_ends;
-      double& length = elapsed_by_run.emplace_back();
+      elapsed_by_run.push_back(0);
       if (index < ends.size() && ends[index] != 0) {
+        const uint64_t length = has_intervals ? interval_length(ends, index) : ends[index];
         end.add(ends[index]);
-        const uint64_t start = has_intervals && index > 0 ? std::min(ends[index - 1], ends[index]) : 0;
-        elapsed.add(ends[index] - start);
-        length = static_cast<double>(ends[index] - start);
+        elapsed.add(length);
+        elapsed_by_run.back() = static_cast<double>(length);
       }
       if (index >= run.by_interval.size()) continue;
       for (const CountRow* row : run.by_interval[index]) {
@@ -161,7 +164,7 @@ class CountedTable final : public StatTable {
 
   // A lone interval was cut short, so it may be shorter than the others' but not longer.
   void check_intervals(std::string_view name, std::span<const uint64_t> ends) {
-    const uint64_t length = ends.size() == 1 ? ends.front() : usual_length(ends);
+    const uint64_t length = usual_length(ends);
     longest_interval_ = std::max(longest_interval_, length);
     if (ends.size() > 1) shortest_interval_ = std::min(shortest_interval_, length);
     if (longest_interval_ / 5 > shortest_interval_ / 4)

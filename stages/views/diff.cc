@@ -71,11 +71,14 @@ class DiffTable {
         {{"Delta Abs", 7}, {"Delta", 7}, {"Ratio", 14}, {"Weighted diff", 14}});
     ColumnLayout layout(options_.text_style);
     for (size_t side = 0; side < totals_.size(); ++side) {
-      const auto add = [&](std::string heading, size_t width,
-                           const std::function<std::string(const Table::Line&)>& text) {
+      const auto add_for_every_line = [&](std::string heading, size_t width, ColumnLayout::NumberText text) {
         if (totals_.size() > 2) heading += fmt::format("/{}", side);
         width = std::max(width, heading.size());
-        layout.add_number(std::move(heading), width, [=](const Table::Line& line, std::string& out) {
+        layout.add_number(std::move(heading), width, std::move(text));
+      };
+      const auto add = [&](std::string heading, size_t width,
+                           const std::function<std::string(const Table::Line&)>& text) {
+        add_for_every_line(std::move(heading), width, [=](const Table::Line& line, std::string& out) {
           out += line.has(side) ? text(line) : "";
         });
       };
@@ -89,9 +92,9 @@ class DiffTable {
       if (side > 0 && options_.show_formula)
         add("Formula", 70, [=, this](const Table::Line& line) { return formula(line, side); });
       if (side == 0 && options_.show_periods)
-        layout.add_number(
-            totals_.size() > 2 ? "Base period/0" : "Base period", 14,
-            [](const Table::Line& line, std::string& out) { append_number(out, line[0].period); });
+        add_for_every_line("Base period", 14, [](const Table::Line& line, std::string& out) {
+          append_number(out, line[0].period);
+        });
       if (side > 0 && options_.show_periods)
         add("Period", 14, [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
     }

@@ -214,7 +214,7 @@ class TextReport {
     }
     const std::string& separator = options_.text_style.separator;
     const size_t indent = separator.empty() ? (levels.size() - 1) * hierarchy_indent : 0;
-    const std::string gap = separator.empty() ? "  " : separator;
+    const std::string gap(levels.front().numbers->gap());
     const std::string title = fmt::to_string(fmt::join(names, " / "));
     lines.front() = std::string(indent, ' ') + lines.front() + gap + title;
     lines.back() = (separator.empty() ? std::string(indent + lines.back().size(), '.') : lines.back()) + gap +

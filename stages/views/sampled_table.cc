@@ -16,7 +16,7 @@ class SampledTable final : public StatTable {
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
     for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
     const auto has_unknown_length = [](const InputInfo& input) {
-      return input.duration == 0 && input.shadow_stats.events.empty();
+      return input.duration == 0 && !input.has_counts();
     };
     if (std::ranges::any_of(profile.inputs, has_unknown_length)) elapsed_ = 0;
 
@@ -74,8 +74,8 @@ class SampledTable final : public StatTable {
 
   // A merged profile may hold counts too, and events that only some of its recordings sampled.
   void choose_events(const Profile& profile) {
-    recordings_ = static_cast<uint64_t>(std::ranges::count_if(
-        profile.inputs, [](const InputInfo& input) { return input.shadow_stats.events.empty(); }));
+    recordings_ = static_cast<uint64_t>(
+        std::ranges::count_if(profile.inputs, [](const InputInfo& input) { return !input.has_counts(); }));
     for (uint32_t index = 0; index < events.size(); ++index) {
       const EventInfo& event = events[index];
       const bool is_dummy = event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config == PERF_COUNT_SW_DUMMY;
