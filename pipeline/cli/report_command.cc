@@ -97,6 +97,8 @@ class ReportCommand final : public Command {
       options.refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph", "--inverted",
                             "--show-cpu-utilization"},
                            "an HTML report");
+    if (format_ == Format::html && report_.filters.parent.empty())
+      options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
   }

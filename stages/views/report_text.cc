@@ -194,7 +194,10 @@ class TextReport {
         text.resize(std::max(text.size(), start + level.numbers->width(separator.size())), ' ');
         text += separator;
       }
+      const size_t key_start = text.size() + (separator.empty() ? level.key->gap().size() : 0);
       level.key->append_line(text, level.table, cells);
+      // A number's padding would look like a deeper level.
+      text.erase(key_start, text.find_first_not_of(' ', key_start) - key_start);
       if (depth + 1 < levels.size() && (index + 1 == outline.size() || outline[index + 1].first <= depth))
         append_format(text, "{:{}}no entry >= {:.2f}%\n", "",
                       level.numbers->width(2) + 4 +

@@ -130,6 +130,16 @@ TEST_F(Batch, LeavesEarlierTriesOfANightOutOfLaterBaselines) {
   EXPECT_EQ(group().at("baseline").size(), 1U);
 }
 
+TEST_F(Batch, SaysWhenNewRunsReplaceThoseOfAnEarlierNight) {
+  record_night("n1", 500);
+  record_night("n2", 500);
+  night("n1");
+  night("n2");
+  EXPECT_THAT(night("n1").messages, Not(HasSubstr("replace")));
+  record_night("n1", 510);
+  EXPECT_THAT(night("n1").messages, HasSubstr("app: these runs replace those of the earlier night n1"));
+}
+
 TEST_F(Batch, RedoesOnlyWhatChanged) {
   record_night("n1", 500);
   const auto inputs_read = [&] {

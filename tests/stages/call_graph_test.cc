@@ -51,6 +51,23 @@ TEST_F(Graphs, StartFromTheCallerInAHierarchyUnlessChildrenAreTurnedOff) {
   EXPECT_THAT(text(hierarchy + Words{"--no-children"}), HasSubstr("100.00% leaf;work;main\n"));
 }
 
+TEST_F(Graphs, StartFromTheCallerForMemoryAccessesAndBranchesToo) {
+  RecordingBuilder detailed({event("cycles", stack_fields | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR |
+                                                 PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT)});
+  start_process(detailed, 1, "app");
+  const std::vector<uint64_t> chain{PERF_CONTEXT_USER, function("leaf"), function("main")};
+  const std::vector<uint64_t> branches{function("main"), function("leaf"), 0};
+  Sample sample = RecordingBuilder::at(1, 1, function("leaf"));
+  sample.callchain = words(chain);
+  sample.branches = words(branches);
+  detailed.records.sample(sample);
+  for (const char* mode : {"--mem-mode", "--branch-stack"}) {
+    const Words report = Words{"report", "-q", "-i", save(detailed), mode, "-g", "folded"} + symbols();
+    EXPECT_THAT(output_of(report), HasSubstr("100.00% main;leaf\n")) << mode;
+    EXPECT_THAT(output_of(report + Words{"--no-children"}), HasSubstr("100.00% leaf;main\n")) << mode;
+  }
+}
+
 TEST_F(Graphs, CutTheTrunkAtThePrintLimit) {
   add("leaf work main", 50);
   EXPECT_THAT(text({"--no-children", "-g", "graph,0.5,2"}), HasSubstr("---leaf\n               work\n\n"));

@@ -56,6 +56,7 @@ TEST_F(Reports, LookAsPerfsDo) {
   EXPECT_EQ(text(file, {"-q", "--hierarchy", "-s", "comm,sym", "--percent-limit", "10"}),
             "    80.00%     server     \n       50.00%     [.] parse\n       30.00%     [k] k_copy\n    "
             "20.00%     a_long_name\n       15.00%     [k] k_copy\n\n\n");
+  EXPECT_THAT(text(file, {"-q", "--hierarchy", "-s", "pid,sym"}), StartsWith("    80.00%     1:server  "));
 }
 
 TEST_F(Reports, ForProgramsHaveExactIntegers) {
@@ -128,11 +129,12 @@ TEST_F(Reports, RefuseAFilterThatCouldDoNothing) {
 
 TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
   const std::string file = two_programs();
-  for (const Words& command : {Words{"report", "--format", "html", "--percent-limit", "5"},
-                               Words{"report", "--format", "csv", "-t", ";"},
-                               Words{"diff", file, file, "--format", "flamegraph", "-c", "ratio"},
-                               Words{"diff", file, file, "-e", "cycles"},
-                               Words{"merge", file, "--time-quantum", "1s", "-o", path("out.pmill")}})
+  for (const Words& command :
+       {Words{"report", "--format", "html", "--percent-limit", "5"},
+        Words{"report", "--format", "html", "-x"}, Words{"report", "--format", "csv", "-t", ";"},
+        Words{"diff", file, file, "--format", "flamegraph", "-c", "ratio"},
+        Words{"diff", file, file, "-e", "cycles"},
+        Words{"merge", file, "--time-quantum", "1s", "-o", path("out.pmill")}})
     expect_refusal(run(command), "does not apply to");
   expect_refusal(run({"export", "--title", "mine"}), "only to a flame graph");
 }
@@ -165,6 +167,17 @@ TEST_F(Reports, ExportTheFirstEventThatPassesTheFilters) {
   EXPECT_THAT(exported.messages, HasSubstr("exporting instructions; --event picks another: cycles"));
   expect_refusal(run({"gate", "-q", "-c", "wanted", "--old", file, "--new", file}),
                  "has no samples of cycles");
+}
+
+TEST_F(Reports, ExportAnEventByItsNameWithoutModifiersOrTerms) {
+  RecordingBuilder recording({event("cycles-t", basic_fields, {1}),
+                              event("cycles/period=9/", basic_fields, {2}),
+                              event("branches:pp", basic_fields, {3})});
+  for (const uint32_t index : {0, 1, 2}) recording.sample(1, 1, 0x10, 5 + index, index);
+  const Words command{"export", "-q", "-i", save(recording), "-e"};
+  EXPECT_THAT(output_of(command + Words{"cycles"}), ::testing::EndsWith(" 6\n"));
+  EXPECT_THAT(output_of(command + Words{"branches"}), ::testing::EndsWith(" 7\n"));
+  expect_refusal(run(command + Words{"cycle"}), "there is no event 'cycle'");
 }
 
 TEST_F(Reports, DiffTakesATimeRangeForEachInput) {
