@@ -21,7 +21,7 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   }
   const StageTimer timer(session.timings, Stage::decode);
   if (const auto* stored = std::get_if<StoredProfile>(&content)) {
-    if (!session.tasks_from.empty()) fail("--tasks-from needs a recording, not a stored profile");
+    if (session.snapshot) fail("--tasks-from needs a recording, not a stored profile");
     auto [profile, parts] = stored->load(plan, dictionary, session.dsos.options().demangle);
     profile.store = merge_rows(std::move(parts));
     for (InputInfo& each : profile.inputs) {
@@ -33,7 +33,9 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   }
   const TextInput& text = std::get<TextInput>(content);
   if (!plan.counts || !could_be_stat_text(text.file->bytes()))
-    fail("it is neither a perf.data recording nor a stored profile");
+    fail(
+        "it is neither a perf.data recording nor a stored profile (unpack any archive but gzip or zstd "
+        "first)");
   Profile profile = read_stat_text(text.file->bytes(), plan, dictionary);
   for (InputInfo& run : profile.inputs) {
     run.name = input.name();

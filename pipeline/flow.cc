@@ -2,7 +2,6 @@
 
 #include <oneapi/tbb/flow_graph.h>
 
-#include "pipeline/input.h"
 #include "pipeline/oldest_first.h"
 #include "pipeline/read_tokens.h"
 #include "stages/count_shard.h"
@@ -196,12 +195,12 @@ class FlowGraph {
 };
 
 // A snapshot is a recording too. Its tasks become history that is older than any sample.
-void start_from_snapshot(Session& session, Machines& machines) {
-  Input input(session.tasks_from);
+void start_from_snapshot(Input& input, Session& session, Machines& machines) {
   auto* snapshot = std::get_if<Recording>(&input.content());
   const Plan no_samples{.samples = false};
   input.naming_errors([&] {
-    if (!snapshot || snapshot->streams.size() != 1 || EventIndex(snapshot->metadata).is_timed())
+    if (!snapshot || snapshot->streams.size() != 1 || snapshot->metadata.is_pipe ||
+        EventIndex(snapshot->metadata).is_timed())
       fail("it is not a file from perfmill snapshot");
     Stages stages(*snapshot, no_samples, session, *session.dictionary, machines, 0);
     FlowGraph(stages, session).run();
@@ -218,7 +217,7 @@ Profile read_recording(Recording& recording, const Plan& plan, Session& session,
       std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
 
-  if (!session.tasks_from.empty()) start_from_snapshot(session, machines);
+  if (session.snapshot) start_from_snapshot(*session.snapshot, session, machines);
   Stages stages(recording, plan, session, *dictionary, machines, 1);
 
   FlowGraph(stages, session).run();

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "pipeline/input.h"
 #include "stages/context.h"
 
 namespace perfmill {
@@ -14,7 +15,7 @@ struct Session {
   DsoStore dsos;
   Tuning tuning;
   uint64_t memory_budget = uint64_t{4} << 30;  // for inputs that are read side by side
-  Path tasks_from;
+  std::optional<Input> snapshot;               // of --tasks-from. It is opened once, since it may be a pipe
 
   Timings* timings = nullptr;
   // Told how many more bytes have been read. Called from any thread.

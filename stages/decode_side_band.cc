@@ -80,7 +80,8 @@ bool decode_tool_record(const Record& record, StreamPosition position, const Sta
   // The reader unpacks these, unless the header hid that there are any.
   if (record.is_compressed()) return record.size == record_header_size;
   if (record.type == RecordType::build_id || record.type == RecordType::event_update ||
-      record.type == RecordType::thread_map || record.type == RecordType::stat_config) {
+      record.type == RecordType::thread_map || record.type == RecordType::stat_config ||
+      record.type == RecordType::id_index) {
     const bool keeps_its_place = record.type == RecordType::build_id && !context.events.is_timed();
     SideBandList& list = keeps_its_place ? segment.side_band : segment.tool_records;
     list.records.push_back(

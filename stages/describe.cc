@@ -72,6 +72,9 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
 
   InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
   std::ranges::move(summary.damage, std::back_inserter(input.damage));
+  // perf writes a file for each buffer.
+  if (recording.parts > 0 && recording.parts < summary.ring_buffers)
+    input.damage.push_back(describe_missing_parts(recording.parts, summary.ring_buffers));
   input.warnings = std::move(summary.warnings);
   input.duration = profile.plan.time_filter.duration_of({metadata.first_sample, metadata.last_sample});
   input.lost_records = summary.tally.lost_records;

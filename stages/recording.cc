@@ -46,6 +46,11 @@ Recording open_piped_recording(std::unique_ptr<ByteSource> pipe, int64_t now) {
   return recording;
 }
 
+std::string describe_missing_parts(uint64_t begin, uint64_t end) {
+  return end == begin + 1 ? fmt::format("data.{} is missing", begin)
+                          : fmt::format("data.{} to data.{} are missing", begin, end - 1);
+}
+
 void add_directory_streams(Recording& recording, const Path& directory) {
   std::map<uint16_t, Path> parts;
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
@@ -55,13 +60,9 @@ void add_directory_streams(Recording& recording, const Path& directory) {
   }
   std::vector<std::string>& damage = recording.metadata.damage;
   if (parts.empty()) damage.emplace_back("its data.N files are missing");
-  uint32_t expected = 0;
   for (const auto& [number, path] : parts) {
-    if (number > expected)
-      damage.push_back(number == expected + 1
-                           ? fmt::format("data.{} is missing", expected)
-                           : fmt::format("data.{} to data.{} are missing", expected, number - 1));
-    expected = number + 1U;
+    if (number > recording.parts) damage.push_back(describe_missing_parts(recording.parts, number));
+    recording.parts = number + 1U;
     const std::optional<File> file = File::open_if_regular(path);
     if (!file) {
       damage.push_back(fmt::format("data.{} cannot be read", number));

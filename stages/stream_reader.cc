@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/format/archive.h"
 #include "core/format/framing.h"
+#include "core/format/header.h"
 
 namespace perfmill {
 namespace {
@@ -59,7 +60,8 @@ void StreamReader::read_record() {
     start_payload(
         {record.type, record.misc, static_cast<uint16_t>(window.remaining()),
          Cursor(window.rest().substr(std::min(record_header_size, window.remaining())), window.order())});
-    return lose(payload_record_.begin, payload_record_.end);
+    is_cut_off_ = true;
+    return;
   }
   if (!Framing(context_.events, window).is_intact(record, 0)) return skip_damage();
   if (record.is_compressed()) return start_payload(record);
@@ -105,9 +107,14 @@ void StreamReader::start_payload(const Record& record) {
   copy_records(header);
   source_->skip(record.size);
 
+  const bool starts_frame = Cursor(payload_, std::endian::little).peek<uint32_t>(0) == ZSTD_MAGICNUMBER;
+  if (!zstd_ && !starts_frame && payload_.size() >= sizeof(uint32_t))
+    damage_.emplace_back(
+        "the start of its compressed data is missing, as in all but the first file of perf record -z "
+        "--switch-output");
   if (!zstd_) zstd_.reset(ZSTD_createDCtx());
   if (!zstd_) throw std::bad_alloc();
-  if (is_broken_ && Cursor(payload_, std::endian::little).peek<uint32_t>(0) == ZSTD_MAGICNUMBER) {
+  if (is_broken_ && starts_frame) {
     ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
     is_broken_ = false;
   }
@@ -148,6 +155,7 @@ void StreamReader::break_compressed_stream() {
 
 void StreamReader::skip_damage() {
   const uint64_t begin = source_->offset();
+  refuse_second_recording(source_->peek(pipe_header_size), begin);
   for (size_t from = 1;; from = 0) {
     const Cursor window(source_->peek(2 * Framing::lookahead), context_.metadata.order);
     const size_t limit = std::min(window.remaining(), Framing::lookahead);
@@ -167,7 +175,10 @@ void StreamReader::lose(uint64_t begin, uint64_t end) { add_lost_range(lost_, {b
 void StreamReader::finish() {
   has_ended_ = true;
   if (!lost_.empty()) damage_.push_back(describe_lost_bytes(name_, lost_));
-  if (!lost_.empty() || buffer_.size() == framed_) return;
+  if (is_cut_off_)
+    damage_.push_back(fmt::format("{} is cut off inside the compressed record at byte {}",
+                                  name_.empty() ? "it" : name_, payload_record_.begin));
+  if (!lost_.empty() || is_cut_off_ || buffer_.size() == framed_) return;
   // What does not fit in a full record, perf writes with its next data. After the last, it never does.
   if (payload_record_.end - payload_record_.begin > max_record_size - 2 * sizeof(uint64_t)) {
     warnings_.push_back(fmt::format(

@@ -35,6 +35,7 @@ class StreamReader {
   Bytes payload_;  // compressed bytes that the source still holds
   ByteRange payload_record_;
   bool has_more_output_ = false;
+  bool is_cut_off_ = false;
   bool is_broken_ = false;  // all payloads form one frame, so none after a bad one can be read
 
   Buffer<char> buffer_;

@@ -1,5 +1,6 @@
 #include "stages/track.h"
 
+#include "core/format/header.h"
 #include "stages/decode.h"
 #include "stages/stream_reader.h"
 
@@ -11,7 +12,7 @@ Tracker::Tracker(const Recording& recording, StageContext& context, Machines& ma
       catalog_(context),
       has_rounds_(recording.has_rounds()),
       first_stream_(first_stream) {
-  for (const RecordStream& stream : recording.streams) streams_.push_back({stream.name});
+  for (const RecordStream& stream : recording.streams) streams_.push_back({stream});
 }
 
 std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
@@ -171,6 +172,8 @@ void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {
   if (tool.type == RecordType::build_id)
     catalog_.add_build_id(BuildIdRecord::parse({tool.type, tool.misc}, in));
   if (tool.type == RecordType::event_update) summary_.event_updates.emplace_back(tool.body);
+  if (tool.type == RecordType::id_index)
+    summary_.ring_buffers = std::max(summary_.ring_buffers, ring_buffers_in_id_index(in));
   // Shards read the set-up without a lock, from the first count on.
   if (tool.type == RecordType::thread_map && !has_seen_counts_) stat_setup_.threads = parse_thread_map(in);
   if (tool.type == RecordType::stat_config && !has_seen_counts_) stat_setup_.config = StatConfig::parse(in);
@@ -179,8 +182,11 @@ void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {
 TrackSummary Tracker::finish() && {
   for (StreamState& stream : streams_) {
     std::erase_if(stream.lost, [](const ByteRange& range) { return range.begin == range.end; });
-    if (!stream.lost.empty()) summary_.damage.push_back(describe_lost_bytes(stream.name, stream.lost));
+    for (const ByteRange& range : stream.lost)
+      refuse_second_recording(stream.source.file->bytes().substr(range.begin), range.begin);
+    if (!stream.lost.empty()) summary_.damage.push_back(describe_lost_bytes(stream.source.name, stream.lost));
   }
+  std::ranges::move(catalog_.warnings(), std::back_inserter(summary_.warnings));
   std::ranges::sort(summary_.damage);
   std::ranges::sort(summary_.warnings);
   if (summary_.tally.malformed > 0)

@@ -26,6 +26,7 @@ struct TrackSummary {
   std::vector<std::string> warnings;
   std::vector<std::string> event_updates;
   std::vector<uint64_t> stat_round_ends;
+  uint64_t ring_buffers = 0;  // that perf read from, as far as ID_INDEX records tell
   size_t wrong_guesses = 0;
 };
 
@@ -43,7 +44,7 @@ class Tracker {
 
  private:
   struct StreamState {
-    std::string name;
+    const RecordStream& source;
     WalkState walk;
     std::vector<ByteRange> lost;
   };

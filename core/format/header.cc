@@ -58,17 +58,21 @@ std::bitset<256> read_feature_mask(const Cursor& in) {
 void read_feature_table(Bytes file, Metadata& metadata) {
   Cursor table(file.substr(metadata.data_offset + metadata.data_size), metadata.order);
   size_t missing = 0;
+  size_t end = 0;
   for (size_t bit = 0; bit < metadata.features.size(); ++bit) {
     if (!metadata.features[bit]) continue;
     const Cursor body = read_section(table, file);
     if (body.ok()) {
+      end = std::max(end, static_cast<size_t>(body.rest().data() - file.data()) + body.remaining());
       read_feature(static_cast<Feature>(bit), body, metadata);
     } else {
       ++missing;
     }
   }
+  if (end > 0) refuse_second_recording(file.substr(end), end);
   if (missing > 0)
-    metadata.damage.push_back(fmt::format("{} feature sections lie outside the file", missing));
+    metadata.damage.push_back(fmt::format(
+        "it ends before {} of its feature sections, so event names or build ids may be missing", missing));
 }
 
 void name_events(Metadata& metadata) {
@@ -120,6 +124,10 @@ bool is_recording(Bytes start) { return Cursor(start, order_of(start)).word(0) =
 
 bool is_pipe_recording(Bytes start) {
   return is_recording(start) && Cursor(start, order_of(start)).word(1) == pipe_header_size;
+}
+
+void refuse_second_recording(Bytes rest, uint64_t offset) {
+  if (is_recording(rest)) fail("another recording starts at byte {}; give each in a file of its own", offset);
 }
 
 Metadata read_file_header(Bytes file) {

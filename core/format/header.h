@@ -16,6 +16,9 @@ inline constexpr std::string_view snapshot_writer = "perfmill snapshot";
 bool is_recording(Bytes start);
 bool is_pipe_recording(Bytes start);
 
+// Refuses recordings that were joined with cat or >>. `rest` is what lies at `offset`, where no record does.
+void refuse_second_recording(Bytes rest, uint64_t offset);
+
 // `data_size` is cut to what the file holds, or made up if the recorder never wrote it.
 Metadata read_file_header(Bytes file);
 

@@ -85,4 +85,13 @@ BuildIdRecord BuildIdRecord::parse(const Record& record, Cursor& in) {
   return entry;
 }
 
+uint64_t ring_buffers_in_id_index(Cursor& in) {
+  constexpr size_t entry_words = 4;  // id, buffer, CPU and tid
+  const Cursor entries = in.take_array(in.read<uint64_t>(), entry_words * sizeof(uint64_t));
+  uint64_t count = 0;
+  for (size_t word = 1; word < entries.word_count(); word += entry_words)
+    count = std::max(count, entries.word(word) + 1);
+  return count;
+}
+
 }  // namespace perfmill

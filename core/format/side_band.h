@@ -76,4 +76,7 @@ struct BuildIdRecord {
   static BuildIdRecord parse(const Record& record, Cursor& in);
 };
 
+// How many ring buffers the events of an ID_INDEX record write to.
+uint64_t ring_buffers_in_id_index(Cursor& in);
+
 }  // namespace perfmill

@@ -46,6 +46,7 @@ class Run {
   Session& session;
   Output& out;
   const CommonOptions& common;
+  bool has_piped_input = false;
   ExitStatus status = ExitStatus::done;
 
  private:

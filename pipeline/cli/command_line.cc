@@ -105,7 +105,7 @@ void configure(Session& session, const CommonOptions& common) {
   // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
   session.tuning.waiting_budget =
       std::min<uint64_t>((uint64_t{16} + 8 * cpus) << 21, session.memory_budget / 4);
-  session.tasks_from = common.tasks_from;
+  if (!common.tasks_from.empty()) session.snapshot.emplace(common.tasks_from).content();
 }
 
 ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::string>& input_names) {
@@ -122,6 +122,7 @@ ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::st
 
   Run run(session, file ? *file : console.out, console.messages, common_);
   run.input_names_ = input_names;
+  run.has_piped_input = console.has_piped_input;
   command_->run(run);
   if (file)
     file->commit(command_->stores_result() ? AtomicFile::Durability::synced : AtomicFile::Durability::cached);

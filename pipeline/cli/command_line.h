@@ -9,6 +9,7 @@ struct Console {
   Output& messages;
   // Called when all is written. The program exits there, since freeing a profile only takes time.
   std::function<void(ExitStatus)> when_done;
+  bool has_piped_input = false;
 };
 
 // The whole program, but for main(). `arguments` starts with the command's name.

@@ -11,7 +11,9 @@ int main(int argc, char** argv) {
   StreamOutput out(File(STDOUT_FILENO, "standard output"));
   StreamOutput messages(File(STDERR_FILENO, "standard error"));
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  const Console console{out, messages, [](ExitStatus status) { _exit(raw(status)); }};
+  std::error_code ignored;
+  const Console console{out, messages, [](ExitStatus status) { _exit(raw(status)); },
+                        is_fifo(Path("/dev/stdin"), ignored)};
   // This thread's heap was made before set_up_process() could ask for large pages, so another does the work.
   return raw(std::async(std::launch::async, [&] { return run_program(arguments, console); }).get());
 }

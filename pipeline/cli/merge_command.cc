@@ -43,7 +43,7 @@ class MergeCommand final : public Command {
 
   void run(Run& run) override {
     if (run.common.output.empty()) fail("name the stored profile with -o OUT.pmill");
-    std::vector<Input> inputs = run.inputs(input_paths());
+    std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
     if (!wanted.fields.has(Field::time))
       options_->refuse_given({"--time-quantum"}, "a profile without --keep time");

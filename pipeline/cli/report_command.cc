@@ -104,7 +104,7 @@ class ReportCommand final : public Command {
   }
 
   void run(Run& run) override {
-    std::vector<Input> inputs = run.inputs(input_paths());
+    std::vector<Input> inputs = inputs_.inputs(run);
     const InputTraits traits = run.traits_of(inputs);
     if (summary_ == Summary::header) return write_headers(inputs, run);
 

@@ -14,6 +14,7 @@ class InputList {
 
   // perf.data, if none was given.
   std::vector<Path> paths() const { return paths_.empty() ? std::vector<Path>{"perf.data"} : paths_; }
+  std::vector<Input> inputs(Run& run) const;
 
  private:
   std::vector<Path> paths_;

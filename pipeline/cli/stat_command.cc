@@ -71,7 +71,7 @@ class StatCommand final : public Command {
   }
 
   void run(Run& run) override {
-    std::vector<Input> inputs = run.inputs(input_paths());
+    std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan(run.traits_of(inputs));
     for (Input& input : inputs) {
       const InputTraits traits = input.traits();

@@ -81,6 +81,46 @@ TEST_F(Inputs, OfADirectoryAreOrderedAsAWhole) {
   }
 }
 
+TEST_F(Inputs, OfADirectoryMustHaveAFileForEachRingBuffer) {
+  RecordingBuilder header;
+  header.set(Feature::directory);
+  const std::vector<uint64_t> ids_on_buffers{2, 71, 0, 4, 1, 72, 1, 5, 1};
+  header.records.record(RecordType::id_index, 0, words(ids_on_buffers).rest());
+  save(header, "threads/data");
+  save("threads/data.0", recording.records.bytes());
+  EXPECT_EQ(sums(path("threads"), "comm", {}, "period", 3), whole);
+  EXPECT_THAT(run({"report", "-i", path("threads")}).messages, HasSubstr("data.1 is missing"));
+  save("threads/data.1", "");
+  EXPECT_EQ(sums(path("threads"), "comm"), whole);
+}
+
+TEST_F(Inputs, ThatWereJoinedAreRefused) {
+  for (const std::string& bytes : {recording.file(), recording.pipe(), recording.compressed_file(999)}) {
+    const std::string file = save("two.data", bytes + bytes);
+    const std::string cause = fmt::format("another recording starts at byte {};", bytes.size());
+    expect_refusal(run({"report", "-i", file}), cause);
+    EXPECT_THAT(shell(R"(cat "$1" | "$0" report -i - 2>&1)", file).output, HasSubstr(cause));
+  }
+}
+
+TEST_F(Inputs, ThatContinueAnotherFilesCompressionSaySo) {
+  std::string file = recording.compressed_file(999);
+  file.replace(file.find("\x28\xb5\x2f\xfd"), 4, "more");
+  const Outcome outcome = run({"report", "-i", save("later.data", file)});
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.messages, HasSubstr("perf record -z --switch-output"));
+}
+
+TEST_F(Inputs, ComeFromAPipeOnlyIfItIsNamed) {
+  save(recording);
+  const auto messages = [&](const std::string& command) {
+    return shell(R"(cd "$1" && )" + command + " 2>&1 >/dev/null", path("")).output;
+  };
+  EXPECT_THAT(messages(R"(true | "$0" report)"), HasSubstr("reading perf.data, not the pipe"));
+  EXPECT_THAT(messages(R"(true | "$0" report -i perf.data)"), Not(HasSubstr("pipe")));
+  EXPECT_THAT(messages(R"("$0" report </dev/null)"), Not(HasSubstr("pipe")));
+}
+
 TEST_F(Inputs, StepOverAuxDataAndUnknownRecords) {
   const std::string hidden = recording.records.bytes();
   recording.records.record(RecordType{200}, 0, "12345678");
@@ -113,7 +153,7 @@ TEST_F(Inputs, OfAKilledRecorderOrCutAnywhereKeepEveryWholeSample) {
   for (size_t cut = 0; cut <= sample_size; ++cut)
     EXPECT_EQ(salvaged(file.substr(0, first_sample() + 100 * sample_size + cut), "cut off at byte"),
               100 + cut / sample_size);
-  EXPECT_EQ(salvaged(file.substr(0, file.size() - 5), "feature sections lie outside"), sample_count);
+  EXPECT_EQ(salvaged(file.substr(0, file.size() - 5), "ends before 1 of its feature sections"), sample_count);
   const std::string compressed = recording.compressed_file(4000);
   EXPECT_NEAR(static_cast<double>(salvaged(compressed.substr(0, compressed.size() / 2), "cut off")),
               sample_count / 2.0, 250);

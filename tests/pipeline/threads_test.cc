@@ -134,6 +134,9 @@ TEST_F(Threads, ASnapshotIsTheStartingStateOfARecordingWithNoSyntheticRecords) {
   recording.sample(11, 5, 0x1010);
   EXPECT_EQ(sums(save(recording), "comm,dso,sym", {"--tasks-from", path("tasks.data")}),
             (Sums{{"worker my server 0x3010", 1}}));
+  EXPECT_THAT(run_tool({"bash", "-c", R"(cat "$2" | "$0" report -n -s comm -i "$1" -i "$1" --tasks-from -)",
+                        program_path(), save(recording), path("tasks.data")}),
+              HasSubstr(" 2  worker"));
   expect_refusal(run({"report", "-i", save(recording), "--tasks-from", save(recording)}),
                  "not a file from perfmill snapshot");
 }
