@@ -1,6 +1,8 @@
 #include "stages/views/flame_graph.h"
 
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "core/base/text.h"
 #include "core/profile/numbering.h"
@@ -19,7 +21,8 @@ constexpr double graph_width = page_width - 2 * side_margin;
 
 constexpr double narrowest_pixels = 0.1;
 constexpr size_t byte_budget = size_t{3} << 20;
-constexpr size_t longest_name = 400;
+constexpr size_t longest_title = 400;
+constexpr size_t longest_name = 32768;
 constexpr size_t bytes_per_box = 130;
 
 constexpr std::string_view flame_script =
@@ -69,6 +72,8 @@ class FlameDrawing {
     boxes_.push_back({"all", FrameKind::command, 0, 0, total_});
     add_stacks(list);
     keep_within_budget();
+    for (const Box& box : boxes_)
+      if (box.name.size() > longest_title) long_names_.try_emplace(box.name, long_names_.size());
   }
 
   std::string draw() const {
@@ -94,7 +99,11 @@ class FlameDrawing {
           svg, box,
           top_margin + row_height * static_cast<double>(options_.reverse ? box.depth : depth - box.depth),
           largest_change);
-    return svg.append("</g>\n<script><![CDATA[").append(flame_script).append("]]></script>\n</svg>\n");
+    svg += "</g>\n";
+    for (const auto& [name, number] : long_names_)
+      append_format(svg, "<metadata data-number=\"{}\">{}</metadata>\n", number,
+                    escape_markup(shortened(name, longest_name)));
+    return svg.append("<script><![CDATA[").append(flame_script).append("]]></script>\n</svg>\n");
   }
 
  private:
@@ -155,8 +164,11 @@ class FlameDrawing {
     std::vector<Box> widest = boxes_;
     std::ranges::sort(widest, std::greater{}, importance);
     size_t bytes = 0;
+    std::set<std::string_view> long_names;
     for (const Box& box : widest) {
-      bytes += bytes_per_box + escape_markup(shortened(box.name, longest_name)).size();
+      bytes += bytes_per_box + escape_markup(shortened(box.name, longest_title)).size();
+      if (box.name.size() > longest_title && long_names.insert(box.name).second)
+        bytes += escape_markup(shortened(box.name, longest_name)).size();
       if (bytes <= byte_budget) continue;
       std::erase_if(boxes_, [&](const Box& each) { return importance(each) <= importance(box); });
       return;
@@ -196,10 +208,12 @@ class FlameDrawing {
     const double x = side_margin + graph_width * share(box.start, total_.period);
     const double width = box.depth == 0 ? graph_width : graph_width * share(box.weight.period, total_.period);
     const std::string change = is_differential() ? fmt::format(", {:+.2f} points", 100 * change_of(box)) : "";
+    const auto long_name = long_names_.find(box.name);
+    svg += long_name == long_names_.end() ? "<g>" : fmt::format(R"(<g data-name="{}">)", long_name->second);
     append_format(
         svg,
-        R"(<g><title>{} ({} {}, {:.2f}%{})</title><rect x="{:.3f}" y="{}" width="{:.3f}" height="{}" fill="{}"/>)",
-        escape_markup(shortened(box.name, longest_name)), box.weight.period, escape_markup(options_.unit),
+        R"(<title>{} ({} {}, {:.2f}%{})</title><rect x="{:.3f}" y="{}" width="{:.3f}" height="{}" fill="{}"/>)",
+        escape_markup(shortened(box.name, longest_title)), box.weight.period, escape_markup(options_.unit),
         100 * share(box.weight.period, total_.period), change, x, y, width, row_height - 1,
         is_differential() ? change_colour(largest_change > 0 ? change_of(box) / largest_change : 0)
                           : colour_of(box.kind, box.name));
@@ -216,6 +230,7 @@ class FlameDrawing {
 
   Weight total_;
   std::vector<Box> boxes_;
+  std::map<std::string_view, size_t> long_names_;  // each is written once, for the script to search and show
 };
 
 }  // namespace

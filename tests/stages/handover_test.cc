@@ -63,6 +63,22 @@ TEST_F(HeavyHandover, AFlameGraphZoomsAndSearches) {
             "590\n1180,236,0,1180\n590\nwork (50 cycles, 50.00%)\n3,Matched: 60.0%,0\n");
 }
 
+TEST_F(HeavyHandover, AFlameGraphFindsTheEndOfALongName) {
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  start_process(recording, 1, "app");
+  const std::string type = "map<" + std::string(500, 'T') + ">::";
+  recording.stack(1, 1, functions(type + "put main"), 75);
+  recording.stack(1, 2, functions(type + "get main"), 25);
+  output_of(Words{"export", "--format", "flamegraph", "-o", path("flame.svg"), "-i", save(recording)} +
+            symbols());
+  EXPECT_EQ(in_browser("flame.svg", R"(
+    frames[0].prompt = () => "::get$";
+    fire(page.querySelector(".search"), "click");
+    fire(page.querySelector(".match rect"), "mouseover");
+    say([page.querySelector(".matched").textContent, page.querySelector(".details").textContent.slice(-25)]);)"),
+            "Matched: 25.0%,::get (25 cycles, 25.00%)\n");
+}
+
 TEST_F(HeavyHandover, AnHtmlReportSortsSearchesAndShowsCallers) {
   output_of(Words{"report", "--format", "html", "-o", path("report.html")} + input);
   EXPECT_EQ(

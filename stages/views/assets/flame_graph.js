@@ -9,11 +9,14 @@
   /** @typedef {{node: Element, rect: Element, title: string, name: string, x: number, y: number, width: number}} Box */
   /** @type {Map<Element, Box>} */
   const boxes = new Map();
+  const longNames = new Map(Array.from(svg.querySelectorAll("metadata"), (node) => [node.dataset.number, node.textContent]));
   for (const node of part("frames").children) {
     const rect = node.querySelector("rect");
-    const title = node.firstChild.textContent;
-    const [x, y, width] = ["x", "y", "width"].map((name) => Number(rect.getAttribute(name)));
-    boxes.set(node, { node, rect, title, name: title.slice(0, title.lastIndexOf(" (")), x, y, width });
+    const written = node.firstChild.textContent;
+    const numbers = written.slice(written.lastIndexOf(" ("));
+    const name = longNames.get(node.dataset.name) ?? written.slice(0, -numbers.length);
+    const [x, y, width] = ["x", "y", "width"].map((key) => Number(rect.getAttribute(key)));
+    boxes.set(node, { node, rect, title: name + numbers, name, x, y, width });
   }
   const root = boxes.values().next().value;
   const slack = 0.01;
