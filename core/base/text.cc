@@ -89,7 +89,9 @@ void append_printable(std::string& out, std::string_view text) {
   // fmt 9 reads up to three bytes past an invalid sequence, so the text is given a harmless tail.
   constexpr std::string_view tail = "    ";
   const std::string quoted = fmt::format("{:?}", std::string(text).append(tail));
-  out += trim(quoted).substr(1, quoted.size() - 2 - tail.size());
+  // Quotes and backslashes stay as they are, as in plain text.
+  out += absl::StrReplaceAll(to_absl(trim(quoted).substr(1, quoted.size() - 2 - tail.size())),
+                             {{R"(\\)", R"(\)"}, {R"(\")", R"(")"}});
 }
 
 std::string printable(std::string_view text) {

@@ -129,6 +129,7 @@ TEST(Text, StaysTextInATerminalACellAndAPage) {
   EXPECT_EQ(printable("a long name \x1b[2J\nb\xff"), "a long name \\x1b[2J\\nb\\xff");
   EXPECT_EQ(printable("nine bytes\x7f"), "nine bytes\\x7f");
   EXPECT_EQ(printable("caf\xc3\xa9"), "caf\xc3\xa9");
+  EXPECT_EQ(printable("\xc3\xa9\"\\\"\\\\\n"), "\xc3\xa9\"\\\"\\\\\\n");
   EXPECT_EQ(printable("cut\xe2\x82"), "cut\\xe2\\x82");
   EXPECT_EQ(escape_markup("<b a=\"&\">"), "&lt;b a=&quot;&amp;&quot;&gt;");
   std::string text;

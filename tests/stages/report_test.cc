@@ -302,11 +302,11 @@ TEST_F(Reports, KeepAHostileNameOneValueInEveryFormat) {
   recording.stack(1, 1, {function("</script><b>;a,b 12")});
   const Words input = Words{"-i", save(recording)} + symbols();
   EXPECT_THAT(output_of(Words{"report", "-q", "-s", "comm", "-g", "none"} + input),
-              HasSubstr(R"(=x\n;\"<i>\x1b\xff)"));
+              HasSubstr(R"(=x\n;"<i>\x1b\xff)"));
   EXPECT_THAT(output_of(Words{"report", "--format", "csv", "-s", "comm,sym"} + input),
-              HasSubstr(R"(,"'=x\n;\""<i>\x1b\xff","</script><b>;a,b 12",)"));
+              HasSubstr(R"(,"'=x\n;""<i>\x1b\xff","</script><b>;a,b 12",)"));
   EXPECT_EQ(by(input[1], "comm"), (Sums{{"=x\n;\"<i>\x1b\xef\xbf\xbd", 1}}));
-  EXPECT_EQ(output_of(Words{"export"} + input), R"(=x\n:\"<i>\x1b\xff;</script><b>:a,b_12 1)"
+  EXPECT_EQ(output_of(Words{"export"} + input), R"(=x\n:"<i>\x1b\xff;</script><b>:a,b_12 1)"
                                                 "\n");
   for (const Words& command :
        {Words{"export", "--format", "flamegraph"}, Words{"report", "--format", "html"}}) {
