@@ -1,6 +1,11 @@
 #include "core/symbols/dwarf_file.h"
 
+#include <dwarf.h>
+#include <zstd.h>
+
 #include "core/base/parallel.h"
+#include "core/format/archive.h"
+#include "core/format/cursor.h"
 
 namespace perfmill {
 namespace {
@@ -8,6 +13,25 @@ namespace {
 bool is_unused(std::string_view section) {
   return section == ".debug_loc" || section == ".debug_loclists" || section == ".debug_macro" ||
          section == ".debug_macinfo" || section == ".debug_pubnames" || section == ".debug_aranges";
+}
+
+// libelf knows zstd only from 0.189 on. The section then points into `bytes`.
+void unpack(ElfSection section, size_t header_size, Buffer<char>& bytes) {
+  constexpr uint32_t zstd_compression = 2;
+  GElf_Chdr packing{};
+  if (!gelf_getchdr(section.handle, &packing) || packing.ch_type != zstd_compression) {
+    elf_compress(section.handle, 0, 0);
+    return;
+  }
+  const Bytes packed = section.bytes().substr(header_size);
+  if (packing.ch_size > expansion_allowance + max_expansion * packed.size()) return;
+  bytes.resize(packing.ch_size);
+  if (ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size()) != bytes.size()) return;
+  for (Elf_Data* data : {section.data(), elf_rawdata(section.handle, nullptr)})
+    std::tie(data->d_buf, data->d_size, data->d_type) = std::tuple(bytes.data(), bytes.size(), ELF_T_BYTE);
+  section.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  section.header.sh_size = bytes.size();
+  gelf_update_shdr(section.handle, &section.header);
 }
 
 }  // namespace
@@ -24,7 +48,36 @@ DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file) : file_(std::move(file)) {
       packed.push_back(section);
     }
   }
-  for_each_index(packed.size(), 1, [&](size_t index) { elf_compress(packed[index].handle, 0, 0); });
+  unpacked_.resize(packed.size());
+  const size_t header_size = gelf_fsize(file_->handle(), ELF_T_CHDR, 1, EV_CURRENT);
+  for_each_index(packed.size(), 1,
+                 [&](size_t index) { unpack(packed[index], header_size, unpacked_[index]); });
+}
+
+// The linker starts the lines of code that it dropped at address 0, and libdw sorts them among those of the
+// code that lies there. So this moves them far away, in the private copy of the file.
+void DwarfFile::hide_dropped_lines(Dwarf_Die& unit) const {
+  const ElfSection plain = file_->section(".debug_line");
+  const Bytes all = (plain ? plain : file_->section(".zdebug_line")).bytes();
+  Dwarf_Attribute attribute;
+  Dwarf_Word start = 0;
+  uint8_t address_size = 0;
+  if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &start) != 0 ||
+      dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, nullptr, nullptr, &address_size, nullptr) != 0)
+    return;
+  Cursor in(all, file_->order());
+  in.skip(start);
+  const auto short_length = in.read<uint32_t>();
+  const bool is_dwarf64 = short_length == UINT32_MAX;
+  Cursor table = in.take_cursor(is_dwarf64 ? in.read<uint64_t>() : short_length);
+  table.skip(table.read<uint16_t>() >= 5 ? 2 : 0);
+  table.skip(is_dwarf64 ? table.read<uint64_t>() : table.read<uint32_t>());
+
+  const Bytes program = table.rest();
+  const std::string set_address{0, static_cast<char>(1 + address_size), DW_LNE_set_address};
+  const std::string to_zero = set_address + std::string(address_size, '\0');
+  for (size_t at = 0; (at = program.find(to_zero, at)) != Bytes::npos; at += to_zero.size())
+    std::memset(const_cast<char*>(&program[at + set_address.size()]), 0xfe, address_size);
 }
 
 Pool<DwarfFile::Handle>::Loan DwarfFile::borrow() {

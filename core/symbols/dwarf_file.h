@@ -2,6 +2,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "core/base/buffer.h"
 #include "core/base/pool.h"
 #include "core/symbols/elf_file.h"
 
@@ -19,8 +20,12 @@ class DwarfFile {
   // Its `dwarf` is null if libdw cannot read the file. Strings stay valid after the loan ends.
   Pool<Handle>::Loan borrow();
 
+  // Call it before libdw reads the lines of `unit`.
+  void hide_dropped_lines(Dwarf_Die& unit) const;
+
  private:
   std::shared_ptr<ElfFile> file_;
+  std::vector<Buffer<char>> unpacked_;  // sections that libelf could not unpack
   Pool<Handle> handles_;
 };
 

@@ -142,19 +142,21 @@ class CallTable {
   NestedRanges<uint32_t> ranges_;
 };
 
-namespace {
-
-template <class Table>
-std::unique_ptr<Table> index_unit(DwarfFile& file, Dwarf_Off offset) {
-  const auto handle = file.borrow();
-  Dwarf_Die unit;
-  return std::make_unique<Table>(dwarf_offdie(handle->dwarf.get(), offset, &unit));
-}
-
-}  // namespace
-
 struct SourceLines::Unit {
+  template <class Table>
+  const Table& indexed(Lazy<Table>& table, DwarfFile& file) {
+    return table.get([&] {
+      const auto handle = file.borrow();
+      Dwarf_Die storage;
+      Dwarf_Die* die = dwarf_offdie(handle->dwarf.get(), offset, &storage);
+      // For both tables, since libdw reads the lines with the names of files, and keeps them.
+      if (die) std::call_once(has_hidden_lines, [&] { file.hide_dropped_lines(*die); });
+      return std::make_unique<Table>(die);
+    });
+  }
+
   Dwarf_Off offset = 0;
+  std::once_flag has_hidden_lines;
   Lazy<LineTable> lines;
   Lazy<CallTable> calls;
 };
@@ -181,14 +183,14 @@ SourceLine SourceLines::line_at(ElfAddress address) {
   const CodeRange* range = unit_ranges_.find(raw(address));
   if (!range) return {};
   Unit& unit = *units_[range->value];
-  return unit.lines.get([&] { return index_unit<LineTable>(file_, unit.offset); }).at(address);
+  return unit.indexed(unit.lines, file_).at(address);
 }
 
 absl::InlinedVector<InlinedCall, 8> SourceLines::inlined_calls_at(ElfAddress address) {
   const CodeRange* range = unit_ranges_.find(raw(address));
   if (!range) return {};
   Unit& unit = *units_[range->value];
-  return unit.calls.get([&] { return index_unit<CallTable>(file_, unit.offset); }).at(address);
+  return unit.indexed(unit.calls, file_).at(address);
 }
 
 }  // namespace perfmill

@@ -242,15 +242,38 @@ TEST_F(Lines, AgreeWithAddr2lineForGccAndClang) {
   for (const char* compiler : {"g++", "clang++"})
     for (const char* version : {"-gdwarf-4", "-gdwarf-5"}) {
       SCOPED_TRACE(Words({compiler, version}).front() + version);
-      expect_as_addr2line(compile("lines", R"(volatile int sink;
+      const std::string binary = compile("lines", R"(volatile int sink;
         namespace app { inline __attribute__((always_inline)) void once(int x) { sink = sink * x + 1; }
         inline __attribute__((always_inline)) void twice(int x) { once(x);
           once(x + 7); } }
         int main(int count, char**) { app::twice(count);
           app::twice(count * 9); })",
-                                  {"-O2", version}, compiler),
-                          "main");
+                                         {"-O2", version}, compiler);
+      expect_as_addr2line(binary, "main");
+      for (const char* packing : {"--compress-debug-sections=zlib", "--compress-debug-sections=zstd"}) {
+        run_tool({"objcopy", packing, binary, path("packed")});
+        expect_as_addr2line(path("packed"), "main");
+      }
     }
+}
+
+TEST_F(Lines, OfCodeThatTheLinkerDroppedNameNoOtherCode) {
+  std::string source = "volatile int sink; void unused() {\n";
+  for (int line = 2; line < 2000; ++line) source += "sink = sink * 3 + 1;\n";
+  source +=
+      "} static inline __attribute__((always_inline)) int get() { return sink; } int main() { return get() + "
+      "get(); }";
+  for (const char* option : {"-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz"}) {
+    const std::shared_ptr<ElfFile> file =
+        ElfFile::open(compile("dropped", source, {"-g", option, "-ffunction-sections", "-Wl,--gc-sections"}));
+    DwarfFile dwarf(file);
+    SourceLines lines(dwarf);
+    const uint64_t start = raw(find_elf_symbol(*file, "main").value_or(ElfAddress{}));
+    for (uint64_t address = start; address < start + 20; ++address) {
+      lines.inlined_calls_at(ElfAddress{address});
+      EXPECT_EQ(lines.line_at(ElfAddress{address}).line, 2000U) << option;
+    }
+  }
 }
 
 using HeavyLines = Lines;
