@@ -108,6 +108,8 @@ Map DsoCatalog::user_map(const side_band::Mapping& mapping) {
   if (raw(mapping.file) >= user_dsos_.size()) user_dsos_.resize(2 * size_t{raw(mapping.file)} + 1);
   const MappedFileKey& file = context_.mapped_files[mapping.file];
   Dso*& dso = user_dsos_[raw(mapping.file)];
+  // Maps that perf read from /proc have no generation, and neither have those with a build id of their own.
+  if (!dso && file.generation != 0) files_by_path_[file.path].insert(mapping.file);
   if (!dso) dso = &context_.dsos.get(user_spec(file));
   Map map{mapping.start, end_of(mapping.start, mapping.length), mapping.offset, dso, mapping.protection};
   if (file.is_anonymous != 0) map.offset = FileOffset{raw(mapping.start)};
@@ -148,6 +150,18 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
   }
   map.dso = &context_.dsos.get(spec);
   return map;
+}
+
+std::vector<std::string> DsoCatalog::warnings() const {
+  std::vector<std::string> warnings;
+  for (const auto& [id, files] : files_by_path_)
+    if (const std::string path(context_.dictionary.strings[id]);
+        files.size() > 1 && build_ids_.contains({std::nullopt, path}))
+      warnings.push_back(
+          fmt::format("{} was {} different files, and all are named by one build id; perf record "
+                      "--buildid-mmap tells them apart",
+                      path, files.size()));
+  return warnings;
 }
 
 Map DsoCatalog::ksymbol_map(const side_band::KernelSymbol& symbol) {

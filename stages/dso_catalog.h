@@ -1,5 +1,8 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
 #include "core/machine/address_space.h"
 #include "stages/context.h"
 
@@ -18,6 +21,9 @@ class DsoCatalog {
   std::optional<Map> kernel_map(const side_band::Mapping& mapping, std::optional<Pid> guest);
   Map ksymbol_map(const side_band::KernelSymbol& symbol);
 
+  // About paths that held several files in turn, of which the recording identifies only one.
+  std::vector<std::string> warnings() const;
+
  private:
   DsoSpec user_spec(const MappedFileKey& file) const;
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
@@ -32,6 +38,7 @@ class DsoCatalog {
   std::string reference_symbol_;
   Address reference_address_{};
   std::vector<Dso*> user_dsos_;  // by MappedFileId
+  absl::flat_hash_map<StringId, absl::flat_hash_set<MappedFileId>> files_by_path_;
 };
 
 }  // namespace perfmill

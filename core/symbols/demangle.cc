@@ -1,5 +1,7 @@
 #include "core/symbols/demangle.h"
 
+#include <cxxabi.h>
+
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
@@ -18,8 +20,11 @@ namespace {
 std::optional<std::string> demangle_native(std::string_view name) {
   // A version or "@plt" is not part of the mangled name.
   const size_t suffix = std::min(name.find('@'), name.size());
-  const std::unique_ptr<char, void (*)(void*)> plain(
-      cplus_demangle(std::string(name.substr(0, suffix)).c_str(), DMGL_AUTO), std::free);
+  const std::string mangled(name.substr(0, suffix));
+  std::unique_ptr<char, void (*)(void*)> plain(cplus_demangle(mangled.c_str(), DMGL_AUTO), std::free);
+  // The C++ library is newer than libiberty, and so knows C++23, but cannot leave parameters out.
+  if (!plain && mangled.starts_with("_Z"))
+    plain.reset(abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr));
   if (!plain) return std::nullopt;
   return std::string(plain.get()).append(name.substr(suffix));
 }

@@ -59,13 +59,16 @@ struct SymbolOptions {
   }
 };
 
+// The one problem of a binary that still gives some symbols.
+inline constexpr std::string_view only_exports_problem = "stripped to its exports, and no debug file found";
+
 // What a profile keeps of a binary.
 struct DsoInfo {
   DsoKind kind = DsoKind::anonymous;
   StringId name = StringId::none;
   StringId path = StringId::none;
   StringId build_id = StringId::none;  // in hex
-  StringId problem = StringId::none;   // why it gave no symbols
+  StringId problem = StringId::none;   // why it lacks symbols
 
   bool operator==(const DsoInfo&) const = default;
 };

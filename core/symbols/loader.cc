@@ -38,7 +38,8 @@ std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
       if (!spec.name.empty())
         dso->symbols = SymbolTable({{.size = spec.size, .name = spec.name}}, SymbolTable::Names::listed);
   }
-  if (!dso->symbols.empty()) dso->problem.clear();
+  const bool is_stripped = spec.kind == DsoKind::file && !dso->files.symbols && !dso->mini_debug_info;
+  if (!dso->symbols.empty()) dso->problem = is_stripped ? only_exports_problem : "";
   std::ranges::move(dso->files.consulted, std::back_inserter(dso->consulted));
   return dso;
 }

@@ -188,7 +188,9 @@ class PprofWriter {
     mapping.add_uint64(5, numbers_.strings.number(dso.path));
     mapping.add_uint64(6, numbers_.strings.number(dso.build_id));
     // has_functions, has_filenames, has_line_numbers and has_inline_frames: nothing is left to look up.
-    for (uint32_t flag = 7; flag <= 10; ++flag) mapping.add_bool(flag, dso.problem == StringId::none);
+    const bool has_symbols =
+        dso.problem == StringId::none || profile_.text(dso.problem) == only_exports_problem;
+    for (uint32_t flag = 7; flag <= 10; ++flag) mapping.add_bool(flag, has_symbols);
   }
 
   const Frame& frame_at(size_t number) const { return profile_.frame(numbers_.frames[number]); }

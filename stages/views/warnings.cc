@@ -13,39 +13,43 @@ std::string share_text(uint64_t part, uint64_t whole) {
   return text;
 }
 
-std::vector<uint64_t> samples_by_dso(const Profile& profile) {
+// The named samples come last.
+std::vector<uint64_t> unnamed_samples_by_dso(const Profile& profile) {
   const size_t count = profile.dictionary->dsos.size();
   PerWorker<std::vector<uint64_t>> locals;
   const std::span<const Row* const> rows = profile.rows();
   for_each_block(rows.size(), 16384, [&](size_t begin, size_t end) {
-    std::vector<uint64_t>& samples = locals.local(count);
+    std::vector<uint64_t>& samples = locals.local(count + 1);
     for (size_t index = begin; index < end; ++index) {
       if (index + 16 < end) prefetch_line(&rows[index + 16]->event);
       if (index + 8 < end) prefetch_line(&profile.frame(rows[index + 8]->own_frame()).dso);
-      add_checked(samples[raw(profile.frame(rows[index]->own_frame()).dso)], rows[index]->samples);
+      const Frame& frame = profile.frame(rows[index]->own_frame());
+      add_checked(samples[frame.is_resolved() ? count : raw(frame.dso)], rows[index]->samples);
     }
   });
-  std::vector<uint64_t> samples(count);
+  std::vector<uint64_t> samples(count + 1);
   for (const std::vector<uint64_t>* local : locals.all())
-    for (size_t dso = 0; dso < count; ++dso) add_checked(samples[dso], (*local)[dso]);
+    for (size_t dso = 0; dso <= count; ++dso) add_checked(samples[dso], (*local)[dso]);
   return samples;
 }
 
 void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
   const DsoTable& dsos = profile.dictionary->dsos;
   const auto has_problem = [&](size_t dso) {
-    return dsos[static_cast<DsoId>(dso)].problem != StringId::none;
+    const StringId problem = dsos[static_cast<DsoId>(dso)].problem;
+    // Rows without their symbol do not tell which samples lie outside the exports.
+    return problem != StringId::none && (profile.plan.own_frame.has(FrameDetail::symbols) ||
+                                         profile.text(problem) != only_exports_problem);
   };
   if (!profile.plan.names_symbols() ||
       std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
     return;
-  const std::vector<uint64_t> samples = samples_by_dso(profile);
+  const std::vector<uint64_t> samples = unnamed_samples_by_dso(profile);
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
-  for (size_t dso = 0; dso < samples.size(); ++dso) {
+  for (size_t dso = 0; dso + 1 < samples.size(); ++dso) {
     if (samples[dso] == 0 || !has_problem(dso)) continue;
     const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
-
     by_reason[fmt::format("{}: {}", profile.text(info.path), profile.text(info.problem))] += samples[dso];
     missing += samples[dso];
   }
@@ -54,7 +58,7 @@ void add_missing_symbols(const Profile& profile, std::vector<std::string>& messa
   std::ranges::stable_sort(worst, std::greater{}, [](const auto& entry) { return entry.second; });
   const uint64_t total = std::ranges::fold_left(samples, uint64_t{0}, std::plus{});
   messages.push_back(
-      fmt::format("{} of the samples are in {} that gave no symbols:", share_text(missing, total),
+      fmt::format("{} of the samples are in {} that gave no symbols for them:", share_text(missing, total),
                   worst.size() == 1 ? "a binary" : fmt::format("{} binaries", worst.size())));
   constexpr size_t most_listed = 10;
   for (size_t index = 0; index < std::min(worst.size(), most_listed); ++index)

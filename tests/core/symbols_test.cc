@@ -11,6 +11,7 @@ namespace {
 TEST(Demangle, GivesPerfsShortNames) {
   EXPECT_EQ(demangle("_ZNK1n1tIiE1mEv"), "n::t<int>::m");
   EXPECT_EQ(demangle("_Z1fi.cold"), "f");
+  EXPECT_THAT(demangle("_ZNH1A2dtERS_"), StartsWith("A::dt"));
   EXPECT_EQ(demangle("_Znwm@plt"), "operator new@plt");
   EXPECT_EQ(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE"),
             "core::ptr::drop_in_place<u8>");
@@ -115,6 +116,8 @@ TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache
   run_tool({"strip", app});
   EXPECT_TRUE(names().contains("main"));
   EXPECT_FALSE(names().contains("hidden"));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages,
+              HasSubstr("50.00%  " + app + ": stripped to its exports"));
 
   run_tool({"xz", "-k", path("symbols")});
   run_tool({"objcopy", "--add-section", ".gnu_debugdata=" + path("symbols.xz"), app});
@@ -179,6 +182,28 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromALaterFileWithTheSameInode) {
   }
   EXPECT_EQ(names().at("main"), 1U);
   EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr("changed since the recording"));
+}
+
+TEST_F(Symbols, OfSeveralFilesWithOneBuildIdGetAWarning) {
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"main"});
+  record_build_id(app);
+  const auto messages_after_mapping = [&](uint32_t generation) {
+    recording.records.mmap(
+        {.pid = Pid{2}, .tid = Tid{2}, .length = 0x1000, .path = app, .inode = 5, .generation = generation});
+    return run({"report", "-i", save(recording)}).messages;
+  };
+  EXPECT_EQ(messages_after_mapping(1), "");
+  EXPECT_EQ(messages_after_mapping(1), "");
+  EXPECT_THAT(messages_after_mapping(2), HasSubstr(app + " was 2 different files"));
+}
+
+TEST_F(Symbols, OfAGuestsKernelNameTheirOwnOptionWhenMissing) {
+  Sample sample = RecordingBuilder::at(1, 1, kernel_base);
+  sample.mode = CpuMode::guest_kernel;
+  recording.records.sample(sample);
+  EXPECT_THAT(run({"report", "--guestkallsyms", save("empty", ""), "-i", save(recording)}).messages,
+              HasSubstr("(see --guestkallsyms)"));
 }
 
 #ifdef __x86_64__
