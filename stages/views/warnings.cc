@@ -45,18 +45,20 @@ void add_missing_symbols(const Profile& profile, std::vector<std::string>& messa
       std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
     return;
   const std::vector<uint64_t> samples = unnamed_samples_by_dso(profile);
+  const uint64_t total = std::ranges::fold_left(samples, uint64_t{0}, std::plus{});
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
   for (size_t dso = 0; dso + 1 < samples.size(); ++dso) {
     if (samples[dso] == 0 || !has_problem(dso)) continue;
     const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
+    // Nearly every recording has a few samples in a distribution's stripped programs.
+    if (profile.text(info.problem) == only_exports_problem && samples[dso] < total / 100) continue;
     by_reason[fmt::format("{}: {}", profile.text(info.path), profile.text(info.problem))] += samples[dso];
     missing += samples[dso];
   }
   if (missing == 0) return;
   std::vector<std::pair<std::string, uint64_t>> worst(by_reason.begin(), by_reason.end());
   std::ranges::stable_sort(worst, std::greater{}, [](const auto& entry) { return entry.second; });
-  const uint64_t total = std::ranges::fold_left(samples, uint64_t{0}, std::plus{});
   messages.push_back(
       fmt::format("{} of the samples are in {} that gave no symbols for them:", share_text(missing, total),
                   worst.size() == 1 ? "a binary" : fmt::format("{} binaries", worst.size())));
