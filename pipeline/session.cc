@@ -3,6 +3,7 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "core/base/text.h"
@@ -36,6 +37,15 @@ std::optional<uint64_t> number_in(const Path& path, size_t word = 0) {
   return word < words.size() ? parse_number<uint64_t>(words[word]) : std::nullopt;
 }
 
+// Does nothing on another CPU, or if no other is allowed. The thread may come back later.
+void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 }  // namespace
 
 size_t available_cpus() {
@@ -59,7 +69,14 @@ uint64_t available_memory() {
 
 void with_jobs(size_t jobs, absl::FunctionRef<void()> work) {
   const tbb::global_control threads(tbb::global_control::max_allowed_parallelism, jobs);
-  tbb::task_arena(static_cast<int>(jobs)).execute(work);
+  tbb::task_arena arena(static_cast<int>(jobs));
+  // Linux often starts a thread on its parent's CPU while another CPU has only just gone idle, and takes up
+  // to 10 ms to part them. So the first worker gets a turn at once, and moves itself.
+  if (jobs > 1) {
+    arena.enqueue([cpu = sched_getcpu()] { leave_cpu(cpu); });
+    sched_yield();
+  }
+  arena.execute(work);
 }
 
 }  // namespace perfmill
