@@ -158,9 +158,9 @@ std::vector<std::string> DsoCatalog::warnings() const {
     if (const std::string path(context_.dictionary.strings[id]);
         files.size() > 1 && build_ids_.contains({std::nullopt, path}))
       warnings.push_back(
-          fmt::format("{} was {} different files, and all are named by one build id; perf record "
-                      "--buildid-mmap tells them apart",
-                      path, files.size()));
+          fmt::format("{} was replaced during the recording, so its names may be wrong; perf record "
+                      "--buildid-mmap tells the files apart",
+                      path));
   return warnings;
 }
 

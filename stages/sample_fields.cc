@@ -50,6 +50,7 @@ uint64_t SampleFields::value_of(Field field, const Source& source) {
     case Field::data_source: return sample.data_source;
     case Field::physical_address: return sample.physical_address;
     case Field::data_page_size: return sample.data_page_size;
+    case Field::unwound: return context_.events.layout(source.event).attr().has_user_stack() ? 1 : 0;
     default: return 0;  // a branch's ends, in the row of the sample itself
   }
 }

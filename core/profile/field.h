@@ -35,6 +35,7 @@ enum class Field : uint8_t {
   data_source,
   physical_address,
   data_page_size,
+  unwound,  // whether its event dumps user stacks. Inputs that are stored together may differ in that
 };
 
 enum class FieldKind : uint8_t { number, string, frame };
@@ -56,7 +57,7 @@ inline constexpr auto field_infos = std::to_array<FieldInfo>({
     {"branch", FieldKind::frame},  {"branch", FieldKind::frame},
     {"branch", FieldKind::number}, {"mem", FieldKind::frame},
     {"mem", FieldKind::number},    {"mem", FieldKind::number},
-    {"mem", FieldKind::number},
+    {"mem", FieldKind::number},    {"comm", FieldKind::number},
 });
 
 constexpr const FieldInfo& info_of(Field field) { return field_infos[raw(field)]; }

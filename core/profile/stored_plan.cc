@@ -20,7 +20,7 @@ std::optional<std::string_view> missing_word(const Plan& kept, const Plan& wante
   if (wanted.unit == SampleUnit::branch && kept.unit != SampleUnit::sample_and_branch) return "branch";
   if (wanted.unit == SampleUnit::memory_access && !kept.fields.has(Field::weight)) return "mem";
   for (const Field field : wanted.fields.list())
-    if (!kept.fields.has(field)) return info_of(field).keep_name;
+    if (!kept.fields.has(field) && field != Field::unwound) return info_of(field).keep_name;
   if (wanted.stacks && wanted.inlines > kept.inlines) return "inline";
   if (const auto word = missing_detail(kept.own_frame, wanted.own_frame)) return word;
   if (const auto word = missing_detail(kept.field_frames, wanted.field_frames)) return word;
@@ -56,15 +56,15 @@ Plan also_keeping(std::string_view word, Plan plan) {
 }  // namespace
 
 Plan default_stored_plan() {
-  return {
-      .fields = {Field::comm, Field::tid, Field::thread_name, Field::pid, Field::process_name, Field::cgroup},
-      .own_frame = {function_frames},
-      .field_frames = {function_frames},
-      .stacks = true,
-      .stack_frames = {function_frames | FrameDetail::unresolved_addresses},
-      .stand_ins = true,
-      .counts = true,
-      .aggregation = Aggregation::finest};
+  return {.fields = {Field::comm, Field::tid, Field::thread_name, Field::pid, Field::process_name,
+                     Field::cgroup, Field::unwound},
+          .own_frame = {function_frames},
+          .field_frames = {function_frames},
+          .stacks = true,
+          .stack_frames = {function_frames | FrameDetail::unresolved_addresses},
+          .stand_ins = true,
+          .counts = true,
+          .aggregation = Aggregation::finest};
 }
 
 void keep_more(std::string_view word, Plan& plan) {

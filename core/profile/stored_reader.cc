@@ -84,6 +84,7 @@ class ProfileLoader {
     Moment first;
     uint32_t event;
     bool is_wanted;
+    bool is_unwound;
     uint64_t weight;
   };
 
@@ -214,18 +215,21 @@ class ProfileLoader {
           Context context{{Timestamp{raw(previous.first.time) + in.next(first_time)},
                            StreamPosition{in.next(first_position)}},
                           static_cast<uint32_t>(in.next(event)),
-                          true,
-                          0};
-          checked_at(profile_.events, context.event);
+                          true};
+          context.is_unwound = checked_at(profile_.events, context.event).attr.has_user_stack();
           uint64_t* wanted = context_fields_.data() + index * fields_.size();
           for (size_t place = 0; place < kept_fields.size(); ++place) {
             const Field field = kept_fields[place];
             const uint64_t value = in.next(fields + place);
             if (field == Field::weight) context.weight = value;
+            if (field == Field::unwound) context.is_unwound = value != 0;
             if (field == Field::branch_flags && plan_.unit != SampleUnit::sample_and_branch)
               context.is_wanted = (value != not_a_branch) == (plan_.unit == SampleUnit::branch);
             if (plan_.fields.has(field)) *wanted++ = field_value(field, value);
           }
+          // It is the last field, and the only one that can be made up for.
+          if (plan_.fields.has(Field::unwound) && !kept_.fields.has(Field::unwound))
+            *wanted = context.is_unwound ? 1 : 0;
           return context;
         });
   }
@@ -269,18 +273,17 @@ class ProfileLoader {
       row.event = shared_part.event;
       row.first = shared_part.first;
       std::copy_n(context_fields_.data() + number * fields_.size(), fields_.size(), row.fields().data());
-      fill_frames(row, frames);
+      fill_frames(row, frames, shared_part.is_unwound);
       if (writer.finish(row)) writer.flush(hist);
     }
     writer.flush(hist);
   }
 
   // `stored` runs from the outermost caller to the sample's own frame.
-  void fill_frames(Row& row, std::span<const uint32_t> stored) {
+  void fill_frames(Row& row, std::span<const uint32_t> stored, bool is_unwound) {
     FrameId* const first = row.frames().data();
     FrameId* next = first;
     *next++ = frame_id(own_, stored.back());
-    const bool is_unwound = profile_.events[row.event].attr.has_user_stack();
     const bool keeps_inlines =
         (plan_.has_inlines(false) || !kept_.has_inlines(false)) && (!is_unwound || plan_.has_inlines(true));
     const bool keeps_all = plan_.max_stack == kept_.max_stack && keeps_inlines && !has_stand_ins_;

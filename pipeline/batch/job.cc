@@ -47,7 +47,7 @@ bool is_inside(const Path& path, const Path& folder) {
 // Enough for a group's flame graph and its top functions.
 Plan least_merge_plan() {
   Plan plan = default_stored_plan();
-  plan.fields = {Field::comm};
+  plan.fields = {Field::comm, Field::unwound};
   plan.stack_frames = {FrameDetail::symbols};
   return plan;
 }

@@ -195,7 +195,7 @@ TEST_F(Symbols, OfSeveralFilesWithOneBuildIdGetAWarning) {
   };
   EXPECT_EQ(messages_after_mapping(1), "");
   EXPECT_EQ(messages_after_mapping(1), "");
-  EXPECT_THAT(messages_after_mapping(2), HasSubstr(app + " was 2 different files"));
+  EXPECT_THAT(messages_after_mapping(2), HasSubstr(app + " was replaced during the recording"));
 }
 
 TEST_F(Symbols, OfAGuestsKernelNameTheirOwnOptionWhenMissing) {

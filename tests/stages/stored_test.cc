@@ -42,6 +42,17 @@ TEST_F(Stored, WithInlineFramesGiveTheSameRowsWithAndWithoutThem) {
               read_file(merge(example, "direct.pmill", {"--keep", "srcline,address", "--no-inline"})));
 }
 
+TEST_F(Stored, KeepFramePointerStacksAsTheyAreBesideUnwoundOnes) {
+  RecordingBuilder chains({event("cycles", stack_fields)});
+  start_process(chains, 1, "app");
+  chains.stack(1, 1, functions("k_copy k_read k_entry read main"));
+  RecordingBuilder dumps({event("cycles", stack_fields | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)});
+  dumps.comm(2, "idle");
+  const Words inputs = Words{"-i", save(chains), "-i", save(dumps, "dumps.data")} + symbols();
+  const std::string stored = merge({merge(inputs, "both.pmill")}, "again.pmill");
+  EXPECT_EQ(folded(stored, {"--max-stack", "2"}), (Sums{{"app;k_read;k_copy", 1}}));
+}
+
 TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
   const Words more{"--keep", "time,srcline", "--time-quantum", "10ms", "--max-stack", "300"};
   const std::string week = merge(example, "week.pmill", more);
@@ -113,6 +124,7 @@ TEST_F(Stored, OfVersion1StillOpenWhole) {
             read_file(source_path("tests/data/version1.csv")));
   EXPECT_EQ(output_of({"stat", "-x,", "-i", stored}),
             "CPU0,400,,cycles,web,9,100.00,,\nCPU0,600,,instructions,web,9,100.00,1.50,insn per cycle\n");
+  EXPECT_EQ(output_of({"export", "-i", merge({stored}, "again.pmill")}), output_of({"export", "-i", stored}));
   EXPECT_THAT(output_of({"report", "--header-only", "-i", stored}), HasSubstr("# label : release=0.1.0\n"));
 }
 
