@@ -16,7 +16,7 @@ SampleFields::SampleFields(StageContext& context, FrameResolver& frames, size_t 
   fields_.erase(fields_.begin(), fields_.begin() + static_cast<ptrdiff_t>(known_count));
 }
 
-[[gnu::noinline]] void SampleFields::fill(const Source& source, Row& row) {
+[[gnu::noinline, gnu::flatten]] void SampleFields::fill(const Source& source, Row& row) {
   uint64_t* value = row.fields().last(fields_.size()).data();
   for (const Field field : fields_) {
     if (field == Field::data_address) {
@@ -55,13 +55,7 @@ uint64_t SampleFields::value_of(Field field, const Source& source) {
   }
 }
 
-AddressScope SampleFields::branch_scope(const SampleScopes& scopes, Address address) {
-  for (const CpuMode mode : {CpuMode::user, CpuMode::kernel})
-    if (const AddressScope scope = scopes.of(mode); frames_.is_mapped(scope, address)) return scope;
-  return {};
-}
-
-StringId SampleFields::trace_text(const Source& source) {
+[[gnu::noinline]] StringId SampleFields::trace_text(const Source& source) {
   const Attr& attr = context_.events.layout(source.event).attr();
   if (attr.type != PERF_TYPE_TRACEPOINT) return StringId::none;
   if (!tracepoints_) tracepoints_ = std::make_unique<Tracepoints>(context_.metadata);

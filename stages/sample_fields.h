@@ -27,7 +27,11 @@ class SampleFields {
   // Fields that are frames are written by the resolver's next settle().
   void fill(const Source& source, Row& row);
   // A branch record does not say whose address it holds.
-  AddressScope branch_scope(const SampleScopes& scopes, Address address);
+  AddressScope branch_scope(const SampleScopes& scopes, Address address) {
+    if (const AddressScope user = scopes.of(CpuMode::user); frames_.is_mapped(user, address)) return user;
+    const AddressScope kernel = scopes.of(CpuMode::kernel);
+    return frames_.is_mapped(kernel, address) ? kernel : AddressScope();
+  }
 
  private:
   uint64_t value_of(Field field, const Source& source);

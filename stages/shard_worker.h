@@ -146,7 +146,7 @@ class ShardWorker {
   }
 
   // One for each counter of a group, and for each branch.
-  [[gnu::noinline]] void add_rows_that_share_a_stack() {
+  [[gnu::noinline, gnu::flatten]] void add_rows_that_share_a_stack() {
     const bool has_counters = layout_->attr().samples(PERF_SAMPLE_READ);
     const auto deltas = has_counters ? std::span(chunk_->work->counter_deltas)
                                            .subspan(*first_delta_++, layout_->counter_count(sample_))
