@@ -25,7 +25,7 @@ class DwarfFile {
 
  private:
   std::shared_ptr<ElfFile> file_;
-  std::vector<Buffer<char>> unpacked_;  // sections that libelf could not unpack
+  std::vector<Buffer<char>> unpacked_;  // the bytes of zstd sections, which libelf points into
   Pool<Handle> handles_;
 };
 

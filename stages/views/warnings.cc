@@ -13,24 +13,32 @@ std::string share_text(uint64_t part, uint64_t whole) {
   return text;
 }
 
-// The named samples come last.
-std::vector<uint64_t> unnamed_samples_by_dso(const Profile& profile) {
+struct SampleCounts {
+  explicit SampleCounts(size_t dsos) : unnamed_by_dso(dsos) {}
+  std::vector<uint64_t> unnamed_by_dso;
+  uint64_t total = 0;
+};
+
+SampleCounts count_samples(const Profile& profile) {
   const size_t count = profile.dictionary->dsos.size();
-  PerWorker<std::vector<uint64_t>> locals;
+  PerWorker<SampleCounts> locals;
   const std::span<const Row* const> rows = profile.rows();
   for_each_block(rows.size(), 16384, [&](size_t begin, size_t end) {
-    std::vector<uint64_t>& samples = locals.local(count + 1);
+    SampleCounts& local = locals.local(count);
     for (size_t index = begin; index < end; ++index) {
       if (index + 16 < end) prefetch_line(&rows[index + 16]->event);
       if (index + 8 < end) prefetch_line(&profile.frame(rows[index + 8]->own_frame()).dso);
       const Frame& frame = profile.frame(rows[index]->own_frame());
-      add_checked(samples[frame.is_resolved() ? count : raw(frame.dso)], rows[index]->samples);
+      add_checked(local.total, rows[index]->samples);
+      if (!frame.is_resolved()) add_checked(local.unnamed_by_dso[raw(frame.dso)], rows[index]->samples);
     }
   });
-  std::vector<uint64_t> samples(count + 1);
-  for (const std::vector<uint64_t>* local : locals.all())
-    for (size_t dso = 0; dso <= count; ++dso) add_checked(samples[dso], (*local)[dso]);
-  return samples;
+  SampleCounts all(count);
+  for (const SampleCounts* local : locals.all()) {
+    add_checked(all.total, local->total);
+    for (size_t dso = 0; dso < count; ++dso) add_checked(all.unnamed_by_dso[dso], local->unnamed_by_dso[dso]);
+  }
+  return all;
 }
 
 void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
@@ -44,11 +52,10 @@ void add_missing_symbols(const Profile& profile, std::vector<std::string>& messa
   if (!profile.plan.names_symbols() ||
       std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
     return;
-  const std::vector<uint64_t> samples = unnamed_samples_by_dso(profile);
-  const uint64_t total = std::ranges::fold_left(samples, uint64_t{0}, std::plus{});
+  const auto [samples, total] = count_samples(profile);
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
-  for (size_t dso = 0; dso + 1 < samples.size(); ++dso) {
+  for (size_t dso = 0; dso < samples.size(); ++dso) {
     if (samples[dso] == 0 || !has_problem(dso)) continue;
     const DsoInfo& info = dsos[static_cast<DsoId>(dso)];
     // Nearly every recording has a few samples in a distribution's stripped programs.
