@@ -24,6 +24,8 @@ SampleFields::SampleFields(StageContext& context, FrameResolver& frames, size_t 
     } else if (source.branch && (field == Field::branch_from || field == Field::branch_to)) {
       const Address address = field == Field::branch_from ? source.branch->from : source.branch->to;
       frames_.request_field(branch_scope(source.scopes(), address), address, *value++);
+    } else if (source.branch && field == Field::branch_sample) {
+      frames_.request_field(source.scopes().of(source.sample.mode), source.sample.ip, *value++);
     } else {
       *value++ = value_of(field, source);
     }
@@ -51,7 +53,7 @@ uint64_t SampleFields::value_of(Field field, const Source& source) {
     case Field::physical_address: return sample.physical_address;
     case Field::data_page_size: return sample.data_page_size;
     case Field::unwound: return context_.events.layout(source.event).attr().has_user_stack() ? 1 : 0;
-    default: return 0;  // a branch's ends, in the row of the sample itself
+    default: return 0;  // a branch's frames, in the row of the sample itself
   }
 }
 

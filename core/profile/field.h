@@ -35,7 +35,8 @@ enum class Field : uint8_t {
   data_source,
   physical_address,
   data_page_size,
-  unwound,  // whether its event dumps user stacks. Inputs that are stored together may differ in that
+  unwound,        // whether its event dumps user stacks. Inputs that are stored together may differ in that
+  branch_sample,  // where the sample that holds a branch was taken
 };
 
 enum class FieldKind : uint8_t { number, string, frame };
@@ -58,6 +59,7 @@ inline constexpr auto field_infos = std::to_array<FieldInfo>({
     {"branch", FieldKind::number}, {"mem", FieldKind::frame},
     {"mem", FieldKind::number},    {"mem", FieldKind::number},
     {"mem", FieldKind::number},    {"comm", FieldKind::number},
+    {"branch", FieldKind::frame},
 });
 
 constexpr const FieldInfo& info_of(Field field) { return field_infos[raw(field)]; }

@@ -72,14 +72,14 @@ class RowJudge {
   }
 
   bool counts(const Row& row) const {
-    return allows(filters_.cpus, row, Field::cpu) &&
-           (!filters_.hide_unresolved || profile_.frame(row.own_frame()).is_resolved());
+    return allows(filters_.cpus, row, Field::cpu) && (!filters_.hide_unresolved || is_resolved(row));
   }
 
   bool shows(const Row& row) const {
-    return frame_is_shown_[raw(row.own_frame())] != 0 && allows(comms_, row, Field::comm) &&
-           allows(cgroups_, row, Field::cgroup) && allows(filters_.pids, row, Field::pid) &&
-           allows(filters_.tids, row, Field::tid) &&
+    return frame_is_shown_[raw(frame_in(row, Field::branch_sample))] != 0 &&
+           (!substring_.is_set() || substring_(profile_.frame(row.own_frame()).symbol)) &&
+           allows(comms_, row, Field::comm) && allows(cgroups_, row, Field::cgroup) &&
+           allows(filters_.pids, row, Field::pid) && allows(filters_.tids, row, Field::tid) &&
            (!filters_.socket ||
             static_cast<int32_t>(profile_.field(row, Field::socket)) == filters_.socket) &&
            (!filters_.only_with_parent || parent_of(row) != StringId::none);
@@ -111,11 +111,22 @@ class RowJudge {
   }
 
  private:
+  // A branch's own frame is its target. In any other row, that one stands for the frames that it lacks.
+  FrameId frame_in(const Row& row, Field field) const {
+    return profile_.plan.fields.has(field) ? static_cast<FrameId>(profile_.field(row, field))
+                                           : row.own_frame();
+  }
+
+  bool is_resolved(const Row& row) const {
+    return std::ranges::all_of(
+        std::array{row.own_frame(), frame_in(row, Field::branch_from), frame_in(row, Field::branch_sample)},
+        [&](FrameId frame) { return profile_.frame(frame).is_resolved(); });
+  }
+
   bool shows(const Frame& frame) const {
     if (is_guest(frame.mode) ? !filters_.shows_guests : !filters_.shows_host) return false;
     const DsoInfo& dso = profile_.dictionary->dsos[frame.dso];
     return (!dsos_.is_set() || dsos_(dso.name) || dsos_(dso.path)) &&
-           (!substring_.is_set() || substring_(frame.symbol)) &&
            (!symbols_.is_set() || symbols_(frame.symbol) ||
             (!frame.is_resolved() && offsets_.contains(frame.offset)));
   }
@@ -147,6 +158,11 @@ void Filters::add_needs(Plan& plan) const {
   if (!symbols.empty()) plan.own_frame.add({FrameDetail::unresolved_offsets});
   if (!symbols.empty() || !symbol_substring.empty() || hide_unresolved)
     plan.own_frame.add({FrameDetail::symbols});
+  if (plan.unit == SampleUnit::branch && (!dsos.empty() || !symbols.empty() || hide_unresolved)) {
+    plan.fields.add({Field::branch_sample});
+    if (hide_unresolved) plan.fields.add({Field::branch_from});
+    plan.field_frames.add(plan.own_frame);
+  }
   if (!ignore_callees.empty() || !parent.empty()) plan.stacks = true;
   if (!ignore_callees.empty() || !parent.empty() || hide_unresolved)
     plan.stack_frames.add({FrameDetail::symbols});

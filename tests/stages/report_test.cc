@@ -277,6 +277,31 @@ TEST_F(Reports, CountBranchesAndMemoryAccesses) {
   }
 }
 
+TEST_F(Reports, FilterBranchesByWhereTheirSampleWasTaken) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
+  start_process(recording, 1, "app");
+  const auto add = [&](uint64_t sampled, uint64_t from, uint64_t to) {
+    const std::vector<uint64_t> branch{from, to, 0};
+    Sample sample = RecordingBuilder::at(1, 1, sampled, 1000);
+    sample.branches = words(branch);
+    recording.records.sample(sample);
+  };
+  const uint64_t nowhere = 0x10;
+  add(function("a"), function("a"), function("k_b"));
+  add(function("a"), nowhere, function("c"));
+  add(function("c"), function("c"), function("a"));
+  add(function("c"), function("c"), nowhere);
+  add(nowhere, function("c"), function("d"));
+  const std::string file = save(recording);
+  output_of(Words{"merge", file, "--keep", "branch", "-o", path("all.pmill")} + symbols());
+  for (const std::string& input : {file, path("all.pmill")}) {
+    EXPECT_EQ(by(input, "symbol_to", {"-b", "--symbols", "a"}), (Sums{{"k_b", 1}, {"c", 1}}));
+    EXPECT_EQ(by(input, "symbol_to", {"-b", "--dsos", "[kernel.kallsyms]"}), Sums{});
+    EXPECT_EQ(by(input, "symbol_to", {"-b", "--hide-unresolved"}), (Sums{{"k_b", 1}, {"a", 1}}));
+    EXPECT_EQ(by(input, "sym", {"-b", "--symbol-filter", "k_"}), (Sums{{"k_b", 1}}));
+  }
+}
+
 TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
   const std::string format =
       "name: tick\nID: 9\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
