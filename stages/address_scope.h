@@ -31,13 +31,14 @@ struct SampleScopes {
   const MapVersion* user = nullptr;
   const MapVersion* kernel = nullptr;
   CpuMode mode = CpuMode::unknown;
+  bool is_late = false;  // so it may have been taken before an exec that was replayed first
 
   AddressScope of(CpuMode frame_mode) const {
     const bool is_user = frame_mode == CpuMode::user;
     // Inside execve the thread has its new name, but its user frames are still the old program's.
     return {is_user ? user : (is_kernel(frame_mode) ? kernel : nullptr), frame_mode,
-            is_user && mode == CpuMode::kernel ? MapVersion::Reach::into_previous_program
-                                               : MapVersion::Reach::since_exec};
+            is_user && (mode == CpuMode::kernel || is_late) ? MapVersion::Reach::into_previous_program
+                                                            : MapVersion::Reach::since_exec};
   }
 };
 

@@ -2,18 +2,19 @@
 
 namespace perfmill {
 
-void ChainJoiner::want(const side_band::WantedChain& wanted, StreamPosition sample) {
-  samples_[{wanted.tid, wanted.cookie}].push_back({wanted.chunk, sample});
+void ChainJoiner::want(const side_band::WantedChain& wanted) {
+  samples_[{wanted.tid, wanted.cookie}].push_back({wanted.chunk, wanted.sample});
   ++wanted.chunk->awaited_chains;
 }
 
-void ChainJoiner::supply(const side_band::DeferredFrames& chain, std::vector<ChunkPtr>& ready) {
+void ChainJoiner::supply(const side_band::DeferredFrames& chain, Moment moment,
+                         std::vector<ChunkPtr>& ready) {
   const auto waiting = samples_.find(TaskKey{chain.tid, chain.cookie});
   if (waiting == samples_.end()) return;
-  std::shared_ptr<const std::string> copy;
+  std::shared_ptr<const Chunk::FarChain> copy;
   for (const auto& [chunk, position] : waiting->second) {
     if (chunk->ordinal != chain.near_to) {
-      if (!copy) copy = std::make_shared<const std::string>(chain.frames);
+      if (!copy) copy = std::make_shared<const Chunk::FarChain>(std::string(chain.frames), moment);
       chunk->far_chains.emplace(position, copy);
     }
     if (--chunk->awaited_chains > 0) continue;

@@ -11,8 +11,8 @@ namespace perfmill {
 class ChainJoiner {
  public:
   // Both in replay order.
-  void want(const side_band::WantedChain& wanted, StreamPosition sample);
-  void supply(const side_band::DeferredFrames& chain, std::vector<ChunkPtr>& ready);
+  void want(const side_band::WantedChain& wanted);
+  void supply(const side_band::DeferredFrames& chain, Moment moment, std::vector<ChunkPtr>& ready);
 
   // For a chunk whose samples have all been replayed. It is added to `ready` now, or when its chains have
   // come.

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "stages/chunk_bytes.h"
+#include "stages/late_order.h"
 #include "stages/side_band.h"
 
 namespace perfmill {
@@ -32,14 +33,21 @@ struct ShardSamples {
 
 using TaskKey = std::pair<Tid, uint64_t>;  // with a counter's id, or a deferred chain's cookie
 
+// The user frames of samples that were taken in the kernel, as of the thread's return from there.
+struct DeferredChain {
+  Bytes frames;
+  Moment moment;
+};
+
 // What each shard has to do for a chunk. It can be dropped, and made again by decoding.
 // Offsets count from the chunk's start.
 struct ShardWork {
   std::vector<ShardSamples> samples;  // by shard
   size_t sample_count = 0;
   std::vector<std::vector<RecordRun>> counts;
-  std::vector<uint64_t> counter_deltas;             // under leader sampling
-  absl::flat_hash_map<TaskKey, Bytes> near_chains;  // the frames of the first deferred chain with each key
+  // Under leader sampling. A sample's are followed by the time since its counters were last read.
+  std::vector<uint64_t> counter_deltas;
+  absl::flat_hash_map<TaskKey, DeferredChain> near_chains;  // the first with each key
 };
 
 struct RecordTally {
@@ -68,18 +76,13 @@ struct WalkState {
 };
 
 struct Decoded {
-  struct CounterSpan {
-    uint32_t first_delta;
-    uint64_t last_value;
-  };
-
   WalkState end;
   std::vector<ByteRange> lost;
   RecordTally tally;
   std::vector<Segment> segments;
   std::optional<Timestamp> latest_sample;
   std::optional<StreamPosition> first_count;
-  absl::flat_hash_map<TaskKey, CounterSpan> counters;
+  absl::flat_hash_map<TaskKey, side_band::CounterReadings> counters;
 };
 
 struct Chunk {
@@ -100,15 +103,22 @@ struct Chunk {
 
   // From track.
   struct SegmentStart {
-    Timestamp released;  // an earlier sample counts at this time
+    Timestamp released;
     uint32_t stat_round;
     uint32_t end;
+    std::shared_ptr<const LateOrder> late_order;  // null if no sample can be late
+
+    bool is_late(const Moment& sample) const { return sample.time <= released && late_order; }
+  };
+  struct FarChain {
+    std::string frames;
+    Moment moment;
   };
   bool has_samples = false;  // that the plan wants
   std::vector<SegmentStart> segment_starts;
   std::vector<std::pair<uint32_t, uint64_t>> counter_bases;  // what to subtract from which delta
   // For the samples whose deferred chain is not a near one. Null if it never came.
-  absl::flat_hash_map<StreamPosition, std::shared_ptr<const std::string>> far_chains;
+  absl::flat_hash_map<StreamPosition, std::shared_ptr<const FarChain>> far_chains;
   size_t awaited_chains = 0;
 
   std::atomic<size_t> unfinished_batches{0};
@@ -122,9 +132,10 @@ struct Chunk {
     is_finished = true;
   }
 
-  std::optional<Bytes> deferred_frames(StreamPosition sample, const TaskKey& key) const {
+  std::optional<DeferredChain> deferred_chain(StreamPosition sample, const TaskKey& key) const {
     if (const auto far = far_chains.find(sample); far != far_chains.end())
-      return far->second ? std::optional<Bytes>(*far->second) : std::nullopt;
+      return far->second ? std::optional(DeferredChain{far->second->frames, far->second->moment})
+                         : std::nullopt;
     const auto near = work->near_chains.find(key);
     return near == work->near_chains.end() ? std::nullopt : std::optional(near->second);
   }

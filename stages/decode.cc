@@ -129,7 +129,7 @@ class ChunkDecoder {
                                                            const SampleLayout& layout) {
     if (std::exchange(last_layout_, &layout) != &layout) sample_ = {};
     if (!layout.parse(record, sample_)) return std::nullopt;
-    if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout);
+    if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout, offset);
     if (layout.attr().has(AttrFlag::defer_callchain)) want_deferred_chain(offset);
     return Origin{sample_.tid, sample_.time};
   }
@@ -157,28 +157,39 @@ class ChunkDecoder {
     runs.back().end = static_cast<uint32_t>(end - base);
   }
 
-  // A counter's first delta here is its whole value, until track says what came before.
-  void take_counters(const SampleLayout& layout) {
-    std::vector<uint64_t>& deltas = work_->counter_deltas;
+  void take_counters(const SampleLayout& layout, size_t offset) {
     work_->samples[shard_of(sample_.tid, shards_)].first_deltas.push_back(
-        static_cast<uint32_t>(deltas.size()));
-    const Tid tid = layout.attr().has(AttrFlag::inherit) ? sample_.tid : Tid{};
-    for (size_t index = 0; index < layout.counter_count(sample_); ++index) {
-      const CounterValue counter = layout.counter(sample_, index);
-      auto& span =
-          decoded_->counters
-              .try_emplace({tid, counter.id}, Decoded::CounterSpan{static_cast<uint32_t>(deltas.size()), 0})
-              .first->second;
-      deltas.push_back(counter.value - std::exchange(span.last_value, counter.value));
-    }
+        static_cast<uint32_t>(work_->counter_deltas.size()));
+    const size_t count = layout.counter_count(sample_);
+    for (size_t index = 0; index < count; ++index)
+      take_counter(layout.attr(), layout.counter(sample_, index), offset);
+    // The clock is read as one more counter, under an id that the kernel never gives out.
+    if (count > 0) take_counter(layout.attr(), {~layout.counter(sample_, 0).id, raw(sample_.time)}, offset);
+  }
+
+  // A counter's first delta here is its whole value, until track says what came before. With perf record
+  // --overwrite, the newest sample is written first, so each has to wait for its turn.
+  void take_counter(const Attr& attr, CounterValue counter, size_t offset) {
+    std::vector<uint64_t>& deltas = work_->counter_deltas;
+    const side_band::CounterReadings reading{attr.has(AttrFlag::inherit) ? sample_.tid : Tid{},
+                                             static_cast<uint32_t>(deltas.size()), counter.id, counter.value,
+                                             &chunk_};
+    deltas.push_back(counter.value);
+    if (attr.has(AttrFlag::write_backward)) return add_stand_in(reading, offset);
+    const auto [known, is_new] = decoded_->counters.try_emplace({reading.tid, reading.id}, reading);
+    if (!is_new) deltas.back() -= std::exchange(known->second.last_value, counter.value);
   }
 
   void want_deferred_chain(size_t offset) {
     const std::optional<uint64_t> cookie = sample_.deferred_cookie();
-    if (!cookie || !context_.plan.stacks || !context_.shards_samples()) return;
-    segment().side_band.records.push_back(
-        {{replay_time(sample_.time, context_.events), chunk_.position_of(offset)},
-         side_band::WantedChain{sample_.tid, *cookie, &chunk_}});
+    if (cookie && context_.plan.stacks)
+      add_stand_in(side_band::WantedChain{sample_.tid, *cookie, &chunk_, chunk_.position_of(offset)}, offset);
+  }
+
+  void add_stand_in(const decltype(SideBand::change)& change, size_t offset) {
+    if (context_.shards_samples())
+      segment().side_band.records.push_back(
+          {{replay_time(sample_.time, context_.events), chunk_.position_of(offset)}, change});
   }
 
   void take_other(const Record& record, size_t offset) {
@@ -192,13 +203,14 @@ class ChunkDecoder {
     } else if (!decode_side_band(record, chunk_.position_of(offset), context_, segment(), decoded_->tally)) {
       ++decoded_->tally.malformed;
     } else if (record.type == RecordType::callchain_deferred && context_.plan.stacks) {
-      keep_chain(std::get<side_band::DeferredFrames>(segment().side_band.records.back().change));
+      keep_chain(segment().side_band.records.back());
     }
   }
 
   // The shards read it where it is. Track needs a copy, since the chunk may be gone when it is replayed.
-  void keep_chain(side_band::DeferredFrames& chain) {
-    if (work_->near_chains.try_emplace({chain.tid, chain.cookie}, chain.frames).second)
+  void keep_chain(SideBand& record) {
+    auto& chain = std::get<side_band::DeferredFrames>(record.change);
+    if (work_->near_chains.try_emplace({chain.tid, chain.cookie}, chain.frames, record.moment).second)
       chain.near_to = chunk_.ordinal;
     chain.frames = segment().side_band.keep(chain.frames);
   }

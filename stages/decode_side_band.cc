@@ -109,7 +109,9 @@ bool decode_side_band(const Record& record, StreamPosition position, StageContex
   if (!parse_change(record, in, context, added.change) || !in.ok()) records.pop_back();
   if (!in.ok()) return false;
   if (record.type == RecordType::lost) add_checked(tally.lost_records, in.word(1));
-  if (record.type == RecordType::lost_samples && event < tally.events.size())
+  // What perf record --filter dropped is no loss.
+  if (record.type == RecordType::lost_samples && (record.misc & misc_lost_samples_bpf) == 0 &&
+      event < tally.events.size())
     add_checked(tally.events[event].lost, in.word(0));
   segment.latest = std::max(segment.latest, moment.time);
   return true;

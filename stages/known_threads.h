@@ -23,13 +23,14 @@ struct KnownThread {
   Pid pid{};
   bool is_guest = false;
   bool is_checked = false;
+  bool is_for_late_sample = false;
   const MapVersion* user_maps = nullptr;
   const MapVersion* kernel_maps = nullptr;
   std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
   mutable std::optional<Digest> known_digest;
   ThreadView view;
 
-  SampleScopes scopes(CpuMode mode) const { return {user_maps, kernel_maps, mode}; }
+  SampleScopes scopes(CpuMode mode) const { return {user_maps, kernel_maps, mode, is_for_late_sample}; }
   // Of the maps and fields.
   const Digest& digest() const {
     if (!known_digest) [[unlikely]]

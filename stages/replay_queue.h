@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "stages/late_order.h"
 #include "stages/side_band.h"
 
 namespace perfmill {
@@ -11,10 +12,15 @@ namespace perfmill {
 // Side-band records that wait for their turn. They arrive in sorted batches, which it merges.
 class ReplayQueue {
  public:
-  // A record older than `released` counts at that time.
-  void add(SideBandList sorted, Timestamp released);
+  using Apply = absl::FunctionRef<void(const SideBand&)>;
 
-  void release_until(Timestamp limit, absl::FunctionRef<void(const SideBand&)> apply);
+  void add(SideBandList sorted);
+  void release_until(Timestamp limit, Apply apply);
+
+  // While records are applied, it is still the limit before.
+  Timestamp released() const { return released_; }
+  // Filled in by the next release. Null while nothing can be late.
+  std::shared_ptr<const LateOrder> late_order() const { return late_order_; }
 
  private:
   struct Batch {
@@ -23,7 +29,13 @@ class ReplayQueue {
     SideBandList list;
   };
 
+  void release_late_records(Apply apply);
+
   std::vector<std::unique_ptr<Batch>> heap_;
+  Timestamp released_{};
+  std::vector<SideBand> late_;
+  std::vector<SideBandList> wholly_late_;  // kept for their bodies
+  std::shared_ptr<LateOrder> late_order_;
 };
 
 }  // namespace perfmill

@@ -78,9 +78,12 @@ class ShardWorker {
       const size_t offset = offsets[index];
       while (offset > segment->end) ++segment;
       read_sample(Record::at(stream, offset));
-      moment_ = {std::max(replay_time(sample_.time, events), segment->released),
-                 StreamPosition{first_position + offset}};
-      add_record();
+      moment_ = {replay_time(sample_.time, events), StreamPosition{first_position + offset}};
+      if (!is_one_row_ || segment->is_late(moment_)) [[unlikely]] {
+        add_rare_record(*segment);
+      } else {
+        add_record();
+      }
     }
     count_repeats();
   }
@@ -107,8 +110,6 @@ class ShardWorker {
   }
 
   void add_record() {
-    if (!is_one_row_) [[unlikely]]
-      return add_rows_that_share_a_stack();
     if (!is_in_time_ranges()) return;
     thread_ = &threads_.find(sample_, moment_);
     if (!can_repeat_ || !recent_.is_on()) return add_row();
@@ -145,25 +146,41 @@ class ShardWorker {
     }
   }
 
-  // One for each counter of a group, and for each branch.
-  [[gnu::noinline, gnu::flatten]] void add_rows_that_share_a_stack() {
+  [[gnu::noinline, gnu::flatten]] void add_rare_record(const Chunk::SegmentStart& segment) {
     const bool has_counters = layout_->attr().samples(PERF_SAMPLE_READ);
-    const auto deltas = has_counters ? std::span(chunk_->work->counter_deltas)
-                                           .subspan(*first_delta_++, layout_->counter_count(sample_))
-                                     : std::span<uint64_t>();
+    const uint32_t first_delta = has_counters ? *first_delta_++ : 0;
     if (!is_in_time_ranges()) return;
-    thread_ = &threads_.find(sample_, moment_);
+    thread_ = segment.is_late(moment_) ? &thread_of_late_sample(segment) : &threads_.find(sample_, moment_);
+    if (is_one_row_) return add_row();
     if (plan_.stacks) {
       shared_frames_.resize(Row::max_frames);
       shared_stack_ = std::span(shared_frames_).subspan(1, build_stack(shared_frames_.data()));
       frames_.settle();
     }
-    if (!has_counters) add_sample_and_branches(event_, sample_.period);
-    for (size_t index = 0; index < deltas.size(); ++index) {
-      const uint32_t member = context_.events.of_id(layout_->counter(sample_, index).id);
+    if (!has_counters) return add_sample_and_branches(event_, sample_.period);
+    add_counters(std::span(chunk_->work->counter_deltas).subspan(first_delta));
+  }
+
+  [[gnu::noinline]] const KnownThread& thread_of_late_sample(const Chunk::SegmentStart& segment) {
+    late_thread_ = threads_.find(sample_, {segment.released, segment.late_order->position_of(moment_)});
+    late_thread_.is_for_late_sample = true;
+    moment_.time = segment.released;
+    return late_thread_;
+  }
+
+  void add_counters(std::span<const uint64_t> deltas) {
+    const size_t count = layout_->counter_count(sample_);
+    // A thread's own counters start from zero, whatever they read when another had its tid.
+    const bool are_new =
+        count > 0 && layout_->attr().has(AttrFlag::inherit) &&
+        thread_->view.was_born_between(Timestamp{raw(sample_.time) - deltas[count]}, sample_.time);
+    for (size_t index = 0; index < count; ++index) {
+      const CounterValue counter = layout_->counter(sample_, index);
+      const uint32_t member = context_.events.of_id(counter.id);
+      const uint64_t delta = are_new ? counter.value : deltas[index];
       // A counter that went backwards lost a sample to damage, or was reset.
-      if (member != EventIndex::unknown && static_cast<int64_t>(deltas[index]) > 0)
-        add_sample_and_branches(member, deltas[index]);
+      if (member != EventIndex::unknown && static_cast<int64_t>(delta) > 0)
+        add_sample_and_branches(member, delta);
     }
   }
 
@@ -205,7 +222,7 @@ class ShardWorker {
   uint16_t build_stack(FrameId* frames) {
     const Attr& attr = layout_->attr();
     return static_cast<uint16_t>(stacks_.build(
-        attr, sample_, scopes(), attr.has(AttrFlag::defer_callchain) ? deferred_frames() : nullptr, frames));
+        attr, sample_, scopes(), attr.has(AttrFlag::defer_callchain) ? deferred_chain() : nullptr, frames));
   }
 
   [[gnu::noinline]] void flush() {
@@ -222,12 +239,16 @@ class ShardWorker {
 
   SampleScopes scopes() const { return thread_->scopes(sample_.mode); }
 
-  [[gnu::noinline]] const Cursor* deferred_frames() {
+  [[gnu::noinline]] const StackBuilder::Deferred* deferred_chain() {
     const std::optional<uint64_t> cookie = sample_.deferred_cookie();
     if (!cookie) return nullptr;
-    const std::optional<Bytes> frames = chunk_->deferred_frames(moment_.position, {sample_.tid, *cookie});
-    if (!frames) return nullptr;
-    deferred_ = Cursor(*frames, context_.metadata.order);
+    const std::optional<DeferredChain> chain =
+        chunk_->deferred_chain(moment_.position, {sample_.tid, *cookie});
+    if (!chain) return nullptr;
+    deferred_ = {Cursor(chain->frames, context_.metadata.order), thread_->scopes(CpuMode::user)};
+    // A sample inside execve returns to another program.
+    if (Validity ignored; !thread_->validity.contains(chain->moment))
+      deferred_.scopes.user = thread_->view.maps_as_of(chain->moment, ignored);
     return &deferred_;
   }
 
@@ -263,7 +284,8 @@ class ShardWorker {
   Sample sample_;
   Moment moment_;
   const KnownThread* thread_ = nullptr;
-  Cursor deferred_;
+  KnownThread late_thread_;
+  StackBuilder::Deferred deferred_;
   Buffer<FrameId> shared_frames_;
   std::span<const FrameId> shared_stack_;
 };

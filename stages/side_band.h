@@ -66,6 +66,15 @@ struct WantedChain {
   Tid tid;
   uint64_t cookie;
   Chunk* chunk;
+  StreamPosition sample;
+};
+// Stands in for one or more of a chunk's readings of a counter, of which the first needs the value before it.
+struct CounterReadings {
+  Tid tid;
+  uint32_t first_delta;
+  uint64_t id;
+  uint64_t last_value;
+  Chunk* chunk;
 };
 struct DeferredFrames {
   Tid tid;
@@ -86,7 +95,7 @@ struct SideBand {
   Moment moment;
   std::variant<side_band::Mapping, side_band::Rename, ForkRecord, side_band::KernelSymbol,
                side_band::CgroupNamespace, side_band::CgroupPath, side_band::WantedChain,
-               side_band::DeferredFrames, side_band::ToolRecord>
+               side_band::CounterReadings, side_band::DeferredFrames, side_band::ToolRecord>
       change;
 };
 

@@ -60,8 +60,8 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
 }
 
 [[gnu::noinline, gnu::flatten]] size_t StackBuilder::build(const Attr& attr, const Sample& sample,
-                                                           const SampleScopes& scopes, const Cursor* deferred,
-                                                           FrameId* frames) {
+                                                           const SampleScopes& scopes,
+                                                           const Deferred* deferred, FrameId* frames) {
   Chain chain = chain_of(sample.callchain);
   if (attr.has(AttrFlag::defer_callchain) && sample.deferred_cookie()) chain.count -= 2;
   const bool has_lbr = attr.has_lbr_call_stack() && sample.branch_count() > 0;
@@ -76,7 +76,8 @@ bool StackBuilder::add_chain(Chain chain, const SampleScopes& scopes, bool stops
     chain.mode = sample.mode;
     chain.skip(2);
   }
-  if (!add_chain(chain, scopes, has_lbr) || (deferred && !add_chain(chain_of(*deferred), scopes, false))) {
+  if (!add_chain(chain, scopes, has_lbr) ||
+      (deferred && !add_chain(chain_of(deferred->frames), deferred->scopes, false))) {
     // Its room is about to be reused.
     frames_.settle();
     return 0;

@@ -9,11 +9,17 @@ class StackBuilder {
  public:
   static constexpr size_t capacity = Row::max_frames - 1;
 
+  // User frames that came later, and where to look them up.
+  struct Deferred {
+    Cursor frames;
+    SampleScopes scopes;
+  };
+
   StackBuilder(StageContext& context, FrameResolver& frames);
 
   // Writes the sample's own frame to `frames` and then its stack, innermost first, by the resolver's
-  // next settle(). Returns the size of the stack. `deferred` holds user frames that came later.
-  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Cursor* deferred,
+  // next settle(). Returns the size of the stack.
+  size_t build(const Attr& attr, const Sample& sample, const SampleScopes& scopes, const Deferred* deferred,
                FrameId* frames);
 
   const std::array<uint64_t, unwind_end_count>& unwind_ends() const { return unwind_ends_; }

@@ -17,28 +17,29 @@ Tracker::Tracker(const Recording& recording, StageContext& context, Machines& ma
 
 std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
   if (!chunk->is_framed) check_guess(*chunk);
-  join_counters(*chunk);
   const std::unique_ptr<Decoded> decoded = std::move(chunk->decoded);
+  for (const auto& [counter, readings] : decoded->counters) apply(readings, {});
   summary_.tally.add(decoded->tally);
   std::ranges::move(chunk->damage, std::back_inserter(summary_.damage));
   std::ranges::move(chunk->warnings, std::back_inserter(summary_.warnings));
 
   chunk->has_samples = decoded->latest_sample && context_.shards_samples();
   if (chunk->has_samples) {
-    unfinished_.emplace_back(released_, chunk);
+    unfinished_.emplace_back(queue_.released(), chunk);
   } else {
     ready_.push_back(chunk);
   }
 
   bool has_passed_round = false;
   for (Segment& segment : decoded->segments) {
-    chunk->segment_starts.push_back(
-        {released_, static_cast<uint32_t>(summary_.stat_round_ends.size()), segment.end});
+    chunk->segment_starts.push_back({queue_.released(),
+                                     static_cast<uint32_t>(summary_.stat_round_ends.size()), segment.end,
+                                     queue_.late_order()});
     for (const SideBand& record : segment.tool_records.records) {
       has_seen_counts_ |= decoded->first_count && decoded->first_count < record.moment.position;
       apply(record);
     }
-    queue_.add(std::move(segment.side_band), released_);
+    queue_.add(std::move(segment.side_band));
     latest_ = std::max(latest_, segment.latest);
     if (segment.ends_stat_round) summary_.stat_round_ends.push_back(*segment.ends_stat_round);
     if (segment.ends_round && has_rounds_) {
@@ -50,7 +51,7 @@ std::vector<ChunkPtr> Tracker::track(const ChunkPtr& chunk) {
 
   // A file with no timestamps, read in one stream, needs nothing that comes later.
   const bool is_in_order = !context_.events.is_timed() && has_rounds_;
-  if (chunk->is_last || is_in_order) release_history(chunk->is_last ? end_of_time : released_);
+  if (chunk->is_last || is_in_order) release_history(chunk->is_last ? end_of_time : queue_.released());
   if (chunk->is_last || is_in_order || has_passed_round) {
     publish_threads();
     release_chunks(chunk->is_last);
@@ -78,26 +79,19 @@ void Tracker::check_guess(Chunk& chunk) {
   for (const ByteRange& range : chunk.decoded->lost) add_lost_range(stream.lost, range);
 }
 
-void Tracker::join_counters(Chunk& chunk) {
-  for (const auto& [counter, span] : chunk.decoded->counters)
-    chunk.counter_bases.emplace_back(span.first_delta,
-                                     std::exchange(counter_values_[counter], span.last_value));
-}
-
 void Tracker::release_history(Timestamp limit) {
   queue_.release_until(limit, [&](const SideBand& record) { apply(record); });
-  released_ = limit;
 }
 
 void Tracker::release_chunks(bool is_end) {
-  for (; !waiting_.empty() && waiting_.top().latest <= released_; waiting_.pop())
+  for (; !waiting_.empty() && waiting_.top().latest <= queue_.released(); waiting_.pop())
     chains_.pass_on(waiting_.top().chunk, ready_);
   if (is_end) chains_.give_up(ready_);
 }
 
 void Tracker::publish_threads() {
   while (!unfinished_.empty() && unfinished_.front().second->is_finished) unfinished_.pop_front();
-  machines_.host.publish(unfinished_.empty() ? released_ : unfinished_.front().first);
+  machines_.host.publish(unfinished_.empty() ? queue_.released() : unfinished_.front().first);
 }
 
 void Tracker::apply(const SideBand& record) {
@@ -135,8 +129,9 @@ void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
   machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
 }
 
+// An exec that is out of its place could hide the new program's maps, or the old one's too soon.
 void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
-  machines_.host.rename(rename.pid, rename.tid, rename.comm, rename.is_exec, moment);
+  machines_.host.rename(rename.pid, rename.tid, rename.comm, rename.is_exec && is_on_time(moment), moment);
 }
 
 void Tracker::apply(const ForkRecord& fork, const Moment& moment) { machines_.host.fork(fork, moment); }
@@ -159,12 +154,17 @@ void Tracker::apply(const side_band::CgroupPath& cgroup, Moment /*moment*/) {
   machines_.cgroup_paths.emplace(cgroup.id, cgroup.path);
 }
 
-void Tracker::apply(const side_band::WantedChain& wanted, Moment moment) {
-  chains_.want(wanted, moment.position);
+void Tracker::apply(const side_band::WantedChain& wanted, Moment /*moment*/) { chains_.want(wanted); }
+
+void Tracker::apply(const side_band::CounterReadings& readings, Moment /*moment*/) {
+  readings.chunk->counter_bases.emplace_back(
+      readings.first_delta, std::exchange(counter_values_[{readings.tid, readings.id}], readings.last_value));
 }
 
-void Tracker::apply(const side_band::DeferredFrames& deferred, Moment /*moment*/) {
-  chains_.supply(deferred, ready_);
+void Tracker::apply(side_band::DeferredFrames chain, Moment moment) {
+  // Its own chunk knows only the moment that was recorded.
+  if (!is_on_time(moment)) chain.near_to = SIZE_MAX;
+  chains_.supply(chain, moment, ready_);
 }
 
 void Tracker::apply(const side_band::ToolRecord& tool, Moment /*moment*/) {

@@ -57,10 +57,11 @@ class Tracker {
   };
 
   void check_guess(Chunk& chunk);
-  void join_counters(Chunk& chunk);
   void release_history(Timestamp limit);
   void release_chunks(bool is_end);
   void publish_threads();
+  // Otherwise it is late or has no time, and may be replayed after records that it preceded.
+  bool is_on_time(const Moment& moment) const { return moment.time > queue_.released(); }
 
   void apply(const side_band::Mapping& mapping, const Moment& moment);
   void apply(const side_band::Rename& rename, const Moment& moment);
@@ -69,7 +70,8 @@ class Tracker {
   void apply(const side_band::CgroupNamespace& change, Moment moment);
   void apply(const side_band::CgroupPath& cgroup, Moment moment);
   void apply(const side_band::WantedChain& wanted, Moment moment);
-  void apply(const side_band::DeferredFrames& deferred, Moment moment);
+  void apply(const side_band::CounterReadings& readings, Moment moment);
+  void apply(side_band::DeferredFrames chain, Moment moment);
   void apply(const side_band::ToolRecord& tool, Moment moment);
   void apply(const SideBand& record);
   void add_kernel_tail(const Map& kernel, Moment moment);
@@ -84,7 +86,6 @@ class Tracker {
   ReplayQueue queue_;
   Timestamp latest_{};                // of any record so far
   Timestamp latest_at_last_round_{};  // which the next round marker releases
-  Timestamp released_{};
 
   std::priority_queue<Waiting> waiting_;
   std::vector<ChunkPtr> ready_;

@@ -21,11 +21,13 @@ enum class AttrFlag : uint8_t {
   exclude_host = 19,
   exclude_guest = 20,
   exclude_callchain_user = 22,
+  write_backward = 27,
   defer_callchain = 38,
 };
 
 // Newer than the oldest kernel headers that we build with.
 inline constexpr uint64_t read_format_lost = 1 << 4;
+inline constexpr uint16_t misc_lost_samples_bpf = 1 << 15;
 inline constexpr uint64_t branch_sample_counters = 1 << 19;
 
 struct Attr {

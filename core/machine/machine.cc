@@ -33,19 +33,16 @@ ThreadView Machine::view(Pid pid, Tid tid, Moment moment) const {
 }
 
 void Machine::fork(const ForkRecord& record, const Moment& moment) {
-  const Thread* parent = &find_or_create(record.parent_pid, record.parent_tid, moment);
-  // The records that would explain this were lost, so nothing known of the parent can be trusted.
-  if (parent->pid != record.parent_pid && parent->pid != Pid{-1})
-    parent = &create(next_life(record.parent_tid), record.parent_pid, {moment}, nullptr);
-
-  const StringId comm = parent->states.back().comm;
+  const Thread& parent = find_or_restart(record.parent_pid, record.parent_tid, moment);
+  const StringId comm = parent.states.back().comm;
   const LifeId life = next_life(record.tid);
-  create(life, record.pid, {moment, comm}, record.is_synthesized ? nullptr : parent->maps.get());
+  create(life, record.pid, {moment, comm}, record.is_synthesized ? nullptr : parent.maps.get());
   writable_biography(life).parent = record.parent_tid;
 }
 
 void Machine::rename(Pid pid, Tid tid, StringId comm, bool is_exec, const Moment& moment) {
-  Thread& thread = find_or_create(pid, tid, moment);
+  // An exec must not hide the maps of the process that had this tid before.
+  Thread& thread = is_exec ? find_or_restart(pid, tid, moment) : find_or_create(pid, tid, moment);
   partition(tid).change(thread, {moment, comm, thread.states.back().cgroup_namespace});
   if (is_exec) pending_maps_.add(*thread.maps, nullptr, moment, versions_.next());
   Biography& biography = writable_biography(thread.life);
@@ -67,6 +64,12 @@ Thread& Machine::find_or_create(Pid pid, Tid tid, Moment moment) {
   if (recent && recent->life.tid == tid) return *recent;
   const auto found = newest_.find(tid);
   return found != newest_.end() ? *(recent = found->second) : create({tid, 0}, pid, {moment}, nullptr);
+}
+
+// If it is known under another pid, the records that would explain that were lost, and nothing of it holds.
+Thread& Machine::find_or_restart(Pid pid, Tid tid, Moment moment) {
+  Thread& known = find_or_create(pid, tid, moment);
+  return known.pid == pid || known.pid == Pid{-1} ? known : create(next_life(tid), pid, {moment}, nullptr);
 }
 
 Thread& Machine::create(LifeId life, Pid pid, const ThreadState& state, AddressSpace* forked_from) {

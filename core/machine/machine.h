@@ -65,6 +65,7 @@ class Machine {
   Thread*& recent_slot(Tid tid) { return recent_[static_cast<uint32_t>(tid) % recent_.size()]; }
   Biography& writable_biography(LifeId life);
   Thread& find_or_create(Pid pid, Tid tid, Moment moment);
+  Thread& find_or_restart(Pid pid, Tid tid, Moment moment);
   Thread& create(LifeId life, Pid pid, const ThreadState& state, AddressSpace* forked_from);
   LifeId next_life(Tid tid);
 

@@ -55,6 +55,10 @@ struct ThreadView {
            thread->revision.load(std::memory_order_relaxed) == revision;
   }
 
+  bool was_born_between(Timestamp before, Timestamp now) const {
+    return life.serial != 0 && before < thread->birth().time && thread->birth().time <= now;
+  }
+
   // Narrows `span` to where the answer holds.
   const MapVersion* maps_as_of(Moment moment, Validity& span) const {
     return thread ? thread->maps->as_of(moment, span) : nullptr;

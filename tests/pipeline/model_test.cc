@@ -135,7 +135,7 @@ TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
     cycles.attr.set(AttrFlag::defer_callchain);
     RecordingBuilder recording({cycles});
     using Key = std::pair<int, uint64_t>;
-    using Order = std::pair<uint64_t, uint64_t>;      // the time at which it counts, and its step
+    using Order = std::array<uint64_t, 4>;  // when it counts, the round if it is late, its time and step
     std::map<Key, std::map<Order, uint64_t>> chains;  // with their lengths
     std::vector<std::pair<Key, Order>> samples;
     uint64_t latest = 0, latest_at_last_round = 0, released = 0;
@@ -144,7 +144,7 @@ TEST_F(Pipeline, JoinsDeferredChainsWhereverTheChunksAreCut) {
       const Key key{pick(1, 2), (step / 10 + pick<uint64_t>(0, 3)) % 6};
       // Out of order, at times by more than rounds allow.
       const uint64_t time = 10 * round + pick<uint64_t>(1, 40);
-      const Order order{std::max(time, released), step};
+      const Order order{std::max(time, released), time <= released ? round : 0, time, step};
       latest = std::max(latest, time);
       if (pick(0, 2) > 0) {
         const std::vector<uint64_t> frames{PERF_CONTEXT_KERNEL, kernel_base, chain_marker_deferred,

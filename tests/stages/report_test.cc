@@ -217,6 +217,8 @@ TEST_F(Reports, ShowGroupsSideBySideAndTakeLeaderSamplesFromTheCounters) {
   }
   recording.records.kernel_record(RecordType::lost_samples, 0, recording.records.body().put(uint64_t{7}),
                                   Tid{1}, {});
+  recording.records.kernel_record(RecordType::lost_samples, misc_lost_samples_bpf,
+                                  recording.records.body().put(uint64_t{100}), Tid{1}, {});
   const std::string file = save(recording);
   const std::string report = text(file, {"-s", "comm", "--shards", "3"});
   EXPECT_THAT(
