@@ -22,7 +22,7 @@ class GraphPrinter {
     const CallNode& first = root.children.front();
     if (root.children.size() == 1 && first.total.period == row_period) {
       print_trunk(first);
-      print_branches(first, onward(first));
+      print_branches(first, {row_period, onward(first).samples});
     } else {
       print_branches(root, {row_period, root.total.samples});
     }
@@ -100,7 +100,8 @@ class GraphPrinter {
       print_branches(child, onward(child));
       prefix_.resize(prefix_.size() - open_level.size());
     }
-    if (!is_fractal || count == 0 || rest.period == 0) return;
+    const bool is_count = options_.value == CallGraphOptions::Value::count;
+    if (!is_fractal || count == 0 || (is_count ? rest.samples : rest.period) == 0) return;
     print_label(true, rest, whole.period);
     out_ += "[...]\n";
   }

@@ -110,6 +110,13 @@ TEST_F(Graphs, ALoneVisibleBranchShowsItsShareUnlessItIsTheWholeRow) {
             "                        --2.68%--k_b\n\n\n\n");
 }
 
+TEST_F(Graphs, FractalSharesUnderATrunkAreOfTheWholeRow) {
+  add("work main", 90);
+  add("leaf work main", 10);
+  EXPECT_THAT(text({"-s", "comm", "-g", "fractal"}), HasSubstr("               |--10.00%--leaf\n"
+                                                               "                --90.00%--[...]\n"));
+}
+
 TEST_F(Graphs, ComeInEveryStyle) {
   add_usual_stacks();
   const auto style = [&](const std::string& options) {
