@@ -34,8 +34,8 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   const TextInput& text = std::get<TextInput>(content);
   if (!plan.counts || !could_be_stat_text(text.file->bytes()))
     fail(
-        "it is neither a perf.data recording nor a stored profile (unpack any archive but gzip or zstd "
-        "first)");
+        "it is neither a perf.data recording nor a stored profile (only gzip and zstd are unpacked, and no "
+        "tar)");
   Profile profile = read_stat_text(text.file->bytes(), plan, dictionary);
   for (InputInfo& run : profile.inputs) {
     run.name = input.name();

@@ -10,7 +10,7 @@ class ExportCommand final : public Command {
  public:
   Help help() const override {
     return {"export",
-            "[-i FILE]... --format folded|flamegraph|pprof [OPTIONS]",
+            "[-i FILE]... [--format folded|flamegraph|pprof] [OPTIONS]",
             "Write stacks for other tools, or as a flame graph",
             {"--format flamegraph -o flame.svg", "--format folded --comms nginx --weight samples",
              "--format pprof -o profile.pb.gz"}};

@@ -1,4 +1,5 @@
 #include <ranges>
+#include <set>
 
 #include "pipeline/cli/shared_options.h"
 
@@ -56,10 +57,21 @@ class MergeCommand final : public Command {
               fmt::format("only the samples of --time {} are stored", wanted.time_filter.text()));
       }
     });
+    warn_of_repeats(profile, run);
     write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
   }
 
  private:
+  // As when a job that adds to a profile in place is run again.
+  static void warn_of_repeats(const Profile& profile, Run& run) {
+    // A header has the recording's date and event ids, and a warning names any part that --time cut from it.
+    std::set<std::tuple<std::string_view, std::vector<std::string>, std::map<RecordType, uint64_t>>> seen;
+    for (const InputInfo& input : profile.inputs)
+      if (!input.header.empty() && !seen.emplace(input.header, input.warnings, input.record_counts).second)
+        return run.warn(
+            fmt::format("{} seems to be in the profile already, and now counts twice", input.name));
+  }
+
   // What all the stored inputs keep stays, unless an option says otherwise.
   Plan plan_for(std::span<Input> inputs, Run& run) const {
     std::vector<std::optional<Plan>> stored;

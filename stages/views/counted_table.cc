@@ -150,6 +150,13 @@ class CountedTable final : public StatTable {
     if (stats.aggregation != aggregation)
       fail("{} has counts {}, but an earlier input has counts {}; choose one with an option", input.name,
            aggregation_name(stats.aggregation), aggregation_name(aggregation));
+    const auto is_total = [](const CountRow& row) {
+      return row.key.aggregate == Aggregate{.comm = row.key.aggregate.comm};
+    };
+    if (aggregation != stats.recorded && aggregation != Aggregation::global && !stats.counts.empty() &&
+        std::ranges::all_of(stats.counts, is_total))
+      fail("{} cannot give counts {}; that needs perf stat record {}", input.name,
+           aggregation_name(aggregation), aggregation == Aggregation::thread ? "-p" : "-a");
     if (stats.has_intervals != has_intervals)
       fail("{} and an earlier input are not runs of the same thing: only one has intervals", input.name);
     if (has_intervals && !stats.interval_ends.empty()) check_intervals(input.name, stats.interval_ends);

@@ -134,6 +134,11 @@ TEST_F(Stat, AggregatesByTopologyAndSumsTheCpusThatCounted) {
             "first-thread-7,5,,cs,2000,100.00,,\nother-thread-8,8,,cs,1000,100.00,,\n");
   EXPECT_EQ(of_text(per_core, {"--per-socket"}), per_socket);
   expect_refusal(run({"stat", "-A", "-i", save("stat.txt", per_core)}), "cannot give counts per CPU");
+
+  StatBuilder of_a_task({"cs"}, {"perf", "stat"});
+  of_a_task.count(0, 5, -1);
+  for (const char* option : {"-A", "--per-socket"})
+    expect_refusal(run({"stat", option, "-i", save(of_a_task)}), "that needs perf stat record -a");
 }
 
 TEST_F(Stat, SeveralInputsAreRunsWithAMeanAndSpread) {

@@ -171,5 +171,12 @@ TEST_F(Stored, PairFunctionsByNameAcrossRebuildsAndNeverOverflowSilently) {
   EXPECT_FALSE(exists(Path(path("four"))));
 }
 
+TEST_F(Stored, WarnsOfARecordingThatItHasAlready) {
+  const Words command{"merge", "-o", path("week.pmill"), source_path("examples/runs/run1.data")};
+  EXPECT_THAT(run(command + Words{source_path("examples/runs/run2.data")}).messages, Not(HasSubstr("twice")));
+  EXPECT_THAT(run(command + Words{path("week.pmill")}).messages,
+              HasSubstr("run1.data seems to be in the profile already"));
+}
+
 }  // namespace
 }  // namespace perfmill::testing
