@@ -11,6 +11,14 @@ namespace perfmill {
 
 bool StreamOutput::is_terminal() const { return isatty(file_.descriptor()) != 0; }
 
+void Commentary::write(Bytes bytes) {
+  try {
+    target_.write(bytes);
+  } catch (const OutputClosed&) {
+    return;
+  }
+}
+
 AtomicFile::AtomicFile(const Path& path) : path_(path) {
   constexpr int flags = O_WRONLY | O_CLOEXEC;
   constexpr mode_t everyone = 0666;

@@ -35,6 +35,17 @@ class StreamOutput final : public Output {
   File file_;
 };
 
+// For text that is not the result: the work goes on if its reader has gone.
+class Commentary final : public Output {
+ public:
+  explicit Commentary(Output& target) : target_(target) {}
+  void write(Bytes bytes) override;
+  bool is_terminal() const override { return target_.is_terminal(); }
+
+ private:
+  Output& target_;
+};
+
 // A file that appears whole or not at all. Until commit() it has no name, so even SIGKILL leaves
 // nothing behind; on file systems that cannot do that, it has a hidden temporary name.
 // A path that names a device or a pipe is simply written to.

@@ -7,8 +7,9 @@
 
 namespace perfmill {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Night, sequence, passed, accepted, pin, runs, damaged, event, period,
-                                   functions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Night::Source, run, named_samples)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Night, sequence, passed, accepted, pin, runs, damaged, sources, event,
+                                   period, functions)
 
 namespace {
 
@@ -16,9 +17,10 @@ constexpr std::string_view night_file = "night.json";
 
 Night read_night(const Path& path) {
   try {
-    const Json json = Json::parse(File::open(path).read_rest());
+    Json json = Json::parse(File::open(path).read_rest());
     if (json.at("version") > Night::format_version)
       fail("{} is from a newer perfmill; upgrade this one", path.native());
+    json.emplace("sources", Json::object());
     auto night = json.get<Night>();
     night.name = path.parent_path().filename();
     if (!std::ranges::all_of(night.runs, is_plain_name))
@@ -75,7 +77,7 @@ std::vector<StoredFile> History::runs_of(const Night& night) const {
   std::vector<StoredFile> runs;
   for (const std::string& digest : night.runs)
     if (!std::ranges::contains(night.damaged, digest))
-      runs.push_back({folder_ / night.name / (digest + ".pmill"), digest});
+      runs.push_back({path_of(night, digest), digest, "a run of the baseline's night " + night.name});
   return runs;
 }
 
@@ -84,7 +86,7 @@ void History::store(const Night& night, std::span<const StoredFile> runs) const 
   const Path folder = folder_ / night.name;
   create_directories(folder);
   for_each_index(runs.size(), 1, [&](size_t index) {
-    const Path path = folder / (runs[index].digest + ".pmill");
+    const Path path = path_of(night, runs[index].digest);
     if (!exists(path))
       write_file(path, MappedFile(File::open(runs[index].path)).bytes(), AtomicFile::Durability::synced);
   });

@@ -45,21 +45,20 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
 }
 
 GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
-                        const GateOptions& options, const std::string& group,
-                        std::vector<std::string> run_names) {
+                        const GateOptions& options, const std::string& group) {
   using enum GateOutcome::Verdict;
   if (runs.empty()) fail("none of its inputs is whole");
+  // Runs that cannot even be judged against themselves must not become the first baseline.
+  std::vector<StoredFile> files(std::from_range, baseline.empty() ? runs : baseline);
+  const size_t old_runs = files.size();
+  files.append_range(runs);
+  Json dependencies{options, old_runs};
+  for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
+  const Json judged = cache_.remember(dependencies, [&] { return judge(files, old_runs, options); });
   if (baseline.empty())
     return {.verdict = no_baseline,
             .text = "There is no baseline yet, so this night passes.\n",
             .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
-  std::vector<StoredFile> files(baseline.begin(), baseline.end());
-  files.append_range(runs);
-  run_names.insert(run_names.begin(), baseline.size(), "a run of the baseline");
-  Json dependencies{options, run_names};
-  for (const StoredFile& file : files) dependencies.push_back(file.digest);
-  const Json judged =
-      cache_.remember(dependencies, [&] { return judge(files, run_names, baseline.size(), options); });
   GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
@@ -68,14 +67,17 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
   return outcome;
 }
 
-Json Steps::judge(std::span<const StoredFile> files, std::span<const std::string> names, size_t old_runs,
-                  const GateOptions& options) const {
+Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options) const {
   Session session({});
   configure(session, common_);
   Plan plan;
   options.add_needs(plan);
   std::vector<Input> inputs;
-  for (const StoredFile& file : files) inputs.emplace_back(file.path);
+  std::vector<std::string> names;
+  for (const StoredFile& file : files) {
+    inputs.emplace_back(file.path);
+    names.push_back(file.name);
+  }
   const Profile profile = analyze(inputs, plan, session, keep_apart);
   const GateResult result = judge_runs(Selection(profile, {}), names, old_runs, options);
   return {{"text", gate_report(result, GateFormat::text)},

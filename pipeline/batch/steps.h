@@ -15,7 +15,7 @@ class Steps {
   void view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
             const StoredFile& profile, const Path& file);
   GateOutcome gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
-                   const GateOptions& options, const std::string& group, std::vector<std::string> run_names);
+                   const GateOptions& options, const std::string& group);
   void add_top_functions(const StoredFile& profile, Night& night);
 
   // Files are named from the output folder. None of these touches a recording.
@@ -23,8 +23,7 @@ class Steps {
   void remove_stale(const Path& file) const;
 
  private:
-  Json judge(std::span<const StoredFile> files, std::span<const std::string> names, size_t old_runs,
-             const GateOptions& options) const;
+  Json judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options) const;
 
   Path job_folder_;
   Path output_;

@@ -8,8 +8,8 @@
 
 namespace perfmill {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemResult, error, digest, damage, warnings, samples, lost_samples,
-                                   lost_records, recorded, duration, has_counts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemResult, error, digest, damage, warnings, samples, named_samples,
+                                   lost_samples, lost_records, recorded, duration, has_counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldSet, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FrameDetail, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, unit, fields, own_frame, field_frames, stack_frames, inlines,
@@ -118,8 +118,9 @@ bool Work::has_new_symbols(const Json& symbol_files) {
     if (is_new) state->second = state_of(path, false);
     if (state->second.is_null() || state->second == file.at(1)) return false;
     const std::string build_id = file.at(2);
-    const std::shared_ptr<ElfFile> elf = build_id.empty() ? nullptr : ElfFile::open(path);
-    return !elf || build_ids_match(build_id, elf->build_id());
+    const std::shared_ptr<ElfFile> elf = ElfFile::open(path);
+    // Without a build id, a binary that has been replaced must be taken for another build.
+    return !elf || (build_id.empty() ? file.at(1).is_null() : build_ids_match(build_id, elf->build_id()));
   });
 }
 
@@ -150,7 +151,10 @@ Json Work::convert_one(const WorkItem& item) {
       result.duration += each.duration;
       result.has_counts |= each.has_counts();
     }
-    for (const Row* row : profile.rows()) add_checked(result.samples, row->samples);
+    for (const Row* row : profile.rows()) {
+      add_checked(result.samples, row->samples);
+      if (profile.frame(row->own_frame()).is_resolved()) result.named_samples += row->samples;
+    }
     result.lost_samples = lost_samples(profile);
     result.damage = damage_messages(profile);
     result.warnings = warning_messages(profile);

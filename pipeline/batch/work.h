@@ -36,6 +36,7 @@ struct ItemResult {
   std::vector<std::string> damage;
   std::vector<std::string> warnings;
   uint64_t samples = 0;
+  uint64_t named_samples = 0;
   uint64_t lost_samples = 0;
   uint64_t lost_records = 0;
   int64_t recorded = 0;
@@ -51,6 +52,7 @@ struct ItemRange {
 struct StoredFile {
   Path path;
   std::string digest;
+  std::string name;  // for messages about a run
 };
 
 class Work {

@@ -123,7 +123,11 @@ ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::st
   Run run(session, file ? *file : console.out, console.messages, common_);
   run.input_names_ = input_names;
   run.has_piped_input = console.has_piped_input;
-  command_->run(run);
+  try {
+    command_->run(run);
+  } catch (const OutputClosed&) {
+    return run.status;
+  }
   if (file)
     file->commit(command_->stores_result() ? AtomicFile::Durability::synced : AtomicFile::Durability::cached);
   run.view_timer_.reset();

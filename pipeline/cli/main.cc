@@ -9,7 +9,8 @@ int main(int argc, char** argv) {
   using namespace perfmill;
   set_up_process();
   StreamOutput out(File(STDOUT_FILENO, "standard output"));
-  StreamOutput messages(File(STDERR_FILENO, "standard error"));
+  StreamOutput errors(File(STDERR_FILENO, "standard error"));
+  Commentary messages(errors);
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   std::error_code ignored;
   const Console console{out, messages, [](ExitStatus status) { _exit(raw(status)); },

@@ -179,7 +179,7 @@ class Gate {
     if (judged.empty())
       fail(
           "no function has {} samples in any run, so nothing can be judged; record for longer, or lower "
-          "--min-samples",
+          "--min-samples (min_samples in a job file)",
           options_.min_samples);
     return judged;
   }

@@ -130,6 +130,80 @@ TEST_F(Batch, LeavesEarlierTriesOfANightOutOfLaterBaselines) {
   EXPECT_EQ(group().at("baseline").size(), 1U);
 }
 
+TEST_F(Batch, ARecordingThatIsLeftOverHidesNoRegression) {
+  const std::string lines = "[[group]]\nname = \"app\"\ninputs = [\"runs/all/*.data\"]\n";
+  save("job.toml", "output = \"out\"\nhistory = \"history\"\nsymbols = [\"root\"]\n" + lines);
+  record_night("all", 500);
+  EXPECT_EQ(night("").status, 0);
+  record_night("slow", 800);
+  for (const std::string name : {"a.data", "b c.data"}) {
+    save("runs/all/" + name, read_file(path("runs/slow/" + name)));
+    std::filesystem::last_write_time(path("runs/all/" + name),
+                                     std::filesystem::file_time_type::clock::now() + std::chrono::hours(1));
+  }
+  const Outcome outcome = night("");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, HasSubstr("hash  +60.0%"));
+  EXPECT_THAT(outcome.messages, HasSubstr("already has 1 of tonight's runs, such as runs/all/$(d)'.data"));
+}
+
+TEST_F(Batch, AFirstNightThatCannotBeJudgedIsNoBaseline) {
+  RecordingBuilder empty;
+  empty.comm(1, "app");
+  save(empty, "runs/n1/empty.data");
+  record_night("n2", 500);
+  const Outcome first = night("n1");
+  EXPECT_EQ(first.status, 3);
+  EXPECT_THAT(first.messages, HasSubstr("runs/n1/empty.data has no samples"));
+  EXPECT_THAT(night("n2").out, HasSubstr("no baseline"));
+}
+
+TEST_F(Batch, ARerunWithoutTheSymbolsLeavesTheHistoryItsNames) {
+  record_night("n1", 500);
+  night("n1");
+  const std::string stored = read_file(path("history/app/n1/night.json"));
+  std::filesystem::remove(path("root/tmp/perf-1.map"));
+  std::filesystem::remove_all(path("out/.cache"));
+  EXPECT_THAT(night("n1").messages, HasSubstr("runs/n1/a.data now has fewer symbols"));
+  EXPECT_EQ(read_file(path("history/app/n1/night.json")), stored);
+  symbols();
+  record_night("n2", 800);
+  EXPECT_EQ(night("n2").status, 1);
+}
+
+TEST_F(Batch, DoesNotReadAnInputAgainForABinaryThatWasRebuiltWithoutABuildId) {
+  RecordingBuilder recording;
+  recording.map(1, 0x1000, 0x1000, "/app");
+  recording.sample(1, 1, 0x1010);
+  save(recording, "runs/n1/a.data");
+  const auto inputs_read_with = [&](const Path& binary) {
+    save("root/app", read_file(binary));
+    night("n1");
+    return json("timings.json").at("inputs_read");
+  };
+  night("n1");
+  EXPECT_EQ(inputs_read_with(source_path("examples/symfs/opt/demo/wordcount")), 1);
+  EXPECT_EQ(inputs_read_with(PERFMILL_KILLER), 0);
+}
+
+TEST_F(Batch, ARegressionKeepsItsStatusWhenNobodyReadsTheOutput) {
+  record_night("n1", 500);
+  record_night("n2", 800);
+  night("n1");
+  const auto status_of = [](const Words& command) {
+    return run_process(Words{"bash", "-c", R"(exec 3> >(:); wait $!; "$0" "$@" >&3 2>&3)", program_path()} +
+                       command)
+        .status;
+  };
+  EXPECT_EQ(status_of({"batch", path("job.toml"), "--set", "NIGHT=n2"}), 1);
+  EXPECT_EQ(group().at("verdict"), "regressed");
+  const auto runs_of = [&](const std::string& name) {
+    return Words{path("runs/" + name + "/a.data"), path("runs/" + name + "/b c.data")};
+  };
+  EXPECT_EQ(status_of(Words{"gate", "--old"} + runs_of("n1") + Words{"--new"} + runs_of("n2") + symbols()),
+            1);
+}
+
 TEST_F(Batch, SaysWhenNewRunsReplaceThoseOfAnEarlierNight) {
   record_night("n1", 500);
   record_night("n2", 500);

@@ -208,6 +208,10 @@ TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {
   EXPECT_THAT(shell(R"("$0" report -i "$1" >/dev/full; echo $? >&2)", file).errors,
               HasSubstr("No space left on device\n2\n"));
   EXPECT_EQ(shell(R"("$0" report -i "$1" | head -c 1; echo "${PIPESTATUS[0]}" >&2)", file).errors, "0\n");
+  EXPECT_EQ(
+      shell(R"(exec 3> >(:); wait $!; "$0" report -i "$1" --timings -o "$1.txt" 2>&3; echo $?)", file).output,
+      "0\n");
+  EXPECT_EQ(read_file(file + ".txt"), output_of({"report", "-i", file}));
   save("perf.data.txt", "old");
   EXPECT_THAT(shell(R"(ulimit -f 4; "$0" report -i "$1" -o "$1.txt")", file).errors,
               HasSubstr("File too large"));
