@@ -44,14 +44,6 @@ bool is_inside(const Path& path, const Path& folder) {
   return !folder.empty() && path.native().starts_with((folder / "").native());
 }
 
-// Enough for a group's flame graph and its top functions.
-Plan least_merge_plan() {
-  Plan plan = default_stored_plan();
-  plan.fields = {Field::comm, Field::unwound};
-  plan.stack_frames = {FrameDetail::symbols};
-  return plan;
-}
-
 class JobReader {
  public:
   JobReader(const Path& file, const Labels& variables)
@@ -265,6 +257,19 @@ class JobReader {
 };
 
 }  // namespace
+
+Plan least_merge_plan() {
+  Plan plan = default_stored_plan();
+  plan.fields = {Field::comm, Field::unwound};
+  plan.stack_frames = {FrameDetail::symbols};
+  return plan;
+}
+
+std::string Baseline::pin() const {
+  std::string text = pinned_night;
+  for (const JobInput& file : pinned_files) text += (text.empty() ? "" : ", ") + file.name;
+  return text;
+}
 
 bool is_plain_name(std::string_view name) {
   const auto is_plain = [](unsigned char character) {

@@ -29,6 +29,8 @@ struct Baseline {
   std::vector<JobInput> pinned_files;
 
   bool is_pinned() const { return !pinned_night.empty() || !pinned_files.empty(); }
+  // The pinned night or files, as text.
+  std::string pin() const;
 };
 
 struct JobGroup {
@@ -64,6 +66,9 @@ struct Job {
 // Checks everything that can be checked before work starts, and names the file and line of a fault.
 // `variables` come before the environment, which comes before the file's own.
 Job read_job(const Path& file, const Labels& variables);
+
+// Enough for a group's flame graph and its top functions.
+Plan least_merge_plan();
 
 // Whether a group's or night's name is safe as a file name.
 bool is_plain_name(std::string_view name);

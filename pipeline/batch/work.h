@@ -68,6 +68,7 @@ class Work {
   void convert(std::span<const size_t> items);
   // Counts the item as failed in this run, unless it has a result.
   ItemResult result(size_t item);
+  const std::string& name(size_t item) const { return list_.items[item].name; }
   Path profile_path(size_t item) { return cache_.path(list_.items[item].key, ".pmill"); }
 
   // The range's parts in the tree of merges. None if the items themselves are few enough.

@@ -33,10 +33,7 @@ Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
     profile_ = perfmill::analyze(inputs, plan, session, adjust);
   }
   view_timer_.emplace(session.timings, Stage::view);
-  for (const std::string& message : damage_messages(*profile_)) {
-    say(message);
-    note(ExitStatus::partly_damaged);
-  }
+  for (const std::string& message : damage_messages(*profile_)) report_damage(message);
   if (!common.quiet)
     for (const std::string& message : warning_messages(*profile_)) say(message);
   return *profile_;
@@ -44,6 +41,11 @@ Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
 
 void Run::say(std::string_view message) {
   messages_.write(fmt::format("{}{}\n", message.starts_with(' ') ? "" : "perfmill: ", printable(message)));
+}
+
+void Run::report_damage(std::string_view message) {
+  say(message);
+  note(ExitStatus::partly_damaged);
 }
 
 void Run::warn(std::string_view message) {

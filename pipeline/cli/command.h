@@ -41,6 +41,8 @@ class Run {
   // One line on stderr. A warning is left out with --quiet.
   void say(std::string_view message);
   void warn(std::string_view message);
+  // Also notes that part of the work was damaged or failed.
+  void report_damage(std::string_view message);
   void note(ExitStatus outcome) { status = worse_of(status, outcome); }
 
   Session& session;
