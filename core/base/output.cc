@@ -14,7 +14,7 @@ bool StreamOutput::is_terminal() const { return isatty(file_.descriptor()) != 0;
 void Commentary::write(Bytes bytes) {
   try {
     target_.write(bytes);
-  } catch (const OutputClosed&) {
+  } catch (const std::exception&) {
     return;
   }
 }

@@ -35,7 +35,7 @@ class StreamOutput final : public Output {
   File file_;
 };
 
-// For text that is not the result: the work goes on if its reader has gone.
+// For text that is not the result: the work goes on if its reader has gone or its disk is full.
 class Commentary final : public Output {
  public:
   explicit Commentary(Output& target) : target_(target) {}

@@ -5,131 +5,196 @@
 #include "core/base/text.h"
 
 namespace perfmill {
+namespace {
 
-GroupNight::GroupNight(const Job& job, const JobGroup& group, const std::string& night, Work& work,
-                       Steps& steps, Run& run)
-    : job_(job),
-      group_(group),
-      work_(work),
-      steps_(steps),
-      run_(run),
-      history_(job.history.empty() ? Path() : job.history / group.name),
-      earlier_try_(history_.night_called(night)),
-      tonight_{.name = night, .sequence = earlier_try_.sequence, .pin = group.baseline.pin()},
-      outcome_{.name = group.name, .nights = history_.before(tonight_)} {}
+using Verdict = GateOutcome::Verdict;
 
-GroupOutcome GroupNight::finish(const GroupItems& items, const std::optional<StoredFile>& merged,
-                                bool is_accepted) {
-  for (size_t item = items.inputs.begin; item < items.inputs.end; ++item) add_run(item);
-  const bool has_same_runs = tonight_.runs == earlier_try_.runs;
-  tonight_.accepted = !whole_runs_.empty() && (is_accepted || (earlier_try_.accepted && has_same_runs));
-  if (!runs_.empty() && !has_same_runs && history_.has_nights_after(tonight_))
-    run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, tonight_.name));
+// A damaged run is too short, so it would hide a regression or make a later night look like one.
+auto whole_runs(const Night& night) {
+  return night.runs | std::views::filter(std::not_fn(&Night::Run::is_damaged));
+}
 
-  judge(items.pinned);
-  tonight_.passed = outcome_.gate.verdict < GateOutcome::Verdict::regressed && !whole_runs_.empty();
-  if (merged)
-    steps_.add_top_functions(has_lost_names_ ? work_.merged(runs_, least_merge_plan()) : *merged, tonight_);
-  // With nothing readable tonight, what an earlier try stored must stay.
-  if (!runs_.empty()) history_.store(tonight_, runs_);
+std::vector<StoredFile> files_of(auto&& runs) {
+  return runs | std::views::transform(&Night::Run::file) | std::ranges::to<std::vector>();
+}
+
+}  // namespace
+
+GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& night, bool is_accepted) {
+  for (size_t item = items_.inputs.begin; item < items_.inputs.end; ++item) {
+    outcome_.inputs.emplace_back(work_.name(item), work_.result(item));
+    if (const std::optional<Night::Run> run = run_of(item)) tonight_.runs.push_back(*run);
+  }
+  try {
+    history_ = History(history_folder);
+  } catch (const Error& error) {
+    set_error(error.what());
+    announce();
+    return std::move(outcome_);
+  }
+  const Night earlier_try = history_.night_called(night);
+  tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force(), .runs = tonight_.runs};
+  outcome_.nights = history_.before(tonight_);
+  const std::vector<StoredFile> inputs = files_of(tonight_.runs);
+  keep_from_earlier_try(earlier_try);
+  keep_newest_runs();
+  const bool is_rerun =
+      std::ranges::all_of(tonight_.runs, [&](const Night::Run& run) { return earlier_try.has(run); });
+  if (!is_rerun && history_.has_nights_after(tonight_))
+    run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, night));
+  tonight_.accepted = !whole_runs(tonight_).empty() && (is_accepted || (is_rerun && earlier_try.accepted));
+
+  judge();
+  announce();
+  // What an earlier try stored must not give way to nothing but damage.
+  if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) {
+    const std::vector<StoredFile> runs = files_of(tonight_.runs);
+    const std::optional<StoredFile> all = runs == inputs ? work_.merged(items_.inputs) : std::nullopt;
+    steps_.add_top_functions(all ? *all : work_.merged(runs, least_merge_plan()), tonight_);
+    history_.store(tonight_);
+  }
   outcome_.nights.push_back(tonight_);
   return std::move(outcome_);
 }
 
 // Reports what is wrong with the item. Nothing if it could not be read.
-std::optional<StoredFile> GroupNight::run_of(size_t item) {
+std::optional<Night::Run> GroupNight::run_of(size_t item) {
   const ItemResult result = work_.result(item);
   for (const std::string& damage : result.error.empty() ? result.damage : std::vector{result.error})
     run_.report_damage(damage);
   if (!result.error.empty()) return std::nullopt;
-  return StoredFile{work_.profile_path(item), result.digest, work_.name(item)};
+  return Night::Run{{work_.profile_path(item), result.digest, work_.name(item)},
+                    result.recording,
+                    result.named_samples,
+                    !result.damage.empty()};
 }
 
-void GroupNight::add_run(size_t item) {
-  const ItemResult& result = outcome_.inputs.emplace_back(work_.name(item), work_.result(item)).second;
-  std::optional<StoredFile> run = run_of(item);
-  if (!run) return;
-  keep_better_names(*run, result);
-  runs_.push_back(*run);
-  tonight_.runs.push_back(run->digest);
-  result.damage.empty() ? whole_runs_.push_back(*run) : tonight_.damaged.push_back(run->digest);
+// The recordings or their binaries may have come to harm since, and then only the history still has them.
+void GroupNight::keep_from_earlier_try(const Night& earlier_try) {
+  std::vector<Night::Run>& runs = tonight_.runs;
+  const bool has_new_runs = std::ranges::any_of(
+      whole_runs(tonight_), [&](const Night::Run& run) { return !history_.first_with(run); });
+  for (const Night::Run& earlier : whole_runs(earlier_try)) {
+    const std::string& name = earlier.file.name;
+    const auto run = std::ranges::find(runs, name, [](const Night::Run& each) { return each.file.name; });
+    const bool is_input = std::ranges::contains(outcome_.inputs | std::views::keys, name);
+    const bool is_worse =
+        run == runs.end() || run->is_damaged
+            ? is_input && !has_new_runs
+            : run->recording == earlier.recording && run->named_samples < earlier.named_samples;
+    if (!is_worse || !is_intact(earlier.file)) continue;
+    (run == runs.end() ? runs.emplace_back() : *run) = earlier;
+    run_.warn(
+        fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile", name));
+  }
 }
 
-// The binaries may have gone since an earlier try of this night, and then only its run has their names.
-void GroupNight::keep_better_names(StoredFile& run, const ItemResult& result) {
-  const std::string recording = digest_of(
-      Bytes(fmt::format("{} {} {} {}", run.name, result.recorded, result.duration, result.samples)));
-  Night::Source& source = tonight_.sources[recording] = {run.digest, result.named_samples};
-  const auto earlier = earlier_try_.sources.find(recording);
-  if (earlier == earlier_try_.sources.end() || earlier->second.named_samples <= source.named_samples ||
-      !std::ranges::contains(earlier_try_.runs, earlier->second.run) ||
-      !exists(history_.path_of(earlier_try_, earlier->second.run)))
-    return;
-  source = earlier->second;
-  run = {history_.path_of(earlier_try_, source.run), source.run, run.name};
-  has_lost_names_ = true;
-  run_.warn(fmt::format("{} now has fewer symbols, so the gate and the history keep its earlier profile",
-                        run.name));
+// A recording that is left over from an earlier night would hide a change in the others.
+void GroupNight::keep_newest_runs() {
+  if (tonight_.runs.empty()) return;
+  const auto arrival = [&](const Night::Run& run) {
+    const Night* first = history_.first_with(run);
+    return first ? std::min(first->sequence, tonight_.sequence) : tonight_.sequence;
+  };
+  const Night::Run newest = std::ranges::max(tonight_.runs, {}, arrival);
+  const size_t older =
+      std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival(run) < arrival(newest); });
+  if (arrival(newest) < tonight_.sequence) {
+    run_.warn(fmt::format("{} has no new recording since night {}", group_.name,
+                          history_.first_with(newest)->name));
+  } else if (older > 0) {
+    run_.warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
+                          group_.name, older, tonight_.runs.size()));
+  }
 }
 
-// Adds the names of its nights, or its pin, to `sources`.
-void GroupNight::find_baseline(ItemRange pinned, std::vector<std::string>& sources) {
-  std::vector<Night> nights = history_.baseline_for(tonight_, group_.baseline, job_.night.empty());
-  // A recording that is left over makes every night look like an earlier try, which must not end the gate.
-  if (nights.empty()) nights = history_.baseline_for(tonight_, group_.baseline, false);
-  std::set<std::string> digests;
-  for (const Night& night : nights) {
+// With the files' content, so that replacing them makes a new pin.
+std::string GroupNight::pin_in_force() {
+  std::string pin = group_.baseline.pin();
+  for (size_t item = items_.pinned.begin; item < items_.pinned.end; ++item)
+    pin += ' ' + work_.result(item).recording;
+  return pin;
+}
+
+void GroupNight::find_baseline() {
+  std::vector<std::string>& sources = outcome_.gate.baseline;
+  std::set<std::string> of_earlier_nights;
+  for (const Night& night : history_.baseline_for(tonight_, group_.baseline)) {
     sources.push_back(night.name);
-    for (const StoredFile& run : history_.runs_of(night))
-      if (digests.insert(run.digest).second) baseline_.push_back(run);
+    for (const Night::Run& run : night.runs)
+      if (run.can_be_baseline() && !of_earlier_nights.contains(run.recording))
+        baseline_.push_back(
+            {run.file.path, run.file.digest, fmt::format("{} of night {}", run.file.name, night.name)});
+    of_earlier_nights.insert_range(night.runs | std::views::transform(&Night::Run::recording));
   }
-  if (!nights.empty() || group_.baseline.pinned_files.empty()) return;
-  sources = {tonight_.pin};
-  for (size_t item = pinned.begin; item < pinned.end; ++item)
-    if (const std::optional<StoredFile> run = run_of(item); run && work_.result(item).damage.empty())
-      baseline_.push_back(*run);
-  if (baseline_.empty()) fail("no pinned file can be read");
+  if (sources.empty() && !group_.baseline.pinned_files.empty()) {
+    sources = {group_.baseline.pin()};
+    for (size_t item = items_.pinned.begin; item < items_.pinned.end; ++item)
+      if (const std::optional<Night::Run> run = run_of(item); run && !run->is_damaged)
+        baseline_.push_back(run->file);
+  }
+  if (!sources.empty() && baseline_.empty())
+    fail("its pinned baseline, {}, has no whole run", sources.front());
 }
 
-// On both sides, a run would hide a change in the others.
-std::vector<StoredFile> GroupNight::runs_to_judge() {
-  const auto old = baseline_ | std::views::transform(&StoredFile::digest) | std::ranges::to<std::set>();
-  const auto is_new = [&](const StoredFile& run) { return !old.contains(run.digest); };
-  auto fresh = whole_runs_ | std::views::filter(is_new) | std::ranges::to<std::vector>();
-  if (fresh.empty() || fresh.size() == whole_runs_.size()) return whole_runs_;
-  run_.warn(
-      fmt::format("the baseline already has {} of tonight's runs, such as {}; only the others are judged",
-                  whole_runs_.size() - fresh.size(), std::ranges::find_if_not(whole_runs_, is_new)->name));
-  return fresh;
-}
-
-void GroupNight::judge(ItemRange pinned) {
-  using enum GateOutcome::Verdict;
+void GroupNight::judge() {
   GateOutcome& gate = outcome_.gate;
-  std::vector<std::string> sources;
+  const bool has_only_counts =
+      std::ranges::all_of(outcome_.inputs | std::views::values,
+                          [](const ItemResult& input) { return input.has_counts && input.samples == 0; });
   try {
-    find_baseline(pinned, sources);
-    const bool has_only_counts = std::ranges::all_of(outcome_.inputs, [](const auto& input) {
-      return input.second.has_counts && input.second.samples == 0;
-    });
-    if (group_.gate && !has_only_counts)
-      gate = steps_.gate(baseline_, runs_to_judge(), *group_.gate, group_.name);
-  } catch (const Error& failure) {
-    gate = {.verdict = error,
-            .text = fmt::format("{}\n", failure.what()),
-            .cases = {{group_.name + ".gate", "gate", JunitCase::Outcome::error, failure.what()}}};
+    find_baseline();
+    if (group_.gate && !has_only_counts) {
+      GateOutcome judged = steps_.gate(baseline_, files_of(whole_runs(tonight_)), *group_.gate, group_.name);
+      judged.baseline = gate.baseline;
+      gate = std::move(judged);
+    }
+  } catch (const Error& error) {
+    set_error(error.what());
+    explain_error();
   }
-  gate.baseline = std::move(sources);
-  if (tonight_.accepted && gate.verdict >= regressed) {
-    gate.verdict = accepted;
+  if (tonight_.accepted && gate.verdict >= Verdict::regressed) {
+    gate.verdict = Verdict::accepted;
     for (JunitCase& each : gate.cases) each.outcome = JunitCase::Outcome::passed;
   }
-  if (gate.verdict == regressed) run_.note(ExitStatus::gate_failed);
-  if (gate.verdict == error)
-    run_.report_damage(fmt::format("{} cannot be judged: {}", group_.name, trim(gate.text)));
-  Commentary(run_.out).write(
-      fmt::format("{}: {}\n{}", group_.name, verdict_name(gate.verdict),
-                  gate.verdict == regressed || gate.verdict == no_baseline ? gate.text : ""));
+  gate.is_doubtful &= !tonight_.accepted;
+  tonight_.passed = gate.verdict < Verdict::regressed && !gate.is_doubtful && !whole_runs(tonight_).empty();
+}
+
+// The fault is the baseline's if the runs could start a new one. Otherwise they must not be accepted.
+void GroupNight::explain_error() {
+  try {
+    if (group_.gate) steps_.gate({}, files_of(whole_runs(tonight_)), *group_.gate, group_.name);
+    if (history_.exists() && !tonight_.accepted)
+      outcome_.gate.text += fmt::format("--accept {} starts the baseline again from tonight\n", group_.name);
+  } catch (const Error&) {
+    tonight_.accepted = false;
+    for (const ItemResult& input : outcome_.inputs | std::views::values | std::views::take(1))
+      for (const std::string& warning : input.warnings) outcome_.gate.text += printable(warning) + '\n';
+  }
+}
+
+void GroupNight::set_error(std::string_view reason) {
+  outcome_.gate = {
+      .verdict = Verdict::error,
+      .baseline = outcome_.gate.baseline,
+      .text = fmt::format("{}\n", printable(reason)),
+      .cases = {{group_.name + ".gate", "gate", JunitCase::Outcome::error, std::string(reason)}}};
+}
+
+void GroupNight::announce() {
+  const GateOutcome& gate = outcome_.gate;
+  if (gate.verdict == Verdict::regressed) run_.note(ExitStatus::gate_failed);
+  if (gate.verdict == Verdict::error) {
+    std::string_view lines = gate.text;
+    run_.report_damage(fmt::format("{} cannot be judged: {}", group_.name, take_until(lines, '\n')));
+    while (!lines.empty()) run_.say(fmt::format("  {}", take_until(lines, '\n')));
+  }
+  const bool shows_text =
+      gate.verdict == Verdict::regressed || gate.verdict == Verdict::no_baseline || gate.is_doubtful;
+  Commentary(run_.out).write(fmt::format("{}: {}{}\n{}", group_.name, verdict_name(gate.verdict),
+                                         gate.is_doubtful ? ", but in doubt, so it joins no baseline" : "",
+                                         shows_text ? gate.text : ""));
 }
 
 }  // namespace perfmill

@@ -14,35 +14,33 @@ struct GroupItems {
 
 class GroupNight {
  public:
-  GroupNight(const Job& job, const JobGroup& group, const std::string& night, Work& work, Steps& steps,
-             Run& run);
+  GroupNight(const JobGroup& group, const GroupItems& items, Work& work, Steps& steps, Run& run)
+      : group_(group), items_(items), work_(work), steps_(steps), run_(run), outcome_{.name = group.name} {}
 
-  // Judges the inputs, and stores them in the history. `merged` is all of them, if any could be read.
-  GroupOutcome finish(const GroupItems& items, const std::optional<StoredFile>& merged, bool is_accepted);
+  // Judges the inputs, and stores them in `history_folder` unless that is empty.
+  GroupOutcome finish(const Path& history_folder, const std::string& night, bool is_accepted);
   const std::vector<StoredFile>& baseline() const { return baseline_; }
 
  private:
-  std::optional<StoredFile> run_of(size_t item);
-  void add_run(size_t item);
-  void keep_better_names(StoredFile& run, const ItemResult& result);
-  void find_baseline(ItemRange pinned, std::vector<std::string>& sources);
-  std::vector<StoredFile> runs_to_judge();
-  void judge(ItemRange pinned);
+  std::optional<Night::Run> run_of(size_t item);
+  void keep_from_earlier_try(const Night& earlier_try);
+  void keep_newest_runs();
+  std::string pin_in_force();
+  void find_baseline();
+  void judge();
+  void explain_error();
+  void set_error(std::string_view reason);
+  void announce();
 
-  const Job& job_;
   const JobGroup& group_;
+  const GroupItems items_;
   Work& work_;
   Steps& steps_;
   Run& run_;
-  const History history_;
-  const Night earlier_try_;
+  History history_{{}};
   Night tonight_;
   GroupOutcome outcome_;
-  std::vector<StoredFile> runs_;
-  // A damaged run is too short, so it would hide a regression or make a later night look like one.
-  std::vector<StoredFile> whole_runs_;
   std::vector<StoredFile> baseline_;
-  bool has_lost_names_ = false;
 };
 
 }  // namespace perfmill

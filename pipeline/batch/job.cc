@@ -135,6 +135,8 @@ class JobReader {
     table.each_text("options", [&](const std::string& option) {
       if (!option.starts_with('-'))
         fail("write an sbatch option with its value, as in --qos=low, not '{}'", option);
+      if (option.starts_with("--cluster=") || option.starts_with("--clusters") || option.starts_with("-M"))
+        fail("perfmill can only wait for jobs of the cluster that it runs on, so '{}' is refused", option);
       slurm.sbatch_options.push_back(option);
     });
     slurm.files_per_task = table.count("files_per_task", slurm.files_per_task, 1);

@@ -9,15 +9,19 @@
 namespace perfmill {
 namespace {
 
-// When its newest input was written, so a rerun after midnight is still the same night.
+// When its newest input was written, so a rerun after midnight is still the same night. Dates may be
+// fixed or wrong, so it ends with a digest of which inputs there are.
 std::string default_night_name(const Job& job) {
   int64_t newest = 0;
+  std::string states;
   for (const JobGroup& group : job.groups)
     for (const JobInput& input : group.inputs)
-      if (struct stat status{}; stat(input.path.c_str(), &status) == 0)
+      if (struct stat status{}; stat(input.path.c_str(), &status) == 0) {
         newest = std::max(newest, modification_time(status));
-  return fmt::format("{:%Y-%m-%dT%H%M%S}.{:03}Z", fmt::gmtime(newest / 1'000'000'000),
-                     newest / 1'000'000 % 1000);
+        append_format(states, "{} {} {}\n", input.name, status.st_size, modification_time(status));
+      }
+  return fmt::format("{:%Y-%m-%dT%H%M%S}Z-{:.8}", fmt::gmtime(newest / 1'000'000'000),
+                     digest_of(Bytes(states)));
 }
 
 class NightRun {
@@ -118,9 +122,9 @@ class NightRun {
 
   GroupOutcome finish_group(size_t index, const std::optional<StoredFile>& merged) {
     const JobGroup& group = job_.groups[index];
-    GroupNight night(job_, group, outcome_.night, work_, steps_, run_);
+    GroupNight night(group, {groups_[index], pinned_[index]}, work_, steps_, run_);
     GroupOutcome outcome =
-        night.finish({groups_[index], pinned_[index]}, merged,
+        night.finish(job_.history.empty() ? Path() : job_.history / group.name, outcome_.night,
                      options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name));
     create_directories(job_.output / folder_of(group));
     steps_.write(folder_of(group) / "gate.txt", outcome.gate.text);

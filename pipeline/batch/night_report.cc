@@ -78,6 +78,7 @@ std::string sparkline(std::span<const Night> nights, const std::string& function
 std::string trend_html(std::span<const Night> nights) {
   constexpr size_t most_nights = 60;
   constexpr size_t most_functions = 10;
+  if (nights.empty()) return "";
   const Night& tonight = nights.back();
   std::vector<std::pair<std::string, uint64_t>> heaviest(tonight.functions.begin(), tonight.functions.end());
   if (heaviest.empty()) return "";

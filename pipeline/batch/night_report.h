@@ -19,6 +19,7 @@ struct GateOutcome {
   std::string text;
   Json details;
   std::vector<JunitCase> cases;
+  bool is_doubtful = false;
 };
 
 std::string_view verdict_name(GateOutcome::Verdict verdict);
@@ -28,7 +29,7 @@ struct GroupOutcome {
   std::vector<std::pair<std::string, ItemResult>> inputs;
   GateOutcome gate;
   std::vector<ViewOutcome> views;
-  std::vector<Night> nights;  // ending with tonight
+  std::vector<Night> nights;  // ending with tonight, unless the history is unreadable
 };
 
 struct NightOutcome {

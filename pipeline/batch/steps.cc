@@ -49,20 +49,24 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
   using enum GateOutcome::Verdict;
   if (runs.empty()) fail("none of its inputs is whole");
   // Runs that cannot even be judged against themselves must not become the first baseline.
-  std::vector<StoredFile> files(std::from_range, baseline.empty() ? runs : baseline);
+  const bool has_baseline = !baseline.empty() && baseline.size() + runs.size() >= options.least_runs();
+  std::vector<StoredFile> files(std::from_range, has_baseline ? baseline : runs);
   const size_t old_runs = files.size();
-  files.append_range(runs);
+  do {
+    files.append_range(runs);
+  } while (files.size() < options.least_runs());
   Json dependencies{options, old_runs};
   for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
   const Json judged = cache_.remember(dependencies, [&] { return judge(files, old_runs, options); });
-  if (baseline.empty())
+  if (!has_baseline)
     return {.verdict = no_baseline,
             .text = "There is no baseline yet, so this night passes.\n",
             .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
   GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
-                      .cases = judged.at("cases")};
+                      .cases = judged.at("cases"),
+                      .is_doubtful = judged.at("doubtful")};
   for (JunitCase& each : outcome.cases) each.group = group + ".gate";
   return outcome;
 }
@@ -82,7 +86,8 @@ Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const Gate
   const GateResult result = judge_runs(Selection(profile, {}), names, old_runs, options);
   return {{"text", gate_report(result, GateFormat::text)},
           {"details", Json::parse(gate_report(result, GateFormat::json))},
-          {"cases", gate_cases(result, "")}};
+          {"cases", gate_cases(result, "")},
+          {"doubtful", result.is_doubtful()}};
 }
 
 void Steps::add_top_functions(const StoredFile& profile, Night& night) {

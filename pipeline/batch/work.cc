@@ -8,8 +8,8 @@
 
 namespace perfmill {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemResult, error, digest, damage, warnings, samples, named_samples,
-                                   lost_samples, lost_records, recorded, duration, has_counts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ItemResult, error, digest, recording, damage, warnings, samples,
+                                   named_samples, lost_samples, lost_records, recorded, duration, has_counts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FieldSet, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FrameDetail, bits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, unit, fields, own_frame, field_frames, stack_frames, inlines,
@@ -44,6 +44,21 @@ bool is_intact_profile(const Path& path) {
   } catch (const Error&) {
     return false;
   }
+}
+
+// Of its size and of blocks from all over it, since all of a large one would have to be read again.
+std::string fingerprint_of(const Input& input) {
+  constexpr size_t block_size = 64 << 10;
+  constexpr size_t blocks = 128;
+  const std::optional<File> file =
+      File::open_if_regular(is_directory(input.path()) ? input.path() / "data" : input.path());
+  if (!file) return "";
+  const MappedFile mapped(*file);
+  const Bytes bytes = mapped.bytes();
+  std::string parts = fmt::to_string(input.size());
+  for (size_t offset = 0; offset < bytes.size(); offset += std::max(block_size, bytes.size() / blocks))
+    parts += digest_of(bytes.substr(offset, block_size));
+  return digest_of(Bytes(parts));
 }
 
 // Returns the file's digest.
@@ -84,7 +99,7 @@ std::optional<ItemResult> Work::finished(size_t item, bool checks_symbols) {
   const Json entry = cache_.load(list_.items[item].key);
   if (entry.is_null() || (checks_symbols && has_new_symbols(entry.at("symbol_files")))) return std::nullopt;
   const auto result = entry.at("result").get<ItemResult>();
-  if (result.error.empty() && digest_of_file(profile_path(item)) != result.digest) return std::nullopt;
+  if (result.error.empty() && !is_intact({profile_path(item), result.digest})) return std::nullopt;
   return results_[item] = result;
 }
 
@@ -107,7 +122,9 @@ void Work::forget(std::span<const size_t> items) {
 
 ItemResult Work::result(size_t item) {
   return finished(item, false)
-      .value_or(ItemResult{.error = list_.items[item].name + " has no result: its task was lost or killed"});
+      .value_or(ItemResult{.error = list_.items[item].name +
+                                    " has no result: its task was lost or killed; see the logs in " +
+                                    (list_.cache / "slurm").native()});
 }
 
 // A file that has gone, or is now another build, cannot improve on what was stored.
@@ -160,6 +177,8 @@ Json Work::convert_one(const WorkItem& item) {
     result.warnings = warning_messages(profile);
     symbol_files = symbol_files_of(profile);
     result.digest = store_profile(std::move(profile), cache_.path(item.key, ".pmill"));
+    result.recording = fingerprint_of(input);
+    if (result.recording.empty()) result.recording = result.digest;
   } catch (const Error& error) {
     result = {.error = error.what()};
   } catch (const std::filesystem::filesystem_error& error) {

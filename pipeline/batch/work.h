@@ -31,8 +31,9 @@ struct WorkList {
 
 // What became of an input.
 struct ItemResult {
-  std::string error;   // if it could not be read at all
-  std::string digest;  // of its stored profile
+  std::string error;      // if it could not be read at all
+  std::string digest;     // of its stored profile
+  std::string recording;  // tells it from others by its content, whatever its name, date or labels
   std::vector<std::string> damage;
   std::vector<std::string> warnings;
   uint64_t samples = 0;
@@ -53,7 +54,11 @@ struct StoredFile {
   Path path;
   std::string digest;
   std::string name;  // for messages about a run
+
+  bool operator==(const StoredFile&) const = default;
 };
+
+inline bool is_intact(const StoredFile& file) { return digest_of_file(file.path) == file.digest; }
 
 class Work {
  public:

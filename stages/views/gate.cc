@@ -83,6 +83,7 @@ class Gate {
   GateResult judge() {
     if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, event_, run_names_);
     find_sides();
+    drop_functions_that_come_and_go();
     owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) { return owner_of(stacks_[index]); });
     sum_runs();
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
@@ -123,6 +124,21 @@ class Gate {
             (sides.load(std::memory_order_relaxed) & side) == 0)
           sides |= side;
     });
+  }
+
+  // A baseline of several nights may span a rename, so that some of its runs lack what is heavy in others.
+  void drop_functions_that_come_and_go() {
+    absl::flat_hash_map<StringId, std::vector<uint64_t>> own_samples;
+    for (size_t index = 0; index < stacks_.size(); ++index) {
+      if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
+      const Row& row = stacks_[index];
+      own_samples.try_emplace(stacks_.name(row.own_frame()), run_names_.size()).first->second[run_of(row)] +=
+          row.samples;
+    }
+    for (const auto& [function, by_run] : own_samples) {
+      const auto [least, most] = std::ranges::minmax(std::span(by_run).first(old_runs_));
+      if (least == 0 && most >= options_.min_samples) sides_[raw(function)] = 0;
+    }
   }
 
   // A function that one side lacks was renamed, inlined or added: its caller answers for it.
@@ -267,9 +283,16 @@ void GateOptions::add_needs(Plan& plan) const {
   for (const std::string& pattern : ignore) const Regex checked_early(pattern);
 }
 
+bool GateResult::is_doubtful() const {
+  const double factor = 1 + std::max(options.fail_above, 50.0) / 100;
+  return passed() && std::ranges::any_of(functions, [&](const FunctionVerdict& function) {
+           return function.new_mean > factor * function.old_mean;
+         });
+}
+
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
                       const GateOptions& options) {
-  if (options.metric == GateOptions::Metric::share && run_names.size() < 3)
+  if (run_names.size() < options.least_runs())
     fail("--metric share needs at least three runs in all, or nothing could fail");
   return Gate(rows, run_names, old_runs, options).judge();
 }

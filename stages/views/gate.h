@@ -1,4 +1,4 @@
-// Did it get slower? docs/gate.md gives the rule and its reasons.
+// Did it get slower? docs/compare.md gives the rule and its reasons.
 #pragma once
 
 #include "stages/views/junit.h"
@@ -18,6 +18,8 @@ struct GateOptions {
   bool includes_kernel = false;
 
   void add_needs(Plan& plan) const;
+  // Of both sides. With fewer, nothing could fail.
+  size_t least_runs() const { return metric == Metric::share ? 3 : 2; }
 };
 
 // Changes are in percent of the old mean; a function that was not there before has none.
@@ -49,6 +51,8 @@ struct GateResult {
     return !is_slower_overall &&
            !std::ranges::contains(functions, FunctionVerdict::Outcome::regressed, &FunctionVerdict::outcome);
   }
+  // It passed, but only noise excuses a function that grew by half, as when a change lands between two runs.
+  bool is_doubtful() const;
 };
 
 // Each run is the events of one `side`, and the old runs come first. Runs that are empty,

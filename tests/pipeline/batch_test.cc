@@ -112,39 +112,121 @@ TEST_F(Batch, ForgetsAnAcceptanceOnceThePinHasChanged) {
   EXPECT_EQ(night("n4").status, 1);
 }
 
-TEST_F(Batch, LeavesEarlierTriesOfANightOutOfLaterBaselines) {
-  save("job.toml", std::string(job).insert(job.find("night = "), "# "));
-  record_night("n1", 500);
-  record_night("n2", 500);
-  int hours = 0;
-  const auto arrive = [&](const char* file) {
-    std::filesystem::last_write_time(
-        path(file), std::filesystem::file_time_type::clock::now() + std::chrono::hours(++hours));
-  };
-  night("n1");
-  std::filesystem::copy_file(path("runs/n1/a.data"), path("runs/n1/late.data"));
-  arrive("runs/n1/late.data");
-  night("n1");
-  arrive("runs/n2/a.data");
-  EXPECT_EQ(night("n2").status, 0);
-  EXPECT_EQ(group().at("baseline").size(), 1U);
+// Every night of these has its default name, and finds its recordings in one folder.
+class OneFolder : public Batch {
+ protected:
+  OneFolder() {
+    save("job.toml", R"(output = "out"
+history = "history"
+symbols = ["root"]
+labels = { build = "${NIGHT}" }
+[[group]]
+name = "app"
+inputs = ["runs/all/*.data"]
+)");
+  }
+
+  // All with one date, as some stores of artefacts give them.
+  void add(const std::string& name, uint64_t hash_samples, const Words& runs = {"a", "b c", "$(d)'"}) {
+    record_night(name, hash_samples);
+    for (const std::string& run : runs)
+      last_write_time(Path(save(fmt::format("runs/all/{} {}.data", name, run),
+                                read_file(path(fmt::format("runs/{}/{}.data", name, run))))),
+                      std::filesystem::file_time_type{});
+  }
+};
+
+TEST_F(OneFolder, JudgesEachRecordingInTheNightThatFirstHadIt) {
+  add("first", 500);
+  EXPECT_THAT(night("1").out, HasSubstr("no baseline"));
+  std::filesystem::rename(path("runs/all/first a.data"), path("runs/all/renamed.data"));
+  add("slow", 800);
+  const Outcome slow = night("2");
+  EXPECT_THAT(slow.out, HasSubstr("hash  +60.0%"));
+  EXPECT_THAT(slow.messages, HasSubstr("earlier nights had 3 of these recordings"));
+  add("mended", 500);
+  EXPECT_EQ(night("3").status, 0);
+  add("slow again", 800);
+  EXPECT_EQ(night("4").status, 1);
+  EXPECT_EQ(group().at("gate").at("old_runs"), 6);
+
+  std::filesystem::remove(path("runs/all/renamed.data"));
+  const Outcome stale = night("5");
+  EXPECT_EQ(stale.status, 1);
+  EXPECT_THAT(stale.messages, HasSubstr("app has no new recording since night"));
 }
 
-TEST_F(Batch, ARecordingThatIsLeftOverHidesNoRegression) {
-  const std::string lines = "[[group]]\nname = \"app\"\ninputs = [\"runs/all/*.data\"]\n";
-  save("job.toml", "output = \"out\"\nhistory = \"history\"\nsymbols = [\"root\"]\n" + lines);
-  record_night("all", 500);
-  EXPECT_EQ(night("").status, 0);
-  record_night("slow", 800);
-  for (const std::string name : {"a.data", "b c.data"}) {
-    save("runs/all/" + name, read_file(path("runs/slow/" + name)));
-    std::filesystem::last_write_time(path("runs/all/" + name),
-                                     std::filesystem::file_time_type::clock::now() + std::chrono::hours(1));
+TEST_F(OneFolder, KeepsAnAcceptanceThroughNewLabelsAndLeftOverRecordings) {
+  add("first", 500);
+  night("1");
+  add("slow", 800);
+  EXPECT_EQ(night("2", {"--accept", "app"}).status, 0);
+  EXPECT_THAT(night("relabelled").out, HasSubstr("app: accepted"));
+  add("as slow", 800, {"a"});
+  EXPECT_THAT(night("3").out, HasSubstr("app: passed"));
+}
+
+TEST_F(OneFolder, ANightInWhichAChangeLandsJoinsNoBaseline) {
+  add("first", 500);
+  night("1");
+  add("before", 500, {"a", "b c"});
+  add("after", 2000, {"a"});
+  const Outcome mixed = night("2");
+  EXPECT_EQ(mixed.status, 0);
+  EXPECT_THAT(mixed.out, HasSubstr("app: passed, but in doubt"));
+  add("slow", 2000);
+  EXPECT_EQ(night("3").status, 1);
+}
+
+TEST_F(OneFolder, BuildsUpABaselineOfSharesFromOneRunANight) {
+  save("job.toml", "gate = { metric = \"share\" }\n" + read_file(path("job.toml")));
+  for (const auto& [name, samples, verdict] :
+       {std::tuple("1", 500U, "no baseline"), {"2", 500U, "no baseline"}, {"3", 900U, "regressed"}}) {
+    add(name, samples, {"a"});
+    EXPECT_THAT(night(name).out, HasSubstr(verdict));
   }
-  const Outcome outcome = night("");
-  EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.out, HasSubstr("hash  +60.0%"));
-  EXPECT_THAT(outcome.messages, HasSubstr("already has 1 of tonight's runs, such as runs/all/$(d)'.data"));
+}
+
+TEST_F(Batch, ARerunOnHarmedRecordingsKeepsAndRepairsTheHistory) {
+  record_night("n1", 500);
+  night("n1");
+  const auto history = [&] {
+    std::map<std::string, std::string> files;
+    for (const auto& entry : std::filesystem::directory_iterator(path("history/app/n1")))
+      files[entry.path()] = read_file(entry);
+    return files;
+  };
+  const auto stored = history();
+  for (const auto& [file, bytes] : stored)
+    if (file.ends_with(".pmill")) std::filesystem::resize_file(file, 100);
+  night("n1");
+  EXPECT_TRUE(history() == stored);
+  std::filesystem::resize_file(path("runs/n1/a.data"), 30'000);
+  std::filesystem::resize_file(path("runs/n1/b c.data"), 10);
+  EXPECT_EQ(night("n1").status, 3);
+  EXPECT_TRUE(history() == stored);
+}
+
+TEST_F(Batch, NamesWhatIsWrongWithAHistoryOrPinAndStillWritesItsSummaries) {
+  record_night("n1", 500);
+  record_night("n2", 500);
+  for (const auto& entry : std::filesystem::directory_iterator(path("runs/n1"))) resize_file(entry, 30'000);
+  night("n1");
+  save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(night = "n1")"));
+  EXPECT_THAT(night("n2").messages, HasSubstr("its pinned baseline, n1, has no whole run"));
+  save("history/app/n1/night.json", "");
+  EXPECT_THAT(night("n2").messages, HasSubstr("n1/night.json is damaged"));
+  EXPECT_EQ(json("manifest.json").at("exit_status"), 3);
+}
+
+TEST_F(Batch, NewFilesUnderAPinsNamesOutrankAnAcceptance) {
+  save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(files = "runs/pin/*.data")"));
+  for (const auto& [name, samples] : Sums{{"pin", 500}, {"n1", 800}, {"n2", 800}})
+    record_night(name, samples);
+  night("n1", {"--accept", "app"});
+  EXPECT_EQ(night("n2").status, 0);
+  record_night("pin", 510);
+  EXPECT_EQ(night("n2").status, 1);
 }
 
 TEST_F(Batch, AFirstNightThatCannotBeJudgedIsNoBaseline) {
@@ -152,7 +234,7 @@ TEST_F(Batch, AFirstNightThatCannotBeJudgedIsNoBaseline) {
   empty.comm(1, "app");
   save(empty, "runs/n1/empty.data");
   record_night("n2", 500);
-  const Outcome first = night("n1");
+  const Outcome first = night("n1", {"--accept-all"});
   EXPECT_EQ(first.status, 3);
   EXPECT_THAT(first.messages, HasSubstr("runs/n1/empty.data has no samples"));
   EXPECT_THAT(night("n2").out, HasSubstr("no baseline"));
@@ -164,7 +246,7 @@ TEST_F(Batch, ARerunWithoutTheSymbolsLeavesTheHistoryItsNames) {
   const std::string stored = read_file(path("history/app/n1/night.json"));
   std::filesystem::remove(path("root/tmp/perf-1.map"));
   std::filesystem::remove_all(path("out/.cache"));
-  EXPECT_THAT(night("n1").messages, HasSubstr("runs/n1/a.data now has fewer symbols"));
+  EXPECT_THAT(night("n1").messages, HasSubstr("runs/n1/a.data gives less than it did"));
   EXPECT_EQ(read_file(path("history/app/n1/night.json")), stored);
   symbols();
   record_night("n2", 800);
@@ -191,8 +273,9 @@ TEST_F(Batch, ARegressionKeepsItsStatusWhenNobodyReadsTheOutput) {
   record_night("n2", 800);
   night("n1");
   const auto status_of = [](const Words& command) {
-    return run_process(Words{"bash", "-c", R"(exec 3> >(:); wait $!; "$0" "$@" >&3 2>&3)", program_path()} +
-                       command)
+    return run_process(
+               Words{"bash", "-c", R"(exec 3> >(:); wait $!; "$0" "$@" >&3 2>/dev/full)", program_path()} +
+               command)
         .status;
   };
   EXPECT_EQ(status_of({"batch", path("job.toml"), "--set", "NIGHT=n2"}), 1);
@@ -296,6 +379,7 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("\"-s\"", "\"-t\"", "9: --field-separator does not apply");
   expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");
   expect_fault("[baseline]", "[baseline", "5: ");
+  expect_fault("[baseline]", "slurm.options = [\"--clusters=far\"]\n[baseline]", "5: perfmill can only wait");
   EXPECT_FALSE(exists(Path(path("out"))));
 }
 

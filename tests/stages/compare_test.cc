@@ -120,6 +120,16 @@ TEST_F(Comparing, GatePassesARenameKernelNoiseAndANoisyFunction) {
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("Too noisy.*\n  copy  \\+33.3% .*or more would show"));
 }
 
+TEST_F(Comparing, GatePassesARenameThatOnlyTheLastOfItsOldRunsHas) {
+  Sums renamed = usual;
+  renamed["quick_sort main"] = renamed.extract("sort main").mapped();
+  std::vector<Sums> old_runs(12, usual);
+  old_runs.push_back(renamed);
+  EXPECT_EQ(gate(old_runs, thrice(renamed)).status, 0);
+  renamed["quick_sort main"] *= 2;
+  EXPECT_THAT(gate(old_runs, thrice(renamed)).out, HasSubstr("Regressed:\n  main  +"));
+}
+
 TEST_F(Comparing, GateCatchesAUniformSlowdownUnlessItJudgesShares) {
   Sums slower = usual;
   for (auto& [stack, samples] : slower) samples += samples / 8;
