@@ -69,13 +69,24 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
   for (const std::string& update : summary.event_updates)
     metadata.update_event(Cursor(update, metadata.order));
   profile.events = describe_events(metadata, summary.tally);
+  for (const EventInfo& event : profile.events)
+    if (profile.plan.time_filter.is_set() && event.sample_records > 0 &&
+        !event.attr.samples(PERF_SAMPLE_TIME))
+      fail("--time needs the time of each sample, which {} did not record", event.name);
 
   InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
   std::ranges::move(summary.damage, std::back_inserter(input.damage));
   // perf writes a file for each buffer.
   if (recording.parts > 0 && recording.parts < summary.ring_buffers)
     input.damage.push_back(describe_missing_parts(recording.parts, summary.ring_buffers));
+  // perf inject moves their records into the main file.
+  if (metadata.has(Feature::directory) && recording.parts == 0 &&
+      !summary.tally.records.contains(RecordType::sample))
+    input.damage.emplace_back("its data.N files are missing");
   input.warnings = std::move(summary.warnings);
+  if (recording.parts > 1 && !EventIndex(metadata).is_timed())
+    input.warnings.emplace_back(
+        "without timestamps its files cannot be put in order, so samples may lack their maps");
   input.duration = profile.plan.time_filter.duration_of({metadata.first_sample, metadata.last_sample});
   input.lost_records = summary.tally.lost_records;
   input.record_counts = metadata.preamble_records;

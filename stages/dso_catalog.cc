@@ -71,7 +71,8 @@ bool DsoCatalog::has_changed(const std::string& path, const MappedFileKey& recor
       modification_time(now) > context_.metadata.modified)
     return true;
   // A rebuilt file often gets its old inode back, and a copied or piped recording has lost its date.
-  const std::optional<File> file = recorded.generation != 0 ? File::open_if_regular(path) : std::nullopt;
+  // perf inject makes up a generation of 1.
+  const std::optional<File> file = recorded.generation > 1 ? File::open_if_regular(path) : std::nullopt;
   return file && file->generation().value_or(recorded.generation) != recorded.generation;
 }
 

@@ -67,6 +67,12 @@ class FrameResolver {
     return code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
   }
 
+  // With its symbol and the offset in that, whatever the plan keeps.
+  Frame describe(const AddressScope& scope, Address address) {
+    const FrameDetail detail{FrameDetail::symbols | FrameDetail::offsets};
+    return places_.describe(places_.place_of(scope, address, detail), detail);
+  }
+
   bool is_mapped(const AddressScope& scope, Address address) {
     return places_.place_of(scope, address, {}).dso != nullptr;
   }

@@ -59,7 +59,6 @@ void add_directory_streams(Recording& recording, const Path& directory) {
     if (const auto number = parse_number<uint16_t>(name.substr(5))) parts[*number] = entry.path();
   }
   std::vector<std::string>& damage = recording.metadata.damage;
-  if (parts.empty()) damage.emplace_back("its data.N files are missing");
   for (const auto& [number, path] : parts) {
     if (number > recording.parts) damage.push_back(describe_missing_parts(recording.parts, number));
     recording.parts = number + 1U;

@@ -61,8 +61,16 @@ uint64_t SampleFields::value_of(Field field, const Source& source) {
   const Attr& attr = context_.events.layout(source.event).attr();
   if (attr.type != PERF_TYPE_TRACEPOINT) return StringId::none;
   if (!tracepoints_) tracepoints_ = std::make_unique<Tracepoints>(context_.metadata);
-  return traces_.get(1, tracepoints_->hash_of_text(attr.config, source.sample.raw), [&] {
-    return context_.dictionary.strings.intern(tracepoints_->print(attr.config, source.sample.raw));
+  StringTable& strings = context_.dictionary.strings;
+  const AddressScope kernel = source.scopes().of(CpuMode::kernel);
+  const auto find_function = [&](Address address) -> std::optional<Tracepoints::Function> {
+    const Frame frame = frames_.describe(kernel, address);
+    if (!frame.is_resolved()) return std::nullopt;
+    return Tracepoints::Function{std::string(strings[frame.symbol]),
+                                 Address{raw(address) - frame.symbol_offset}};
+  };
+  return traces_.get(kernel.tag(), tracepoints_->hash_of_text(attr.config, source.sample.raw), [&] {
+    return strings.intern(tracepoints_->print(attr.config, source.sample.raw, find_function));
   });
 }
 

@@ -110,7 +110,8 @@ void Tracker::apply(const side_band::Mapping& mapping, const Moment& moment) {
     auto* guest = machines_.guest(mapping.pid);
     if (const auto map = guest ? catalog_.kernel_map(mapping, guest->first) : std::nullopt)
       guest->second.add_kernel_map(*map, moment);
-  } else if (mapping.mode != CpuMode::guest_user) {
+  } else if (mapping.mode != CpuMode::guest_user || !context_.dsos.options().wants_guests()) {
+    // perf inject 6.12 marks some of the host's maps as a guest's.
     machines_.host.add_map(mapping.pid, mapping.tid, catalog_.user_map(mapping), moment);
   }
 }

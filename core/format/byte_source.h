@@ -13,6 +13,7 @@ class ByteSource {
  public:
   ByteSource(std::shared_ptr<const MappedFile> file, Bytes part);
   explicit ByteSource(File pipe);
+  explicit ByteSource(Bytes bytes) : window_(bytes) {}
 
   // At least `size` bytes, unless the input ends first. Valid until the next peek().
   Bytes peek(size_t size) {

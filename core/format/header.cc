@@ -55,16 +55,21 @@ std::bitset<256> read_feature_mask(const Cursor& in) {
   return narrow[raw(Feature::hostname)] ? narrow : read_as(uint64_t{});
 }
 
-void read_feature_table(Bytes file, Metadata& metadata) {
+// Leaves out the features that records have given.
+void read_feature_table(Bytes file, const std::bitset<256>& listed, Metadata& metadata) {
+  const bool is_from_pipe = metadata.features.any();
   Cursor table(file.substr(metadata.data_offset + metadata.data_size), metadata.order);
   size_t missing = 0;
   size_t end = 0;
-  for (size_t bit = 0; bit < metadata.features.size(); ++bit) {
-    if (!metadata.features[bit]) continue;
+  for (size_t bit = 0; bit < listed.size(); ++bit) {
+    if (!listed[bit]) continue;
     const Cursor body = read_section(table, file);
     if (body.ok()) {
       end = std::max(end, static_cast<size_t>(body.rest().data() - file.data()) + body.remaining());
-      read_feature(static_cast<Feature>(bit), body, metadata);
+      const size_t damage_before = metadata.damage.size();
+      if (!metadata.features[bit]) read_feature(static_cast<Feature>(bit), body, metadata);
+      // perf inject 6.12 writes over the build ids of a pipe, which are among its records too.
+      if (is_from_pipe && bit == raw(Feature::build_id)) metadata.damage.resize(damage_before);
     } else {
       ++missing;
     }
@@ -96,7 +101,7 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
     case RecordType::attr: {
       const Attr attr = Attr::parse(record.body);
       record.body.skip(attr.size);
-      metadata.events.push_back(make_event(attr, record.body));
+      if (metadata.is_pipe) metadata.events.push_back(make_event(attr, record.body));
       break;
     }
     case RecordType::feature:
@@ -113,7 +118,7 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
       break;
     default: return false;
   }
-  ++metadata.preamble_records[record.type];
+  if (metadata.is_pipe) ++metadata.preamble_records[record.type];
   source.skip(size + payload_size);
   return true;
 }
@@ -140,12 +145,16 @@ Metadata read_file_header(Bytes file) {
   metadata.data_offset = in.read<uint64_t>();
   const auto data_size = in.read<uint64_t>();
   in.skip(section_size);
-  metadata.features = read_feature_mask(in.take_cursor(32));
+  const std::bitset<256> listed = read_feature_mask(in.take_cursor(32));
   if (!in.ok() || metadata.data_offset > file.size()) fail("it is cut off inside its header");
   read_attrs(attrs, attr_entry_size, file, metadata);
 
   const uint64_t present = file.size() - metadata.data_offset;
   metadata.data_size = data_size == 0 || data_size > present ? present : data_size;
+  // Where perf inject has made a file of a pipe, the data starts as that did.
+  for (ByteSource data(file.substr(metadata.data_offset, metadata.data_size));
+       read_opening_record(data, metadata);) {
+  }
   if (data_size == 0) {
     metadata.damage.emplace_back(
         "perf record was killed or is still running: event names and build ids are missing");
@@ -154,8 +163,9 @@ Metadata read_file_header(Bytes file) {
         fmt::format("it is cut off at byte {}: {} bytes of records and the build ids are missing",
                     file.size(), data_size - present));
   } else {
-    read_feature_table(file, metadata);
+    read_feature_table(file, listed, metadata);
   }
+  metadata.features |= listed;
   name_events(metadata);
   return metadata;
 }

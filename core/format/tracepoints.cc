@@ -35,6 +35,20 @@ bool fits(const tep_event& event, const Cursor& payload) {
   return true;
 }
 
+struct FunctionSearch {
+  Tracepoints::FindFunction find;
+  std::optional<Tracepoints::Function> last;
+
+  static char* resolve(void* self, unsigned long long* address, char** module) {
+    auto& [find, last] = *static_cast<FunctionSearch*>(self);
+    last = find(Address{*address});
+    if (!last) return nullptr;
+    *address = raw(last->start);
+    *module = nullptr;
+    return last->name.data();
+  }
+};
+
 }  // namespace
 
 Tracepoints::Tracepoints(const Metadata& metadata)
@@ -82,7 +96,7 @@ std::string Tracepoints::name(uint64_t id) const {
   return event ? fmt::format("{}:{}", event->system, event->name) : "";
 }
 
-std::string Tracepoints::print(uint64_t id, Bytes payload) const {
+std::string Tracepoints::print(uint64_t id, Bytes payload, FindFunction find_function) const {
   const tep_event* event = find_event(formats_.get(), id);
   const Cursor in(payload, tep_is_file_bigendian(formats_.get()) ? std::endian::big : std::endian::little);
   // The library picks the format by the payload's first field.
@@ -91,6 +105,8 @@ std::string Tracepoints::print(uint64_t id, Bytes payload) const {
   tep_record record{};
   record.data = terminated.data();
   record.size = static_cast<int>(terminated.size());
+  FunctionSearch search{find_function};
+  tep_set_function_resolver(formats_.get(), FunctionSearch::resolve, &search);
   trace_seq text{};
   trace_seq_init(&text);
   tep_print_event(formats_.get(), &text, &record, "%s", TEP_PRINT_INFO);

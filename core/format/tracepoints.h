@@ -1,6 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "core/format/metadata.h"
@@ -17,8 +20,14 @@ class Tracepoints {
   // "sched:sched_switch", or empty if the recording does not describe the tracepoint.
   std::string name(uint64_t id) const;
 
-  // A sample's raw payload, as the tracepoint's own format prints it.
-  std::string print(uint64_t id, Bytes payload) const;
+  struct Function {
+    std::string name;
+    Address start;
+  };
+  using FindFunction = absl::FunctionRef<std::optional<Function>(Address)>;
+
+  // A sample's raw payload, as the tracepoint's own format prints it. That may name the kernel's functions.
+  std::string print(uint64_t id, Bytes payload, FindFunction find_function) const;
 
   // Equal for payloads that print alike, also where they come from different threads.
   uint64_t hash_of_text(uint64_t id, Bytes payload) const;

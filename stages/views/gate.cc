@@ -33,7 +33,7 @@ RunEvents common_event(const Selection& rows, std::span<const std::string> run_n
       fail("{} has no samples, so it cannot be judged", run_names[run]);
     const std::span own_events = std::span(events).subspan(static_cast<size_t>(first), count);
     const auto has_common = [&](const EventInfo& event) {
-      return event.name == common.name || without_core_type(event.name) == common.name;
+      return event.name == common.name || family_of(event) == common.name;
     };
     if (run > 0 && std::ranges::none_of(own_events, has_common))
       fail("{} has no event {}, which {} has; runs of different events cannot be compared", run_names[run],

@@ -5,6 +5,8 @@
 
 namespace perfmill {
 
+namespace {
+
 std::string without_core_type(std::string_view event_name) {
   for (const std::string_view pmu :
        {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
@@ -16,10 +18,16 @@ std::string without_core_type(std::string_view event_name) {
   return std::string(event_name);
 }
 
+}  // namespace
+
+std::string family_of(const EventInfo& event) {
+  return without_core_type(event.name) + (event.repeat == 0 ? "" : fmt::format("#{}", event.repeat + 1));
+}
+
 ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Totals> totals,
                          const std::string& name) {
   std::vector<std::string> families;
-  for (const EventInfo& event : events) families.push_back(without_core_type(event.name));
+  for (const EventInfo& event : events) families.push_back(family_of(event));
   const auto first_where = [&](const auto& test) {
     size_t event = 0;
     while (event < events.size() && !test(event)) ++event;

@@ -6,8 +6,8 @@
 namespace perfmill {
 
 // Different events are never added together, but a hybrid CPU's cpu_core/cycles/ and
-// cpu_atom/cycles/ are one event.
-std::string without_core_type(std::string_view event_name);
+// cpu_atom/cycles/ are one event. The second event of one name is "cycles#2".
+std::string family_of(const EventInfo& event);
 
 struct ChosenEvent {
   std::string name;

@@ -107,12 +107,13 @@ void add_losses(const Profile& profile, std::vector<std::string>& messages) {
     if (input.record_counts.contains(RecordType::lost)) chunks += input.record_counts.at(RecordType::lost);
     records += input.lost_records;
   }
-  std::vector<std::string> losses;
-  if (const uint64_t samples = lost_samples(profile)) losses.push_back(fmt::format("{} samples", samples));
-  if (chunks > 0) losses.push_back(fmt::format("{} chunks ({} records)", chunks, records));
-  if (!losses.empty())
-    messages.push_back(
-        fmt::format("lost while recording: {}; a larger perf record -m helps", fmt::join(losses, " and ")));
+  const uint64_t samples = lost_samples(profile);
+  if (samples == 0 && chunks == 0) return;
+  std::string loss = fmt::format("{} records in {} chunk{}", records, chunks, chunks == 1 ? "" : "s");
+  // A newer perf reports one loss in both ways, so the two must not seem to add up.
+  if (samples > 0)
+    loss = fmt::format("{} samples{}", samples, chunks > 0 ? " (the kernel noted " + loss + ')' : "");
+  messages.push_back(fmt::format("lost while recording: {}; a larger perf record -m helps", loss));
 }
 
 }  // namespace

@@ -171,16 +171,17 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromALaterFileWithTheSameInode) {
   const File file = File::open(app);
   const uint32_t generation = file.generation().value_or(0);
   if (generation == 0) GTEST_SKIP() << "this file system has no inode generations";
-  for (const int pid : {1, 2}) {
+  constexpr uint32_t from_perf_inject = 1;
+  for (const auto& [pid, recorded] : {std::pair(1, generation), {2, ~generation}, {4, from_perf_inject}}) {
     recording.records.mmap({.pid = Pid{pid},
                             .tid = Tid{pid},
                             .length = 0x10000,
                             .path = app,
                             .inode = file.status().st_ino,
-                            .generation = pid == 1 ? generation : ~generation});
+                            .generation = recorded});
     recording.sample(pid, 1, offset_of(*ElfFile::open(app), "main"), static_cast<uint64_t>(pid));
   }
-  EXPECT_EQ(names().at("main"), 1U);
+  EXPECT_EQ(names().at("main"), 1U + 4U);
   EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr("changed since the recording"));
 }
 

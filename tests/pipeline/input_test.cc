@@ -53,6 +53,35 @@ TEST_F(Inputs, GiveTheSameInEveryContainer) {
   EXPECT_EQ(sums(path("perf.data"), "comm", {"-i", path("piped.data")}), (Sums{{"app", 14 * sample_count}}));
 }
 
+// Its features are still records, and perf 6.12 leaves a broken section of build ids.
+TEST_F(Inputs, GiveTheSameWherePerfInjectMadeAFileOfAPipe) {
+  Metadata piped = recording.metadata;
+  piped.features.set(raw(Feature::compressed));
+  const std::string data =
+      pipe_prologue(piped).substr(pipe_header_size) +
+      RecordingBuilder::compress_records(piped, recording.records.bytes(), 999, RecordType::compressed);
+  Metadata bare{.events = piped.events};
+  bare.features.set(raw(Feature::build_id));
+  const std::string start = file_prologue(bare, data.size()) + data;
+  const std::string table =
+      ByteWriter(bare.order).put(uint64_t{start.size() + 16}, uint64_t{8}, UINT64_MAX).bytes;
+  EXPECT_EQ(sums(save("injected.data", start + table), "comm"), whole);
+}
+
+TEST_F(Inputs, AreWholeWherePerfInjectEmptiedADirectoryOrMarkedAMapAsAGuests) {
+  recording.set(Feature::directory);
+  recording.records.mmap(
+      {.mode = CpuMode::guest_user, .pid = Pid{1}, .tid = Tid{1}, .length = 0x1000, .path = "/missing/lib"});
+  save(recording, "injected/data");
+  EXPECT_EQ(sums(path("injected"), "dso"), (Sums{{"lib", 7 * sample_count}}));
+
+  RecordingBuilder start_only;
+  start_only.set(Feature::directory);
+  start_only.comm(1, "app");
+  save(start_only, "emptied/data");
+  EXPECT_THAT(run({"report", "-i", path("emptied")}).messages, HasSubstr("its data.N files are missing"));
+}
+
 TEST_F(Inputs, OfADirectoryAreOrderedAsAWhole) {
   for (const bool is_compressed : {false, true}) {
     RecordingBuilder header;

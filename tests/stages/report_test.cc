@@ -104,6 +104,9 @@ TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
   expect_refusal(run({"report", "-q", "--cpu", "0", "-i", two_programs(), "-i", bare}),
                  "bare.data does not say which CPU");
   expect_refusal(run({"report", "-q", "--cgroups", "/", "-i", bare}), "perf record --all-cgroups");
+  RecordingBuilder untimed({event("cycles", PERF_SAMPLE_IP)});
+  untimed.sample(1, 1, 0x10);
+  expect_refusal(run({"report", "--time", "1,2", "-i", save(untimed)}), "which cycles did not record");
 }
 
 TEST_F(Reports, SayWhatALimitAFilterOrASliceLeftOut) {
@@ -321,6 +324,34 @@ TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
   EXPECT_THAT(text(save(recording), {}),
               HasSubstr("'app:tick'\n# Event count (approx.): 16\n#\n# Overhead  Trace output\n# ........  "
                         "............\n#\n    75.00%  count=42    \n    25.00%  N/A"));
+}
+
+TEST_F(Reports, NameTheKernelsFunctionsInATracepoint) {
+  RecordedEvent allocation = event("", basic_fields | PERF_SAMPLE_RAW);
+  std::tie(allocation.attr.type, allocation.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
+  RecordingBuilder recording({allocation});
+  recording.metadata.tracing_data = tracing_data_of(
+      "app",
+      "name: allocate\nID: 9\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+      "\tfield:unsigned long site;\toffset:4;\tsize:8;\tsigned:0;\n\nprint fmt: \"at=%pS\", REC->site\n");
+  recording.set(Feature::tracing_data);
+  start_process(recording, 1, "app");
+  for (const uint64_t site : {function("k_caller"), uint64_t{0x20}}) {
+    const std::string payload = ByteWriter().put(9, site).bytes;
+    Sample sample = RecordingBuilder::at(1, 1, 0x10);
+    sample.raw = payload;
+    recording.records.sample(sample);
+  }
+  EXPECT_EQ(by(save(recording), "trace"), (Sums{{"at=k_caller+0x4", 1}, {"at=0x20", 1}}));
+}
+
+TEST_F(Reports, LetExportPickTheSecondEventOfOneName) {
+  RecordingBuilder recording({event("x", basic_fields, {1}), event("x", basic_fields, {2})});
+  recording.sample(1, 1, 0x10, 3, 0);
+  recording.sample(1, 1, 0x10, 5, 1);
+  const std::string file = save(recording);
+  EXPECT_THAT(run({"export", "-i", file}).messages, HasSubstr("--event picks another: x#2"));
+  EXPECT_EQ(folded(file, {"--event", "x#2"}), (Sums{{":1;[unknown]", 5}}));
 }
 
 TEST_F(Reports, KeepAHostileNameOneValueInEveryFormat) {
