@@ -52,6 +52,7 @@ ForkRecord ForkRecord::parse(const Record& record, Cursor& in) {
   fork.parent_pid = in.read<Pid>();
   fork.tid = in.read<Tid>();
   fork.parent_tid = in.read<Tid>();
+  fork.time = in.read<Timestamp>();
   fork.is_synthesized = (record.misc & misc_fork_synthesized) != 0;
   return fork;
 }

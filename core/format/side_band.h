@@ -44,6 +44,7 @@ struct ForkRecord {
   Pid parent_pid{};
   Tid parent_tid{};
   bool is_synthesized = false;  // describes a task that was already running
+  Timestamp time{};             // as read; a writer is given its own
 
   static ForkRecord parse(const Record& record, Cursor& in);
 };

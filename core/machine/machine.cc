@@ -36,7 +36,8 @@ void Machine::fork(const ForkRecord& record, const Moment& moment) {
   const Thread& parent = find_or_restart(record.parent_pid, record.parent_tid, moment);
   const StringId comm = parent.states.back().comm;
   const LifeId life = next_life(record.tid);
-  create(life, record.pid, {moment, comm}, record.is_synthesized ? nullptr : parent.maps.get());
+  create(life, record.pid, {moment, comm}, record.is_synthesized ? nullptr : parent.maps.get()).forked_at =
+      record.time;
   writable_biography(life).parent = record.parent_tid;
 }
 

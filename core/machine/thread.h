@@ -29,6 +29,7 @@ struct ThreadState {
 struct Thread {
   LifeId life;
   LifeId leader;
+  Timestamp forked_at{};  // as recorded, also if it was replayed late
   Pid pid{};
   bool is_published = false;
   std::atomic<uint32_t> revision{0};  // counts new states, and the reuse of its tid
@@ -56,7 +57,7 @@ struct ThreadView {
   }
 
   bool was_born_between(Timestamp before, Timestamp now) const {
-    return life.serial != 0 && before < thread->birth().time && thread->birth().time <= now;
+    return life.serial != 0 && before < thread->forked_at && thread->forked_at <= now;
   }
 
   // Narrows `span` to where the answer holds.

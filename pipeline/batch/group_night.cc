@@ -36,11 +36,11 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
   tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force(), .runs = tonight_.runs};
   outcome_.nights = history_.before(tonight_);
   const std::vector<StoredFile> inputs = files_of(tonight_.runs);
-  keep_from_earlier_try(earlier_try);
-  keep_newest_runs();
+  restore_from(earlier_try);
+  leave_out_other_nights(earlier_try);
   const bool is_rerun =
       std::ranges::all_of(tonight_.runs, [&](const Night::Run& run) { return earlier_try.has(run); });
-  if (!is_rerun && history_.has_nights_after(tonight_))
+  if (!is_rerun && (earlier_try.accepted || history_.has_nights_after(tonight_)))
     run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, night));
   tonight_.accepted = !whole_runs(tonight_).empty() && (is_accepted || (is_rerun && earlier_try.accepted));
 
@@ -70,7 +70,7 @@ std::optional<Night::Run> GroupNight::run_of(size_t item) {
 }
 
 // The recordings or their binaries may have come to harm since, and then only the history still has them.
-void GroupNight::keep_from_earlier_try(const Night& earlier_try) {
+void GroupNight::restore_from(const Night& earlier_try) {
   std::vector<Night::Run>& runs = tonight_.runs;
   const bool has_new_runs = std::ranges::any_of(
       whole_runs(tonight_), [&](const Night::Run& run) { return !history_.first_with(run); });
@@ -89,23 +89,35 @@ void GroupNight::keep_from_earlier_try(const Night& earlier_try) {
   }
 }
 
-// A recording that is left over from an earlier night would hide a change in the others.
-void GroupNight::keep_newest_runs() {
-  if (tonight_.runs.empty()) return;
+// A recording that is left over from another night would hide a change in the others.
+void GroupNight::leave_out_other_nights(const Night& earlier_try) {
+  std::vector<Night::Run>& runs = tonight_.runs;
   const auto arrival = [&](const Night::Run& run) {
     const Night* first = history_.first_with(run);
-    return first ? std::min(first->sequence, tonight_.sequence) : tonight_.sequence;
+    return first ? first->sequence : tonight_.sequence;
   };
-  const Night::Run newest = std::ranges::max(tonight_.runs, {}, arrival);
-  const size_t older =
-      std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival(run) < arrival(newest); });
-  if (arrival(newest) < tonight_.sequence) {
-    run_.warn(fmt::format("{} has no new recording since night {}", group_.name,
-                          history_.first_with(newest)->name));
-  } else if (older > 0) {
-    run_.warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
-                          group_.name, older, tonight_.runs.size()));
-  }
+  // Those of later nights stay only where they replace all of this one's.
+  if (std::ranges::any_of(runs, [&](const Night::Run& run) { return earlier_try.has(run); }))
+    std::erase_if(runs, [&](const Night::Run& run) { return arrival(run) > tonight_.sequence; });
+  const auto older =
+      runs | std::views::filter([&](const Night::Run& run) { return arrival(run) < tonight_.sequence; }) |
+      std::ranges::to<std::vector>();
+  if (older.empty()) return;
+  const Night& last = *history_.first_with(std::ranges::max(older, {}, arrival));
+  const size_t new_count = runs.size() - older.size();
+  // A few late files must not overturn a night that failed.
+  completes_failed_night_ = new_count > 0 && !last.passed &&
+                            std::cmp_less(new_count, std::ranges::count(older, last.sequence, arrival));
+  const uint64_t first_kept = new_count == 0 || completes_failed_night_ ? last.sequence : tonight_.sequence;
+  std::erase_if(runs, [&](const Night::Run& run) { return arrival(run) < first_kept; });
+  if (new_count == 0)
+    return run_.warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
+  run_.warn(
+      completes_failed_night_
+          ? fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
+                        group_.name, new_count, last.name)
+          : fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
+                        group_.name, older.size(), new_count));
 }
 
 // With the files' content, so that replacing them makes a new pin.
@@ -116,16 +128,12 @@ std::string GroupNight::pin_in_force() {
   return pin;
 }
 
-void GroupNight::find_baseline() {
-  std::vector<std::string>& sources = outcome_.gate.baseline;
-  std::set<std::string> of_earlier_nights;
+// Adds the names of its nights, or its pin, to `sources`.
+void GroupNight::find_baseline(std::vector<std::string>& sources) {
   for (const Night& night : history_.baseline_for(tonight_, group_.baseline)) {
     sources.push_back(night.name);
-    for (const Night::Run& run : night.runs)
-      if (run.can_be_baseline() && !of_earlier_nights.contains(run.recording))
-        baseline_.push_back(
-            {run.file.path, run.file.digest, fmt::format("{} of night {}", run.file.name, night.name)});
-    of_earlier_nights.insert_range(night.runs | std::views::transform(&Night::Run::recording));
+    for (const auto& [path, digest, name] : files_of(night.runs))
+      baseline_.push_back({path, digest, fmt::format("{} of night {}", name, night.name)});
   }
   if (sources.empty() && !group_.baseline.pinned_files.empty()) {
     sources = {group_.baseline.pin()};
@@ -137,47 +145,58 @@ void GroupNight::find_baseline() {
     fail("its pinned baseline, {}, has no whole run", sources.front());
 }
 
+GateOutcome GroupNight::gate(const GateOptions& options) {
+  const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
+  // A pin never grows, so one with too few runs is left to fail.
+  if (!baseline_.empty() &&
+      (group_.baseline.is_pinned() || baseline_.size() + runs.size() >= options.least_runs()))
+    return steps_.gate(baseline_, runs, options, group_.name);
+  steps_.check_runs(runs, options);
+  return {.verdict = Verdict::no_baseline,
+          .text = "There is no baseline yet, so this night passes.\n",
+          .cases = {{group_.name + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
+}
+
 void GroupNight::judge() {
-  GateOutcome& gate = outcome_.gate;
+  GateOutcome& outcome = outcome_.gate;
   const bool has_only_counts =
       std::ranges::all_of(outcome_.inputs | std::views::values,
                           [](const ItemResult& input) { return input.has_counts && input.samples == 0; });
+  std::vector<std::string> sources;
   try {
-    find_baseline();
-    if (group_.gate && !has_only_counts) {
-      GateOutcome judged = steps_.gate(baseline_, files_of(whole_runs(tonight_)), *group_.gate, group_.name);
-      judged.baseline = gate.baseline;
-      gate = std::move(judged);
-    }
+    find_baseline(sources);
+    if (group_.gate && !has_only_counts) outcome = gate(*group_.gate);
   } catch (const Error& error) {
     set_error(error.what());
     explain_error();
   }
-  if (tonight_.accepted && gate.verdict >= Verdict::regressed) {
-    gate.verdict = Verdict::accepted;
-    for (JunitCase& each : gate.cases) each.outcome = JunitCase::Outcome::passed;
+  outcome.baseline = std::move(sources);
+  if (completes_failed_night_ && outcome.verdict == Verdict::passed) outcome.verdict = Verdict::in_doubt;
+  if (tonight_.accepted && outcome.verdict >= Verdict::in_doubt) {
+    outcome.verdict = Verdict::accepted;
+    for (JunitCase& each : outcome.cases) each.outcome = JunitCase::Outcome::passed;
   }
-  gate.is_doubtful &= !tonight_.accepted;
-  tonight_.passed = gate.verdict < Verdict::regressed && !gate.is_doubtful && !whole_runs(tonight_).empty();
+  if (outcome.verdict == Verdict::in_doubt)
+    outcome.text += "This night joins no baseline unless it is accepted.\n";
+  tonight_.passed = outcome.verdict < Verdict::in_doubt && !whole_runs(tonight_).empty();
 }
 
 // The fault is the baseline's if the runs could start a new one. Otherwise they must not be accepted.
 void GroupNight::explain_error() {
   try {
-    if (group_.gate) steps_.gate({}, files_of(whole_runs(tonight_)), *group_.gate, group_.name);
+    if (group_.gate) steps_.check_runs(files_of(whole_runs(tonight_)), *group_.gate);
     if (history_.exists() && !tonight_.accepted)
       outcome_.gate.text += fmt::format("--accept {} starts the baseline again from tonight\n", group_.name);
   } catch (const Error&) {
     tonight_.accepted = false;
-    for (const ItemResult& input : outcome_.inputs | std::views::values | std::views::take(1))
-      for (const std::string& warning : input.warnings) outcome_.gate.text += printable(warning) + '\n';
+    for (const std::string& warning : outcome_.inputs.front().second.warnings)
+      outcome_.gate.text += printable(warning) + '\n';
   }
 }
 
 void GroupNight::set_error(std::string_view reason) {
   outcome_.gate = {
       .verdict = Verdict::error,
-      .baseline = outcome_.gate.baseline,
       .text = fmt::format("{}\n", printable(reason)),
       .cases = {{group_.name + ".gate", "gate", JunitCase::Outcome::error, std::string(reason)}}};
 }
@@ -190,11 +209,10 @@ void GroupNight::announce() {
     run_.report_damage(fmt::format("{} cannot be judged: {}", group_.name, take_until(lines, '\n')));
     while (!lines.empty()) run_.say(fmt::format("  {}", take_until(lines, '\n')));
   }
-  const bool shows_text =
-      gate.verdict == Verdict::regressed || gate.verdict == Verdict::no_baseline || gate.is_doubtful;
-  Commentary(run_.out).write(fmt::format("{}: {}{}\n{}", group_.name, verdict_name(gate.verdict),
-                                         gate.is_doubtful ? ", but in doubt, so it joins no baseline" : "",
-                                         shows_text ? gate.text : ""));
+  const bool shows_text = std::ranges::contains(
+      std::array{Verdict::no_baseline, Verdict::in_doubt, Verdict::regressed}, gate.verdict);
+  Commentary(run_.out).write(
+      fmt::format("{}: {}\n{}", group_.name, verdict_name(gate.verdict), shows_text ? gate.text : ""));
 }
 
 }  // namespace perfmill

@@ -23,10 +23,11 @@ class GroupNight {
 
  private:
   std::optional<Night::Run> run_of(size_t item);
-  void keep_from_earlier_try(const Night& earlier_try);
-  void keep_newest_runs();
+  void restore_from(const Night& earlier_try);
+  void leave_out_other_nights(const Night& earlier_try);
   std::string pin_in_force();
-  void find_baseline();
+  void find_baseline(std::vector<std::string>& sources);
+  GateOutcome gate(const GateOptions& options);
   void judge();
   void explain_error();
   void set_error(std::string_view reason);
@@ -41,6 +42,7 @@ class GroupNight {
   Night tonight_;
   GroupOutcome outcome_;
   std::vector<StoredFile> baseline_;
+  bool completes_failed_night_ = false;
 };
 
 }  // namespace perfmill

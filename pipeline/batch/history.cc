@@ -35,6 +35,17 @@ Night read_night(const Path& path) {
   }
 }
 
+std::set<std::string> recordings_of(const Night& night) {
+  return night.runs | std::views::transform(&Night::Run::recording) | std::ranges::to<std::set>();
+}
+
+Night with_baseline_runs(Night night, const std::set<std::string>& left_out = {}) {
+  std::erase_if(night.runs, [&](const Night::Run& run) {
+    return run.is_damaged || run.named_samples == 0 || left_out.contains(run.recording);
+  });
+  return night;
+}
+
 }  // namespace
 
 History::History(Path folder) : folder_(std::move(folder)) {
@@ -62,21 +73,35 @@ std::vector<Night> History::before(const Night& tonight) const {
 }
 
 std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& baseline) const {
+  if (baseline.is_pinned()) return pinned_baseline(tonight, baseline);
+  // Recordings that are judged again stand in their own baseline only if nothing else does.
+  std::vector<Night> others = last_that_passed(tonight, baseline.last, recordings_of(tonight));
+  return others.empty() ? last_that_passed(tonight, baseline.last, {}) : others;
+}
+
+std::vector<Night> History::last_that_passed(const Night& tonight, size_t count,
+                                             std::set<std::string> known) const {
   std::vector<Night> chosen;
-  const std::vector<Night> earlier = before(tonight);
-  for (const Night& night : std::views::reverse(earlier)) {
-    if (baseline.is_pinned() && night.pin != tonight.pin) break;
-    if (!night.passed || std::ranges::none_of(night.runs, &Night::Run::can_be_baseline)) continue;
-    if (baseline.is_pinned() && night.accepted) return {night};
-    if (baseline.is_pinned()) continue;
-    chosen.insert(chosen.begin(), night);
-    if (night.accepted || chosen.size() == baseline.last) break;
+  for (const Night& earlier : before(tonight) | std::views::reverse) {
+    if (!earlier.passed) continue;
+    Night night = with_baseline_runs(earlier, known);
+    known.merge(recordings_of(night));
+    if (!night.runs.empty()) chosen.insert(chosen.begin(), std::move(night));
+    if (earlier.accepted || chosen.size() == count) break;
   }
-  if (baseline.pinned_night.empty() || baseline.pinned_night == tonight.name) return chosen;
+  return chosen;
+}
+
+std::vector<Night> History::pinned_baseline(const Night& tonight, const Baseline& baseline) const {
+  for (const Night& night : before(tonight) | std::views::reverse) {
+    if (night.pin != tonight.pin) break;
+    if (night.accepted) return {with_baseline_runs(night)};
+  }
+  if (baseline.pinned_night.empty() || baseline.pinned_night == tonight.name) return {};
   const auto pinned = std::ranges::find(nights_, baseline.pinned_night, &Night::name);
   if (pinned == nights_.end())
     fail("the pinned night {} is not in {}", baseline.pinned_night, folder_.native());
-  return {*pinned};
+  return {with_baseline_runs(*pinned)};
 }
 
 void History::store(const Night& night) const {

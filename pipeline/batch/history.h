@@ -14,8 +14,6 @@ struct Night {
     std::string recording;  // as ItemResult has it
     uint64_t named_samples = 0;
     bool is_damaged = false;
-
-    bool can_be_baseline() const { return !is_damaged && named_samples > 0; }
   };
 
   std::string name;
@@ -46,11 +44,15 @@ class History {
   const Night* first_with(const Night::Run& run) const;
   // Oldest first.
   std::vector<Night> before(const Night& tonight) const;
+  // Oldest first, with only the runs that count, and each recording in one night.
   std::vector<Night> baseline_for(const Night& tonight, const Baseline& baseline) const;
 
   void store(const Night& night) const;
 
  private:
+  std::vector<Night> last_that_passed(const Night& tonight, size_t count, std::set<std::string> known) const;
+  std::vector<Night> pinned_baseline(const Night& tonight, const Baseline& baseline) const;
+
   Path folder_;
   std::vector<Night> nights_;
   std::map<std::string, size_t> first_nights_;  // by recording

@@ -107,7 +107,7 @@ std::string group_html(const GroupOutcome& group) {
   }
   std::string html = fmt::format(
       "<h2>{} <span class=\"{}\">{}</span></h2>\n<p class=\"facts\">{} inputs, {} samples{}{}</p>\n{}<pre>",
-      group.name, verdict >= Verdict::regressed ? "failed" : "passed", verdict_name(verdict),
+      group.name, verdict >= Verdict::in_doubt ? "failed" : "passed", verdict_name(verdict),
       group.inputs.size(), samples, group.gate.baseline.empty() ? "" : "; baseline: ",
       escape_markup(fmt::to_string(fmt::join(group.gate.baseline, ", "))), problems);
   for (const std::string_view line : split(group.gate.text, "\n")) html += escape_markup(line) + '\n';
@@ -120,7 +120,8 @@ std::string group_html(const GroupOutcome& group) {
 }  // namespace
 
 std::string_view verdict_name(Verdict verdict) {
-  return std::array{"not gated", "no baseline", "passed", "accepted", "regressed", "error"}[raw(verdict)];
+  return std::array{
+      "not gated", "no baseline", "passed", "accepted", "in doubt", "regressed", "error"}[raw(verdict)];
 }
 
 std::string manifest_json(const NightOutcome& night) {

@@ -12,14 +12,13 @@ struct ViewOutcome {
 };
 
 struct GateOutcome {
-  enum class Verdict : uint8_t { not_gated, no_baseline, passed, accepted, regressed, error };
+  enum class Verdict : uint8_t { not_gated, no_baseline, passed, accepted, in_doubt, regressed, error };
 
   Verdict verdict = Verdict::not_gated;
   std::vector<std::string> baseline;  // nights, or pinned files
   std::string text;
   Json details;
   std::vector<JunitCase> cases;
-  bool is_doubtful = false;
 };
 
 std::string_view verdict_name(GateOutcome::Verdict verdict);

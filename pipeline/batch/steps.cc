@@ -48,27 +48,24 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
                         const GateOptions& options, const std::string& group) {
   using enum GateOutcome::Verdict;
   if (runs.empty()) fail("none of its inputs is whole");
-  // Runs that cannot even be judged against themselves must not become the first baseline.
-  const bool has_baseline = !baseline.empty() && baseline.size() + runs.size() >= options.least_runs();
-  std::vector<StoredFile> files(std::from_range, has_baseline ? baseline : runs);
-  const size_t old_runs = files.size();
-  do {
-    files.append_range(runs);
-  } while (files.size() < options.least_runs());
-  Json dependencies{options, old_runs};
+  std::vector<StoredFile> files(std::from_range, baseline);
+  files.append_range(runs);
+  Json dependencies{options, baseline.size()};
   for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
-  const Json judged = cache_.remember(dependencies, [&] { return judge(files, old_runs, options); });
-  if (!has_baseline)
-    return {.verdict = no_baseline,
-            .text = "There is no baseline yet, so this night passes.\n",
-            .cases = {{group + ".gate", "gate", JunitCase::Outcome::passed, "no baseline yet"}}};
+  const Json judged = cache_.remember(dependencies, [&] { return judge(files, baseline.size(), options); });
   GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
-                      .cases = judged.at("cases"),
-                      .is_doubtful = judged.at("doubtful")};
+                      .cases = judged.at("cases")};
+  if (judged.at("doubtful")) outcome.verdict = in_doubt;
   for (JunitCase& each : outcome.cases) each.group = group + ".gate";
   return outcome;
+}
+
+void Steps::check_runs(std::span<const StoredFile> runs, const GateOptions& options) {
+  std::vector<StoredFile> themselves(std::from_range, runs);
+  if (runs.size() == 1) themselves.append_range(runs);
+  gate(themselves, runs, options, "");
 }
 
 Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options) const {

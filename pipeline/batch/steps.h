@@ -16,6 +16,8 @@ class Steps {
             const StoredFile& profile, const Path& file);
   GateOutcome gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
                    const GateOptions& options, const std::string& group);
+  // Fails unless they can be judged against themselves, and so could start a baseline.
+  void check_runs(std::span<const StoredFile> runs, const GateOptions& options);
   void add_top_functions(const StoredFile& profile, Night& night);
 
   // Files are named from the output folder. None of these touches a recording.

@@ -83,7 +83,7 @@ class Gate {
   GateResult judge() {
     if (options_.metric == GateOptions::Metric::period) check_recording_counts(profile_, event_, run_names_);
     find_sides();
-    drop_functions_that_come_and_go();
+    find_recent_functions();
     owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) { return owner_of(stacks_[index]); });
     sum_runs();
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
@@ -126,8 +126,8 @@ class Gate {
     });
   }
 
-  // A baseline of several nights may span a rename, so that some of its runs lack what is heavy in others.
-  void drop_functions_that_come_and_go() {
+  // A baseline of several nights may span a rename, so that only some of its runs have the new name.
+  void find_recent_functions() {
     absl::flat_hash_map<StringId, std::vector<uint64_t>> own_samples;
     for (size_t index = 0; index < stacks_.size(); ++index) {
       if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
@@ -137,7 +137,8 @@ class Gate {
     }
     for (const auto& [function, by_run] : own_samples) {
       const auto [least, most] = std::ranges::minmax(std::span(by_run).first(old_runs_));
-      if (least == 0 && most >= options_.min_samples) sides_[raw(function)] = 0;
+      const bool has_stayed = !std::ranges::contains(std::span(by_run).subspan(old_runs_), 0U);
+      if (least == 0 && most >= options_.min_samples && has_stayed) sides_[raw(function)] = on_new;
     }
   }
 

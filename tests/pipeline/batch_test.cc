@@ -173,9 +173,31 @@ TEST_F(OneFolder, ANightInWhichAChangeLandsJoinsNoBaseline) {
   add("after", 2000, {"a"});
   const Outcome mixed = night("2");
   EXPECT_EQ(mixed.status, 0);
-  EXPECT_THAT(mixed.out, HasSubstr("app: passed, but in doubt"));
+  EXPECT_THAT(mixed.out, HasSubstr("app: in doubt"));
   add("slow", 2000);
   EXPECT_EQ(night("3").status, 1);
+}
+
+TEST_F(OneFolder, ALateFileDoesNotOverturnANightThatFailed) {
+  add("first", 500);
+  night("1");
+  add("slow", 800);
+  night("2");
+  add("late", 800, {"a"});
+  EXPECT_EQ(night("2").status, 1);
+  EXPECT_EQ(group().at("gate").at("new_runs"), 4);
+}
+
+TEST_F(OneFolder, NightsWithNothingNewTakeNoPlaceInTheBaseline) {
+  for (int number = 0; number < 12; ++number) {
+    if (number % 6 == 0) add(fmt::format("week {}", number), 500);
+    night(fmt::to_string(number), {"--night", fmt::to_string(number)});
+  }
+  EXPECT_EQ(group().at("gate").at("old_runs"), 3);
+  add("slow", 800);
+  EXPECT_EQ(night("last").status, 1);
+  EXPECT_EQ(group().at("gate").at("old_runs"), 6);
+  EXPECT_EQ(night("6", {"--night", "6"}).status, 0);
 }
 
 TEST_F(OneFolder, BuildsUpABaselineOfSharesFromOneRunANight) {

@@ -86,6 +86,15 @@ TEST_F(Disorder, AReusedTidsOwnCountersStartFromZero) {
   EXPECT_EQ(sums(save(recording), "comm"), (Sums{{"first", 55}, {"lower", 25}, {"higher", 95}}));
 }
 
+TEST_F(Disorder, ALateForkStartsNoCountersAgain) {
+  RecordingBuilder recording({leader_with(AttrFlag::inherit)});
+  read_counter(recording, 2, 20, 1000);
+  release_until(recording, 100);
+  recording.fork(2, 2, 1, 1, 10);
+  read_counter(recording, 2, 200, 3000);
+  EXPECT_EQ(sums(save(recording), "comm"), (Sums{{":2", 3000}}));
+}
+
 TEST_F(Disorder, ADeferredChainIsNamedByTheProgramThatItsThreadReturnsTo) {
   for (const size_t samples_between : {0, 60'000}) {
     RecordedEvent cycles = event("cycles", stack_fields);

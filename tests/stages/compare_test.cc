@@ -130,6 +130,15 @@ TEST_F(Comparing, GatePassesARenameThatOnlyTheLastOfItsOldRunsHas) {
   EXPECT_THAT(gate(old_runs, thrice(renamed)).out, HasSubstr("Regressed:\n  main  +"));
 }
 
+TEST_F(Comparing, GateKeepsAFunctionThatComesAndGoesApartFromItsCaller) {
+  std::vector<Sums> old_runs = thrice(usual);
+  Sums slower = usual;
+  slower["sort main"] = slower["sort main"] * 7 / 5;
+  std::vector<Sums> new_runs = thrice(slower);
+  old_runs[1]["collect sort main"] = new_runs[1]["collect sort main"] = 2000;
+  EXPECT_THAT(gate(old_runs, new_runs).out, HasSubstr("Regressed:\n  sort  +40.0%"));
+}
+
 TEST_F(Comparing, GateCatchesAUniformSlowdownUnlessItJudgesShares) {
   Sums slower = usual;
   for (auto& [stack, samples] : slower) samples += samples / 8;
