@@ -71,13 +71,18 @@ CountKey CountShard::key_for(const StatRecord& record) const {
   }
   const uint32_t event = context_.events.of_id(record.id);
   if (event == EventIndex::unknown) fail("it changed while it was being read");
-  return {
-      0, event,
-      aggregate.within(context_.plan.aggregation.value_or(recorded_aggregation(setup_.config, metadata)))};
+  return {0, event,
+          aggregate.within(context_.plan.aggregation.value_or(recorded_aggregation(setup_, metadata)))};
 }
 
-Aggregation recorded_aggregation(const StatConfig& config, const Metadata& metadata) {
+Aggregation recorded_aggregation(const StatSetup& setup, const Metadata& metadata) {
   using enum Aggregation;
+  const StatConfig& config = setup.config;
+  // A pipe has neither the topology nor the version that gives the higher numbers their meaning.
+  if (metadata.cpus.empty() && config.aggregation > 1)
+    return std::ranges::any_of(setup.threads, [](const StatThread& each) { return raw(each.tid) >= 0; })
+               ? thread
+               : cpu;
   std::string_view text = metadata.perf_version;
   const int major = parse_number<int>(take_until(text, '.')).value_or(INT32_MAX);
   const std::pair version(major, parse_number<int>(take_until(text, '.')).value_or(0));

@@ -36,6 +36,6 @@ class CountShard {
 };
 
 // What perf stat was asked to show. The stored numbers changed meaning between versions.
-Aggregation recorded_aggregation(const StatConfig& config, const Metadata& metadata);
+Aggregation recorded_aggregation(const StatSetup& setup, const Metadata& metadata);
 
 }  // namespace perfmill

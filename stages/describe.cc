@@ -50,7 +50,7 @@ std::vector<TaskInfo> describe_tasks(const Machine& host, const Profile& profile
 
 void describe_stat_run(const Metadata& metadata, const StatSetup& setup, Profile& profile, InputInfo& input) {
   ShadowStats& stats = input.shadow_stats;
-  stats.recorded = recorded_aggregation(setup.config, metadata);
+  stats.recorded = recorded_aggregation(setup, metadata);
   stats.aggregation = profile.plan.aggregation.value_or(stats.recorded);
   stats.has_intervals = setup.config.interval_milliseconds != 0;
   stats.events.resize(metadata.events.size());

@@ -123,6 +123,18 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
   return true;
 }
 
+// A pipe from perf stat has no features, but its set-up follows the maps of its threads and CPUs.
+bool starts_with_stat_config(ByteSource& source, std::endian order) {
+  size_t offset = 0;
+  for (const RecordType expected : {RecordType::thread_map, RecordType::cpu_map, RecordType::stat_config}) {
+    const Cursor start(source.peek(offset + record_header_size), order);
+    if (start.remaining() < offset + record_header_size || Record::at(start, offset).type != expected)
+      return false;
+    offset += Record::at(start, offset).size;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool is_recording(Bytes start) { return Cursor(start, order_of(start)).word(0) == perf_magic; }
@@ -177,6 +189,7 @@ Metadata read_pipe_header(ByteSource& source) {
   source.skip(pipe_header_size);
   while (read_opening_record(source, metadata)) {
   }
+  if (starts_with_stat_config(source, metadata.order)) metadata.features.set(raw(Feature::stat));
   metadata.data_offset = source.offset();
   name_events(metadata);
   return metadata;

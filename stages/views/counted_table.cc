@@ -68,6 +68,12 @@ class CountedTable final : public StatTable {
         }
     }
     run_count = runs_.size();
+    const auto has_elapsed_time = [](const RunCounts& run) {
+      return !run.stats->interval_ends.empty() && run.stats->interval_ends.back() != 0;
+    };
+    if (std::ranges::any_of(runs_, has_elapsed_time) && !std::ranges::all_of(runs_, has_elapsed_time))
+      warnings.emplace_back(
+          "some runs give no elapsed time, so CPUs utilized rests on the others; count duration_time too");
     if (run_count < profile.inputs.size())
       warnings.emplace_back("these are the counts, without the samples; --by shows them");
   }

@@ -6,13 +6,10 @@ namespace {
 using Method = DiffOptions::Method;
 
 // Between builds only a name means anything, so namesakes are one row, and so is all that is
-// unresolved in a binary.
+// unresolved. Only the key dso keeps binaries apart.
 SortKey symbol_by_name() {
   SortKey key = *find_sort_key("symbol");
-  key.value = [](const KeyInput& input) {
-    const Frame& frame = input.profile.frame(input.frame);
-    return KeyValue{frame.symbol, input.profile.dictionary->dsos[frame.dso].name};
-  };
+  key.value = [](const KeyInput& input) { return KeyValue{input.profile.frame(input.frame).symbol}; };
   return key;
 }
 

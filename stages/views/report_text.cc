@@ -8,6 +8,14 @@
 namespace perfmill {
 namespace {
 
+std::vector<const SortKey*> shown_keys_of(const ReportQuery& query) {
+  if (query.options.hierarchy) return query.keys;
+  // A sample's callers and branches lie outside the binary or symbol that it was chosen for.
+  const bool has_other_places = query.children || query.unit == SampleUnit::branch;
+  return telling_keys(
+      query.keys, has_other_places ? Filters{.comms = query.options.filters.comms} : query.options.filters);
+}
+
 constexpr size_t hierarchy_indent = 3;
 
 // The events that share each table.
@@ -42,7 +50,7 @@ class TextReport {
         profile_(report.rows().profile()),
         graphs_(report.grouping(), query_.call_graph, report.totals(), options_.key_style),
         out_(out),
-        shown_keys_(options_.hierarchy ? query_.keys : telling_keys(query_.keys, options_.filters)) {}
+        shown_keys_(shown_keys_of(query_)) {}
 
   void write() {
     if (options_.show_header) out_.write(header_text(profile_.inputs));

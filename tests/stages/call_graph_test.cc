@@ -117,6 +117,13 @@ TEST_F(Graphs, FractalSharesUnderATrunkAreOfTheWholeRow) {
                                                                "                --90.00%--[...]\n"));
 }
 
+TEST_F(Graphs, KeepTheColumnThatNamesTheCallersOfAChosenSymbol) {
+  add("leaf main", 90);
+  add("other main", 10);
+  EXPECT_THAT(text({"-g", "none", "-s", "comm,sym", "--symbols", "leaf"}),
+              HasSubstr("90.00%     0.00%  app      [.] main"));
+}
+
 TEST_F(Graphs, ComeInEveryStyle) {
   add_usual_stacks();
   const auto style = [&](const std::string& options) {

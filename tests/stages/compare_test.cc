@@ -108,6 +108,18 @@ TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {
   EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--fail-above", "20"}).status, 0);
 }
 
+TEST_F(Comparing, DiffMatchesAFunctionAcrossBinariesUnlessTheyAreAKey) {
+  Words command{"diff", "-q", "-c", "ratio"};
+  for (const int pid : {1, 2}) {
+    RecordingBuilder recording;
+    start_process(recording, pid, "app");
+    recording.sample(pid, 1, function("spin"), static_cast<uint64_t>(pid));
+    command.push_back(save(recording, fmt::format("build{}", pid)));
+  }
+  EXPECT_THAT(output_of(command + Words{"-s", "sym"} + symbols({1, 2})), HasSubstr("2.000000  [.] spin"));
+  EXPECT_THAT(output_of(command + symbols({1, 2})), HasSubstr("N/A"));
+}
+
 TEST_F(Comparing, GatePassesARenameKernelNoiseAndANoisyFunction) {
   Sums changed = usual;
   changed.erase("sort main");

@@ -141,6 +141,28 @@ TEST_F(Stat, AggregatesByTopologyAndSumsTheCpusThatCounted) {
     expect_refusal(run({"stat", option, "-i", save(of_a_task)}), "that needs perf stat record -a");
 }
 
+// As perf writes it: with no features, and here with 6.1's number for --per-thread.
+TEST_F(Stat, ReadsAPipeThatSaysNothingOfItself) {
+  RecordingBuilder pipe({event("cycles", 0, {1})});
+  pipe.metadata.features.reset();
+  RecordWriter& out = pipe.records;
+  out.record(RecordType::thread_map, 0,
+             out.body().put(uint64_t{1}, uint64_t{7}).put_text("only-thread").bytes);
+  out.record(RecordType::cpu_map, 0, out.body().put(uint64_t{0}).bytes);
+  out.record(RecordType::stat_config, 0, out.body().put(uint64_t{1}, uint64_t{0}, uint64_t{5}).bytes);
+  out.record(RecordType::stat, 0,
+             out.body().put(uint64_t{1}, -1, 0, uint64_t{42}, uint64_t{9}, uint64_t{9}).bytes);
+  EXPECT_THAT(output_of({"stat", "-x,", "-i", save("piped", pipe.pipe())}),
+              StartsWith("only-thread-7,42,,cycles"));
+}
+
+TEST_F(Stat, WarnsIfOnlySomeRunsGiveAnElapsedTime) {
+  const std::string busy = save("busy", "60.20,msec,task-clock,60200000,100.00,0.534,CPUs utilized\n");
+  const std::string idle = save("idle", "1.25,msec,task-clock,1250000,100.00,0.000,CPUs utilized\n");
+  EXPECT_EQ(run({"stat", "-i", busy, "-i", busy}).messages, "");
+  EXPECT_THAT(run({"stat", "-i", busy, "-i", idle}).messages, HasSubstr("some runs give no elapsed time"));
+}
+
 TEST_F(Stat, SeveralInputsAreRunsWithAMeanAndSpread) {
   const std::string expected = "100,,cs,5.77%,9,100.00,,\n";
   EXPECT_EQ(of_text("90,,cs,9,100.00,,\n",
