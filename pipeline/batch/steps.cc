@@ -47,12 +47,7 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
 GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
                         const GateOptions& options, const std::string& group) {
   using enum GateOutcome::Verdict;
-  if (runs.empty()) fail("none of its inputs is whole");
-  std::vector<StoredFile> files(std::from_range, baseline);
-  files.append_range(runs);
-  Json dependencies{options, baseline.size()};
-  for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
-  const Json judged = cache_.remember(dependencies, [&] { return judge(files, baseline.size(), options); });
+  const Json judged = remember_verdict(baseline, runs, options, true);
   GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
@@ -63,16 +58,29 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
 }
 
 void Steps::check_runs(std::span<const StoredFile> runs, const GateOptions& options) {
-  std::vector<StoredFile> themselves(std::from_range, runs);
-  if (runs.size() == 1) themselves.append_range(runs);
-  gate(themselves, runs, options, "");
+  // Callers, which are most of the cost, decide only whom a sample counts for.
+  remember_verdict(
+      runs.empty() ? std::vector<StoredFile>() : std::vector(options.least_runs() - 1, runs.front()), runs,
+      options, false);
 }
 
-Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options) const {
+Json Steps::remember_verdict(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+                             const GateOptions& options, bool with_stacks) {
+  if (runs.empty()) fail("none of its inputs is whole");
+  std::vector<StoredFile> files(std::from_range, baseline);
+  files.append_range(runs);
+  Json dependencies{options, baseline.size(), with_stacks};
+  for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
+  return cache_.remember(dependencies, [&] { return judge(files, baseline.size(), options, with_stacks); });
+}
+
+Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options,
+                  bool with_stacks) const {
   Session session({});
   configure(session, common_);
   Plan plan;
   options.add_needs(plan);
+  plan.stacks = with_stacks;
   std::vector<Input> inputs;
   std::vector<std::string> names;
   for (const StoredFile& file : files) {

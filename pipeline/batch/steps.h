@@ -16,7 +16,7 @@ class Steps {
             const StoredFile& profile, const Path& file);
   GateOutcome gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
                    const GateOptions& options, const std::string& group);
-  // Fails unless they can be judged against themselves, and so could start a baseline.
+  // Fails unless they can be judged against the first of them, and so could start a baseline.
   void check_runs(std::span<const StoredFile> runs, const GateOptions& options);
   void add_top_functions(const StoredFile& profile, Night& night);
 
@@ -25,7 +25,10 @@ class Steps {
   void remove_stale(const Path& file) const;
 
  private:
-  Json judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options) const;
+  Json remember_verdict(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+                        const GateOptions& options, bool with_stacks);
+  Json judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options,
+             bool with_stacks) const;
 
   Path job_folder_;
   Path output_;
