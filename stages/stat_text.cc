@@ -100,11 +100,13 @@ size_t run_length(std::span<const StatLine> lines) {
   if (lines.front().interval_end)
     return static_cast<size_t>(std::ranges::is_sorted_until(lines, {}, &StatLine::interval_end) -
                                lines.begin());
-  for (size_t length = 1; 2 * length <= lines.size(); ++length)
-    if (std::ranges::equal(lines.first(length), lines.subspan(length, length), {}, identity_of,
-                           identity_of) &&
-        (lines.size() % length == 0 || length > 1))
-      return length;
+  for (size_t length = 1; 2 * length <= lines.size(); ++length) {
+    const auto repeated = static_cast<size_t>(
+        std::ranges::mismatch(lines.subspan(length), lines, {}, identity_of, identity_of).in2 -
+        lines.begin());
+    // If another event follows the first repeat at once, one run has named these twice.
+    if (repeated > length || 2 * repeated == lines.size()) return length;
+  }
   return lines.size();
 }
 
@@ -226,7 +228,7 @@ Profile read_stat_text(std::string_view text, const Plan& plan,
   std::vector<StatLine> run;
   for (NumberedLine& line : lines) {
     if (line.starts_run) reader.add_runs(std::exchange(run, {}));
-    if (!line.parsed || line.parsed->is_summary) continue;
+    if (!line.parsed) continue;
     // With --summary, totals with no time follow the intervals.
     if (run.empty() || line.parsed->interval_end || !run.front().interval_end)
       run.push_back(std::move(*line.parsed));

@@ -108,6 +108,8 @@ class SeparatedLine {
   std::string_view peek() const { return at(next_); }
   std::string_view take() { return at(next_++); }
 
+  bool is_at_value() const { return parse_decimal(peek()) || peek().starts_with("<not"); }
+
   // With a decimal comma and -x, a number is two fields.
   std::string take_number() {
     std::string number(take());
@@ -123,17 +125,16 @@ class SeparatedLine {
                                                          peek().size() - point > 3 && parse_decimal(peek()) &&
                                                          has_value_after(next_))
       line_.interval_end = to_nanoseconds(parse_decimal(take()));
-    line_.is_summary = peek() == "summary";
-    next_ += line_.is_summary ? 1 : 0;
+    next_ += peek() == "summary" ? 1 : 0;
     if (peek().starts_with("CPU") && read_cpu(peek().substr(3), line_)) {
       ++next_;
     } else if (read_place(peek(), line_)) {
       ++next_;
       line_.members = parse_number<uint32_t>(take()).value_or(0);
-    } else if (!parse_decimal(peek()) && !peek().starts_with("<not")) {
+    } else if (!is_at_value()) {
       std::string id(take());
       constexpr size_t longest_comm = 16;
-      while (!read_thread(id, line_) && id.size() < longest_comm && next_ < fields_.size())
+      while (!(read_thread(id, line_) && is_at_value()) && id.size() < longest_comm && next_ < fields_.size())
         id.append(separator_).append(take());
       if (line_.aggregation != Aggregation::thread) next_ = fields_.size();
     }
@@ -162,7 +163,10 @@ class SeparatedLine {
       line_.percent_running = static_cast<double>(share);
       read_cgroup(index);
       next_ = index + (is_split ? 3 : 2);
-      const std::optional<long double> metric = parse_decimal(take_number());
+      const std::string metric_text = take_number();
+      // perf cuts a metric off at a decimal comma.
+      const std::optional<long double> metric =
+          percent.contains(',') && is_digits(metric_text) ? std::nullopt : parse_decimal(metric_text);
       if (metric && peek().starts_with("CPUs")) line_.cpus_utilized = static_cast<double>(*metric);
       return true;
     }

@@ -25,8 +25,6 @@ struct StatLine {
   uint64_t running = 0;
   double percent_running = 100;
   std::optional<double> cpus_utilized;
-
-  bool is_summary = false;  // of the intervals above it
 };
 
 // Both give nothing for a line that is not perf's, and refuse one that is but cannot be read surely.

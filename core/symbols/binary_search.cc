@@ -31,6 +31,13 @@ std::vector<std::string> build_id_names(Bytes build_id) {
   return names;
 }
 
+std::vector<Path> debug_files_by_id(Bytes build_id) {
+  std::vector<Path> paths;
+  for (const std::string& name : build_id_names(build_id))
+    paths.emplace_back("/usr/lib/debug/.build-id/" + name + ".debug");
+  return paths;
+}
+
 class BinarySearch {
  public:
   BinarySearch(const DsoSpec& spec, const SymbolOptions& options)
@@ -64,9 +71,7 @@ class BinarySearch {
     const Path file(spec_.path);
     const Path directory = file.parent_path();
     const Path debug_root = "/usr/lib/debug";
-    std::vector<Path> paths;
-    for (const std::string& name : build_id_names(build_id_))
-      paths.push_back(debug_root / ".build-id" / (name + ".debug"));
+    std::vector<Path> paths = debug_files_by_id(build_id_);
     if (const Path link = Path(files_.runtime ? files_.runtime->debug_link() : "").filename(); !link.empty())
       for (const Path& place : {directory, directory / ".debug", debug_root / directory.relative_path()})
         paths.push_back(place / link);
@@ -134,6 +139,21 @@ std::vector<Path> under_roots(const SymbolOptions& options, const Path& path) {
 
 BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options) {
   return BinarySearch(spec, options).run();
+}
+
+std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options) {
+  Bytes build_id = debug_file.section(".gnu_debugaltlink").bytes();
+  const Path link = take_until(build_id, '\0');
+  if (link.empty()) return nullptr;
+  std::error_code ignored;
+  std::vector<Path> paths = link.is_absolute()
+                                ? under_roots(options, link)
+                                : std::vector{canonical(debug_file.path(), ignored).parent_path() / link};
+  for (const Path& path : debug_files_by_id(build_id)) paths.append_range(under_roots(options, path));
+  for (const Path& path : paths)
+    if (std::shared_ptr<ElfFile> file = ElfFile::open(path); file && file->build_id() == build_id)
+      return file;
+  return nullptr;
 }
 
 std::string running_kernel_build_id() {

@@ -28,6 +28,9 @@ std::vector<Path> under_roots(const SymbolOptions& options, const Path& path);
 
 BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options);
 
+// The file into which dwz moved what `debug_file` shares with others. Null if there is none.
+std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options);
+
 // Whether this machine runs the kernel of `spec`, as far as the recording tells.
 bool is_running_kernel(const DsoSpec& spec);
 std::string running_kernel_build_id();

@@ -36,7 +36,10 @@ const SymbolTable& Dso::symbols() { return loaded().symbols; }
 std::optional<ElfAddress> Dso::address_of(FileOffset offset) { return loaded().address_of(offset); }
 
 DwarfFile& Dso::dwarf() {
-  return dwarf_.get([&] { return std::make_unique<DwarfFile>(loaded().files.dwarf); });
+  return dwarf_.get([&] {
+    const std::shared_ptr<ElfFile>& file = loaded().files.dwarf;
+    return std::make_unique<DwarfFile>(file, find_dwarf_supplement(*file, store_.options()));
+  });
 }
 
 SourceLines* Dso::source_lines() {

@@ -37,14 +37,18 @@ void unpack(ElfSection section, size_t header_size, Buffer<char>& bytes) {
 }  // namespace
 
 // libdw would inflate every compressed section, one after another.
-DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file) : file_(std::move(file)) {
+DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> supplement)
+    : file_(std::move(file)),
+      supplement_(supplement ? std::make_unique<DwarfFile>(std::move(supplement)) : nullptr) {
   std::vector<ElfSection> packed;
   for (ElfSection section : file_->sections()) {
-    if ((section.header.sh_flags & SHF_COMPRESSED) == 0 || !section.name.starts_with(".debug_")) continue;
-    if (is_unused(section.name)) {
+    const bool is_packed =
+        (section.header.sh_flags & SHF_COMPRESSED) != 0 && section.name.starts_with(".debug_");
+    // libdw would follow the link by itself, to any kind of file and whatever --symfs says.
+    if ((is_packed && is_unused(section.name)) || section.name == ".gnu_debugaltlink") {
       section.header.sh_type = SHT_NOBITS;
       gelf_update_shdr(section.handle, &section.header);
-    } else if (section.data()) {
+    } else if (is_packed && section.data()) {
       packed.push_back(section);
     }
   }
@@ -80,11 +84,17 @@ void DwarfFile::hide_dropped_lines(Dwarf_Die& unit) const {
     std::memset(const_cast<char*>(&program[at + set_address.size()]), 0xfe, address_size);
 }
 
+DwarfFile::DwarfPtr DwarfFile::open() const {
+  const std::lock_guard lock(file_->setup_mutex());
+  return {dwarf_begin_elf(file_->handle(), DWARF_C_READ, nullptr), dwarf_end};
+}
+
 Pool<DwarfFile::Handle>::Loan DwarfFile::borrow() {
   return handles_.borrow([&] {
-    const std::lock_guard lock(file_->setup_mutex());
-    return std::make_unique<Handle>(
-        Handle{{dwarf_begin_elf(file_->handle(), DWARF_C_READ, nullptr), dwarf_end}});
+    auto handle =
+        std::make_unique<Handle>(supplement_ ? supplement_->open() : DwarfPtr(nullptr, dwarf_end), open());
+    if (handle->dwarf && handle->supplement) dwarf_setalt(handle->dwarf.get(), handle->supplement.get());
+    return handle;
   });
 }
 

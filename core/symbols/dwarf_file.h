@@ -11,11 +11,14 @@ namespace perfmill {
 // A libdw handle serves one thread at a time, so each thread borrows its own, over shared bytes.
 class DwarfFile {
  public:
+  using DwarfPtr = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
   struct Handle {
-    std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf;
+    DwarfPtr supplement;
+    DwarfPtr dwarf;
   };
 
-  explicit DwarfFile(std::shared_ptr<ElfFile> file);
+  // `supplement` is the file that dwz made for it, if any.
+  explicit DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> supplement = nullptr);
 
   // Its `dwarf` is null if libdw cannot read the file. Strings stay valid after the loan ends.
   Pool<Handle>::Loan borrow();
@@ -24,7 +27,10 @@ class DwarfFile {
   void hide_dropped_lines(Dwarf_Die& unit) const;
 
  private:
+  DwarfPtr open() const;
+
   std::shared_ptr<ElfFile> file_;
+  std::unique_ptr<DwarfFile> supplement_;
   std::vector<Buffer<char>> unpacked_;  // the bytes of zstd sections, which libelf points into
   Pool<Handle> handles_;
 };

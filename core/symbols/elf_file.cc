@@ -49,6 +49,7 @@ std::shared_ptr<ElfFile> ElfFile::open(const Path& path) {
   if (!file) return nullptr;
   elf_version(EV_CURRENT);
   std::shared_ptr<ElfFile> elf(new ElfFile);
+  elf->path_ = path;
   // Private, since libelf rewrites the header of a section that it decompresses.
   elf->elf_ = elf_begin(file->descriptor(), ELF_C_READ_MMAP_PRIVATE, nullptr);
   return elf->elf_ && elf_cntl(elf->elf_, ELF_C_FDREAD) == 0 && elf->read_headers() ? elf : nullptr;

@@ -36,6 +36,8 @@ class ElfFile {
   ElfFile& operator=(const ElfFile&) = delete;
   ~ElfFile() { elf_end(elf_); }
 
+  // Empty for an image.
+  const Path& path() const { return path_; }
   Elf* handle() const { return elf_; }
   // Hold it to set up a libdw handle, which makes libelf load sections.
   std::mutex& setup_mutex() { return setup_mutex_; }
@@ -64,6 +66,7 @@ class ElfFile {
   ElfFile() = default;
   bool read_headers();
 
+  Path path_;
   std::string image_;
   std::mutex setup_mutex_;
   Elf* elf_ = nullptr;

@@ -44,6 +44,18 @@ std::string_view function_name(Dwarf_Die& die) {
   return "??";
 }
 
+// libdw opens it by itself, and would wait for ever at a FIFO.
+bool has_split_file(Dwarf_Die& unit) {
+  const auto text = [&](unsigned name) {
+    Dwarf_Attribute attribute;
+    return or_empty(dwarf_formstring(dwarf_attr(&unit, name, &attribute)));
+  };
+  const std::string_view name =
+      text(DW_AT_dwo_name).empty() ? text(DW_AT_GNU_dwo_name) : text(DW_AT_dwo_name);
+  std::error_code ignored;
+  return !name.empty() && is_regular_file(Path(text(DW_AT_comp_dir)) / name, ignored);
+}
+
 }  // namespace
 
 class LineTable {
@@ -79,9 +91,9 @@ class CallTable {
     if (!unit) return;
     // With split DWARF, the functions are in a .dwo file.
     Dwarf_Die split{};
-    uint8_t type = 0;
-    dwarf_cu_info(unit->cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-    Dwarf_Die& root = type == DW_UT_skeleton && split.addr ? split : *unit;
+    if (has_split_file(*unit))
+      dwarf_cu_info(unit->cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+    Dwarf_Die& root = split.addr ? split : *unit;
     Buffer<CodeRange> ranges;
     walk(root, root, no_call, 0, ranges);
     ranges_ = index_ranges(ranges);
@@ -166,11 +178,19 @@ SourceLines::SourceLines(DwarfFile& file) : file_(file) {
   const auto handle = file.borrow();
   Buffer<CodeRange> ranges;
   Dwarf_Die die;
+  std::optional<Dwarf_Off> last_unit;
   for (Dwarf_CU* unit = nullptr;
        dwarf_get_units(handle->dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
     const size_t before = ranges.size();
-    if (die.addr) add_ranges(die, static_cast<uint32_t>(units_.size()), ranges);
-    if (ranges.size() > before) units_.emplace_back(std::make_unique<Unit>())->offset = dwarf_dieoffset(&die);
+    if (!die.addr) continue;
+    last_unit = dwarf_dieoffset(&die);
+    add_ranges(die, static_cast<uint32_t>(units_.size()), ranges);
+    if (ranges.size() > before) units_.emplace_back(std::make_unique<Unit>())->offset = *last_unit;
+  }
+  // The one unit in a file from perf inject --jit has lines, but does not say where its code is.
+  if (ranges.empty() && last_unit) {
+    units_.emplace_back(std::make_unique<Unit>())->offset = *last_unit;
+    ranges.push_back({0, UINT64_MAX, 0});
   }
   // Several units may claim a function that the linker merged. It kept the first one's code.
   std::ranges::reverse(ranges);

@@ -276,6 +276,68 @@ TEST_F(Lines, OfCodeThatTheLinkerDroppedNameNoOtherCode) {
   }
 }
 
+class SideFiles : public Lines {
+ protected:
+  // The header gives dwz some types to share. libdw refuses a file that has only strings.
+  std::string compile_app(const std::string& name, const Words& options) const {
+    return compile(name, R"(#include <cstdio>
+      volatile int sink;
+      extern "C" inline __attribute__((always_inline)) void inlined_from_a_side_file() { sink = sink * 3 + 1; }
+      int main() { inlined_from_a_side_file(); })",
+                   Words{"-O2", "-g"} + options);
+  }
+
+  // Of a sample in `binary`, which the recording knows as `recorded_path`.
+  Sums stack_in(const std::string& binary, const std::string& recorded_path, const Words& options = {}) {
+    RecordingBuilder recording({event("cycles", stack_fields)});
+    recording.map(1, 0x100000, 0x100000, recorded_path);
+    recording.stack(1, 1, {0x100000 + offset_of(*ElfFile::open(binary), "main")});
+    return folded(save(recording), Words{"--inline"} + options);
+  }
+
+  static void replace_with_fifo(const std::string& file) {
+    std::filesystem::remove(file);
+    run_tool({"mkfifo", file});
+  }
+
+  const Sums with_its_name{{":1;main;inlined_from_a_side_file", 1}};
+};
+
+TEST_F(SideFiles, OfDwzAreFoundByARelativeLinkOrUnderSymfsAndAreNeverAFifo) {
+  for (const char* link : {"common.debug", "/common.debug"}) {
+    std::filesystem::remove(path("common.debug"));
+    const std::string app = compile_app("app", {});
+    run_tool({"dwz", "-m", path("common.debug"), "-M", link, app, compile_app("other", {"-O3"})});
+    EXPECT_EQ(stack_in(app, "/app", {"--symfs", path("")}), with_its_name) << link;
+  }
+  run_tool({"dwz", "-m", path("common.debug"), compile_app("app", {}), compile_app("other", {"-O3"})});
+  replace_with_fifo(path("common.debug"));
+  EXPECT_EQ(stack_in(path("app"), path("app")), (Sums{{":1;main;??", 1}}));
+}
+
+TEST_F(SideFiles, OfSplitDwarfAreReadButAreNeverAFifo) {
+  const std::string app = compile_app("app", {"-gsplit-dwarf"});
+  EXPECT_EQ(stack_in(app, app), with_its_name);
+  replace_with_fifo(path("app.dwo"));
+  EXPECT_EQ(stack_in(app, app), (Sums{{":1;main", 1}}));
+}
+
+// As perf inject --jit writes it.
+TEST_F(Lines, AreFoundInAUnitThatDoesNotSayWhereItsCodeIs) {
+  const std::shared_ptr<ElfFile> file = ElfFile::open(compile("jitted", R"(
+    .file 1 "script.js"
+    .globl work; work: .loc 1 7; nop; ret
+    .section .debug_abbrev; .byte 1, 0x11, 0, 0x10, 0x06, 0, 0, 0
+    .section .debug_info; .long 12; .short 2; .long 0; .byte 8, 1; .long 0
+    )",
+                                                              {"-shared", "-nostdlib"}, "gcc", ".s"));
+  DwarfFile dwarf(file);
+  SourceLines lines(dwarf);
+  const ElfAddress work = find_elf_symbol(*file, "work").value_or(ElfAddress{});
+  EXPECT_EQ(lines.line_at(work).line, 7U);
+  EXPECT_EQ(lines.line_at(ElfAddress{raw(work) + 0x100}).line, 0U);
+}
+
 using HeavyLines = Lines;
 
 TEST_F(HeavyLines, AgreeWithAddr2lineForRustc) {

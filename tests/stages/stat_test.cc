@@ -199,6 +199,18 @@ TEST_F(Stat, TextAsPeopleSaveItGivesTheSameResult) {
     EXPECT_EQ(of_text(saved), clean) << saved;
 }
 
+TEST_F(Stat, TextMayRepeatEventsBeASummaryOrHaveTheSeparatorInAName) {
+  const std::string two_groups =
+      "1,,cs,9,100.00,,\n2,,faults,9,100.00,,\n3,,cs,9,100.00,,\n4,,faults,9,100.00,,\n5,,migrations,9,100."
+      "00,,\n";
+  EXPECT_EQ(of_text(two_groups), two_groups);
+  EXPECT_EQ(of_text("         summary,7,,cs,9,100.00,,\n"), "7,,cs,9,100.00,,\n");
+  EXPECT_EQ(of_text("w-1,x-42,7,,cs,9,100.00,,\n"), "w-1_x-42,7,,cs,9,100.00,,\n");
+  // perf has cut 1,97 off at its comma.
+  EXPECT_EQ(of_text("800,88;msec;task-clock;9;100,00;1;CPUs utilized\n"),
+            "800.88,msec,task-clock,9,100.00,,\n");
+}
+
 TEST_F(Stat, RunsMayGiveAClockInMillisecondsOrNanosecondsButNoOtherEventInTwoUnits) {
   const std::string in_msec = save("msec.csv", "1.00,msec,task-clock,9,100.00,,\n");
   const std::string in_ns = save("ns.csv", "3000000,,task-clock,9,100.00,,\n");
