@@ -146,6 +146,7 @@ class ShardWorker {
     }
   }
 
+  // One that is late, or gives a row for each counter of a group or for each branch.
   [[gnu::noinline, gnu::flatten]] void add_rare_record(const Chunk::SegmentStart& segment) {
     const bool has_counters = layout_->attr().samples(PERF_SAMPLE_READ);
     const uint32_t first_delta = has_counters ? *first_delta_++ : 0;

@@ -77,10 +77,12 @@ struct CounterReadings {
   Chunk* chunk;
 };
 struct DeferredFrames {
+  static constexpr size_t none = SIZE_MAX;
+
   Tid tid;
   uint64_t cookie;
   Bytes frames;
-  size_t near_to = SIZE_MAX;  // the ordinal of the chunk that has it among its near chains
+  size_t near_to = none;  // the ordinal of the chunk that has it among its near chains
 };
 // One of the rare records that perf itself writes.
 struct ToolRecord {

@@ -164,7 +164,7 @@ void Tracker::apply(const side_band::CounterReadings& readings, Moment /*moment*
 
 void Tracker::apply(side_band::DeferredFrames chain, Moment moment) {
   // Its own chunk knows only the moment that was recorded.
-  if (!is_on_time(moment)) chain.near_to = SIZE_MAX;
+  if (!is_on_time(moment)) chain.near_to = side_band::DeferredFrames::none;
   chains_.supply(chain, moment, ready_);
 }
 

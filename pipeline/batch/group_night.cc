@@ -21,9 +21,10 @@ std::vector<StoredFile> files_of(auto&& runs) {
 }  // namespace
 
 GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& night, bool is_accepted) {
+  std::vector<std::optional<Night::Run>> inputs;
   for (size_t item = items_.inputs.begin; item < items_.inputs.end; ++item) {
     outcome_.inputs.emplace_back(work_.name(item), work_.result(item));
-    if (const std::optional<Night::Run> run = run_of(item)) tonight_.runs.push_back(*run);
+    inputs.push_back(run_of(item));
   }
   try {
     history_ = History(history_folder);
@@ -33,13 +34,10 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
     return std::move(outcome_);
   }
   const Night earlier_try = history_.night_called(night);
-  tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force(), .runs = tonight_.runs};
-  outcome_.nights = history_.before(tonight_);
-  const std::vector<StoredFile> inputs = files_of(tonight_.runs);
-  restore_from(earlier_try);
+  tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force()};
+  take_runs(inputs, earlier_try);
   leave_out_other_nights(earlier_try);
-  const bool is_rerun =
-      std::ranges::all_of(tonight_.runs, [&](const Night::Run& run) { return earlier_try.has(run); });
+  const bool is_rerun = std::ranges::includes(earlier_try.recordings(), tonight_.recordings());
   if (!is_rerun && (earlier_try.accepted || history_.has_nights_after(tonight_)))
     run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, night));
   tonight_.accepted = !whole_runs(tonight_).empty() && (is_accepted || (is_rerun && earlier_try.accepted));
@@ -48,11 +46,10 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
   announce();
   // What an earlier try stored must not give way to nothing but damage.
   if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) {
-    const std::vector<StoredFile> runs = files_of(tonight_.runs);
-    const std::optional<StoredFile> all = runs == inputs ? work_.merged(items_.inputs) : std::nullopt;
-    steps_.add_top_functions(all ? *all : work_.merged(runs, least_merge_plan()), tonight_);
+    steps_.add_top_functions(merged_runs(), tonight_);
     history_.store(tonight_);
   }
+  outcome_.nights = history_.before(tonight_);
   outcome_.nights.push_back(tonight_);
   return std::move(outcome_);
 }
@@ -63,29 +60,29 @@ std::optional<Night::Run> GroupNight::run_of(size_t item) {
   for (const std::string& damage : result.error.empty() ? result.damage : std::vector{result.error})
     run_.report_damage(damage);
   if (!result.error.empty()) return std::nullopt;
-  return Night::Run{{work_.profile_path(item), result.digest, work_.name(item)},
-                    result.recording,
-                    result.named_samples,
-                    !result.damage.empty()};
+  return Night::Run{work_.file_of(item), result.recording, result.named_samples, !result.damage.empty()};
 }
 
-// The recordings or their binaries may have come to harm since, and then only the history still has them.
-void GroupNight::restore_from(const Night& earlier_try) {
-  std::vector<Night::Run>& runs = tonight_.runs;
-  const bool has_new_runs = std::ranges::any_of(
-      whole_runs(tonight_), [&](const Night::Run& run) { return !history_.first_with(run); });
-  for (const Night::Run& earlier : whole_runs(earlier_try)) {
-    const std::string& name = earlier.file.name;
-    const auto run = std::ranges::find(runs, name, [](const Night::Run& each) { return each.file.name; });
-    const bool is_input = std::ranges::contains(outcome_.inputs | std::views::keys, name);
+// A recording or its binaries may have come to harm since an earlier try, whose profile is then the better.
+void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, const Night& earlier_try) {
+  const bool has_new_runs = std::ranges::any_of(inputs, [&](const std::optional<Night::Run>& run) {
+    return run && !run->is_damaged && !history_.first_with(*run);
+  });
+  std::map<std::string_view, const Night::Run*> by_name;
+  for (const Night::Run& run : whole_runs(earlier_try)) by_name[run.file.name] = &run;
+  for (const auto& [name, run] : std::views::zip(outcome_.inputs | std::views::keys, inputs)) {
+    const Night::Run* earlier = by_name[name];
     const bool is_worse =
-        run == runs.end() || run->is_damaged
-            ? is_input && !has_new_runs
-            : run->recording == earlier.recording && run->named_samples < earlier.named_samples;
-    if (!is_worse || !is_intact(earlier.file)) continue;
-    (run == runs.end() ? runs.emplace_back() : *run) = earlier;
-    run_.warn(
-        fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile", name));
+        earlier && (run && !run->is_damaged
+                        ? run->recording == earlier->recording && run->named_samples < earlier->named_samples
+                        : !has_new_runs);
+    if (is_worse && is_intact(earlier->file)) {
+      tonight_.runs.push_back(*earlier);
+      run_.warn(fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile",
+                            name));
+    } else if (run) {
+      tonight_.runs.push_back(*run);
+    }
   }
 }
 
@@ -97,7 +94,8 @@ void GroupNight::leave_out_other_nights(const Night& earlier_try) {
     return first ? first->sequence : tonight_.sequence;
   };
   // Those of later nights stay only where they replace all of this one's.
-  if (std::ranges::any_of(runs, [&](const Night::Run& run) { return earlier_try.has(run); }))
+  const std::set<std::string> tried = earlier_try.recordings();
+  if (std::ranges::any_of(runs, [&](const Night::Run& run) { return tried.contains(run.recording); }))
     std::erase_if(runs, [&](const Night::Run& run) { return arrival(run) > tonight_.sequence; });
   const auto older =
       runs | std::views::filter([&](const Night::Run& run) { return arrival(run) < tonight_.sequence; }) |
@@ -118,6 +116,14 @@ void GroupNight::leave_out_other_nights(const Night& earlier_try) {
                         group_.name, new_count, last.name)
           : fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
                         group_.name, older.size(), new_count));
+}
+
+// Mostly they are all the inputs, whose merge exists.
+StoredFile GroupNight::merged_runs() {
+  const std::vector<StoredFile> runs = files_of(tonight_.runs);
+  const std::optional<StoredFile> all =
+      runs == work_.files_of(items_.inputs) ? work_.merged(items_.inputs) : std::nullopt;
+  return all ? *all : work_.merged(runs, least_merge_plan());
 }
 
 // With the files' content, so that replacing them makes a new pin.

@@ -23,8 +23,9 @@ class GroupNight {
 
  private:
   std::optional<Night::Run> run_of(size_t item);
-  void restore_from(const Night& earlier_try);
+  void take_runs(std::span<const std::optional<Night::Run>> inputs, const Night& earlier_try);
   void leave_out_other_nights(const Night& earlier_try);
+  StoredFile merged_runs();
   std::string pin_in_force();
   void find_baseline(std::vector<std::string>& sources);
   GateOutcome gate(const GateOptions& options);

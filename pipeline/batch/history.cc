@@ -35,10 +35,6 @@ Night read_night(const Path& path) {
   }
 }
 
-std::set<std::string> recordings_of(const Night& night) {
-  return night.runs | std::views::transform(&Night::Run::recording) | std::ranges::to<std::set>();
-}
-
 Night with_baseline_runs(Night night, const std::set<std::string>& left_out = {}) {
   std::erase_if(night.runs, [&](const Night::Run& run) {
     return run.is_damaged || run.named_samples == 0 || left_out.contains(run.recording);
@@ -47,6 +43,10 @@ Night with_baseline_runs(Night night, const std::set<std::string>& left_out = {}
 }
 
 }  // namespace
+
+std::set<std::string> Night::recordings() const {
+  return runs | std::views::transform(&Run::recording) | std::ranges::to<std::set>();
+}
 
 History::History(Path folder) : folder_(std::move(folder)) {
   if (!exists() || !std::filesystem::exists(folder_)) return;
@@ -75,7 +75,7 @@ std::vector<Night> History::before(const Night& tonight) const {
 std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& baseline) const {
   if (baseline.is_pinned()) return pinned_baseline(tonight, baseline);
   // Recordings that are judged again stand in their own baseline only if nothing else does.
-  std::vector<Night> others = last_that_passed(tonight, baseline.last, recordings_of(tonight));
+  std::vector<Night> others = last_that_passed(tonight, baseline.last, tonight.recordings());
   return others.empty() ? last_that_passed(tonight, baseline.last, {}) : others;
 }
 
@@ -85,7 +85,7 @@ std::vector<Night> History::last_that_passed(const Night& tonight, size_t count,
   for (const Night& earlier : before(tonight) | std::views::reverse) {
     if (!earlier.passed) continue;
     Night night = with_baseline_runs(earlier, known);
-    known.merge(recordings_of(night));
+    known.merge(night.recordings());
     if (!night.runs.empty()) chosen.insert(chosen.begin(), std::move(night));
     if (earlier.accepted || chosen.size() == count) break;
   }

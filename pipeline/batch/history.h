@@ -26,7 +26,7 @@ struct Night {
   uint64_t period = 0;
   std::map<std::string, uint64_t> functions;  // the Self periods of the heaviest
 
-  bool has(const Run& run) const { return std::ranges::contains(runs, run.recording, &Run::recording); }
+  std::set<std::string> recordings() const;
 };
 
 class History {

@@ -210,8 +210,7 @@ std::vector<ItemRange> Work::parts_of(ItemRange range) const {
 std::vector<StoredFile> Work::files_of(ItemRange range) {
   std::vector<StoredFile> files;
   for (size_t item = range.begin; item < range.end; ++item)
-    if (const ItemResult done = result(item); done.error.empty())
-      files.push_back({profile_path(item), done.digest});
+    if (result(item).error.empty()) files.push_back(file_of(item));
   return files;
 }
 

@@ -74,7 +74,9 @@ class Work {
   // Counts the item as failed in this run, unless it has a result.
   ItemResult result(size_t item);
   const std::string& name(size_t item) const { return list_.items[item].name; }
-  Path profile_path(size_t item) { return cache_.path(list_.items[item].key, ".pmill"); }
+  StoredFile file_of(size_t item) { return {profile_path(item), result(item).digest, name(item)}; }
+  // Of the items that could be read.
+  std::vector<StoredFile> files_of(ItemRange range);
 
   // The range's parts in the tree of merges. None if the items themselves are few enough.
   std::vector<ItemRange> parts_of(ItemRange range) const;
@@ -83,11 +85,11 @@ class Work {
   StoredFile merged(std::span<const StoredFile> files, const Plan& plan);
 
  private:
+  Path profile_path(size_t item) { return cache_.path(list_.items[item].key, ".pmill"); }
   std::optional<ItemResult> finished(size_t item, bool checks_symbols);
   Json convert_one(const WorkItem& item);
   Json symbol_files_of(const Profile& profile) const;
   bool has_new_symbols(const Json& symbol_files);
-  std::vector<StoredFile> files_of(ItemRange range);
   StoredFile name_merge(std::span<const StoredFile> files, const Plan& plan);
   void add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs);
   void write_merge(std::span<const StoredFile> files, const Plan& plan, const Path& path);
