@@ -45,7 +45,8 @@ struct ShardWork {
   std::vector<ShardSamples> samples;  // by shard
   size_t sample_count = 0;
   std::vector<std::vector<RecordRun>> counts;
-  // Under leader sampling. A sample's are followed by the time since its counters were last read.
+  // Under leader sampling. With inherited counters, a sample's are followed by the time since their last
+  // reading.
   std::vector<uint64_t> counter_deltas;
   absl::flat_hash_map<TaskKey, DeferredChain> near_chains;  // the first with each key
 };

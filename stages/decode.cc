@@ -164,7 +164,8 @@ class ChunkDecoder {
     for (size_t index = 0; index < count; ++index)
       take_counter(layout.attr(), layout.counter(sample_, index), offset);
     // The clock is read as one more counter, under an id that the kernel never gives out.
-    if (count > 0) take_counter(layout.attr(), {~layout.counter(sample_, 0).id, raw(sample_.time)}, offset);
+    if (count > 0 && layout.attr().has(AttrFlag::inherit))
+      take_counter(layout.attr(), {~layout.counter(sample_, 0).id, raw(sample_.time)}, offset);
   }
 
   // A counter's first delta here is its whole value, until track says what came before. With perf record

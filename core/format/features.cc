@@ -130,7 +130,7 @@ std::string seconds_text(Timestamp time) {
 
 }  // namespace
 
-void read_feature(Feature feature, Cursor body, Metadata& metadata) {
+bool read_feature(Feature feature, Cursor body, Metadata& metadata) {
   metadata.features.set(raw(feature));
   for (const TextFeature& text : text_features)
     if (text.feature == feature) metadata.*text.member = body.read_string();
@@ -163,7 +163,7 @@ void read_feature(Feature feature, Cursor body, Metadata& metadata) {
     case Feature::clock_data: metadata.wall_clock = body.peek<int64_t>(8); break;
     default: break;
   }
-  if (!body.ok()) metadata.damage.push_back(fmt::format("feature section {} is broken", raw(feature)));
+  return body.ok();
 }
 
 std::string write_feature(Feature feature, const Metadata& metadata) {

@@ -55,6 +55,10 @@ std::bitset<256> read_feature_mask(const Cursor& in) {
   return narrow[raw(Feature::hostname)] ? narrow : read_as(uint64_t{});
 }
 
+void note_broken_feature(uint64_t feature, Metadata& metadata) {
+  metadata.damage.push_back(fmt::format("feature section {} is broken", feature));
+}
+
 // Leaves out the features that records have given.
 void read_feature_table(Bytes file, const std::bitset<256>& listed, Metadata& metadata) {
   const bool is_from_pipe = metadata.features.any();
@@ -66,10 +70,9 @@ void read_feature_table(Bytes file, const std::bitset<256>& listed, Metadata& me
     const Cursor body = read_section(table, file);
     if (body.ok()) {
       end = std::max(end, static_cast<size_t>(body.rest().data() - file.data()) + body.remaining());
-      const size_t damage_before = metadata.damage.size();
-      if (!metadata.features[bit]) read_feature(static_cast<Feature>(bit), body, metadata);
+      if (metadata.features[bit] || read_feature(static_cast<Feature>(bit), body, metadata)) continue;
       // perf inject 6.12 writes over the build ids of a pipe, which are among its records too.
-      if (is_from_pipe && bit == raw(Feature::build_id)) metadata.damage.resize(damage_before);
+      if (!is_from_pipe || bit != raw(Feature::build_id)) note_broken_feature(bit, metadata);
     } else {
       ++missing;
     }
@@ -105,8 +108,10 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
       break;
     }
     case RecordType::feature:
-      if (const auto feature = record.body.read<uint64_t>(); feature < metadata.features.size())
-        read_feature(static_cast<Feature>(feature), record.body, metadata);
+      if (const auto feature = record.body.read<uint64_t>();
+          feature < metadata.features.size() &&
+          !read_feature(static_cast<Feature>(feature), record.body, metadata))
+        note_broken_feature(feature, metadata);
       break;
     case RecordType::event_update: metadata.update_event(record.body); break;
     case RecordType::build_id: metadata.build_ids.push_back(BuildIdRecord::parse(record, record.body)); break;

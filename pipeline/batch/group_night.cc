@@ -49,7 +49,7 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
     steps_.add_top_functions(merged_runs(), tonight_);
     history_.store(tonight_);
   }
-  outcome_.nights = history_.before(tonight_);
+  outcome_.nights.assign_range(history_.before(tonight_));
   outcome_.nights.push_back(tonight_);
   return std::move(outcome_);
 }

@@ -68,7 +68,7 @@ Night History::night_called(const std::string& name) const {
   return stored != nights_.end() ? *stored : Night{name, nights_.empty() ? 1 : nights_.back().sequence + 1};
 }
 
-std::vector<Night> History::before(const Night& tonight) const {
+std::span<const Night> History::before(const Night& tonight) const {
   return {nights_.begin(), std::ranges::find(nights_, tonight.name, &Night::name)};
 }
 

@@ -43,7 +43,7 @@ class History {
   // The first night that had this run's recording, if any did.
   const Night* first_with(const Night::Run& run) const;
   // Oldest first.
-  std::vector<Night> before(const Night& tonight) const;
+  std::span<const Night> before(const Night& tonight) const;
   // Oldest first, with only the runs that count, and each recording in one night.
   std::vector<Night> baseline_for(const Night& tonight, const Baseline& baseline) const;
 

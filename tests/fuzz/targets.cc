@@ -56,11 +56,13 @@ bool fuzz_records(Bytes bytes) {
 
 bool fuzz_features(Bytes bytes) {
   Metadata metadata{.events = {{.name = "first"}, {.name = "second"}}};
+  bool is_whole = true;
   for (Cursor in(bytes); in.remaining() > 0;) {
     const auto feature = in.read<Feature>();
-    read_feature(feature, in.take_cursor(std::min<size_t>(in.read<uint8_t>(), in.remaining())), metadata);
+    is_whole &=
+        read_feature(feature, in.take_cursor(std::min<size_t>(in.read<uint8_t>(), in.remaining())), metadata);
   }
-  return !describe_header(metadata).empty() && metadata.damage.empty();
+  return !describe_header(metadata).empty() && is_whole;
 }
 
 bool look_up_all(const Buffer<ListedSymbol>& symbols, SymbolTable::Names names) {
