@@ -52,12 +52,15 @@ Input::Content& Input::content() {
     std::error_code error;
     const bool is_folder = is_directory(path_, error);
     if (is_folder && !exists(path_ / "data", error))
-      fail("it is a directory, and not one from perf record --threads");
+      fail("it is a directory, and not one from perf record --threads or --kcore");
     is_unpacked_ = false;
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
-    if (auto* recording = std::get_if<Recording>(&*content_);
-        recording && recording->metadata.has(Feature::directory))
+    auto* recording = std::get_if<Recording>(&*content_);
+    if (!recording) return;
+    if (recording->metadata.has(Feature::directory))
       add_directory_streams(*recording, is_folder ? path_ : absolute(path_).parent_path());
+    if (const Path copy = path_ / "kcore_dir/kallsyms"; exists(copy, error))
+      recording->metadata.kallsyms_path = absolute(copy);
   });
   return content_.value();
 }

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "core/base/text.h"
+#include "core/symbols/binary_search.h"
 #include "stages/machines.h"
 
 namespace perfmill {
@@ -81,7 +82,8 @@ DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) co
   const std::string& release = context_.metadata.os_release;
   return {.kind = kind,
           .kernel_release = release.empty() && is_from_this_host_ ? this_machine().release : release,
-          .kernel_build_id = kernel_build_id_};
+          .kernel_build_id = kernel_build_id_,
+          .recorded_kallsyms = context_.metadata.kallsyms_path};
 }
 
 DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
@@ -135,6 +137,8 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
     if (!guest)
       std::tie(reference_symbol_, reference_address_) =
           std::tie(spec.reference_symbol, spec.reference_address);
+    if (const Path& given = context_.dsos.options().vmlinux; !guest && !given.empty())
+      has_wrong_vmlinux_ = !open_vmlinux(given, spec.build_id);
     if (map.end == Address{}) map.end = Address{UINT64_MAX};
     map.offset = FileOffset{raw(map.start)};
   } else if (path.starts_with('/') || path.starts_with('[')) {
@@ -142,6 +146,7 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
     spec.name = module_name(path).empty() ? std::string(base_name(path)) : module_name(path);
     spec.path = path;
     spec.build_id = build_id_of(file, path, guest);
+    spec.has_changed = spec.build_id.empty() && has_changed(path, file);
     spec.start = mapping.start;
     if (!guest)
       std::tie(spec.reference_symbol, spec.reference_address) =
@@ -155,6 +160,9 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
 
 std::vector<std::string> DsoCatalog::warnings() const {
   std::vector<std::string> warnings;
+  if (has_wrong_vmlinux_)
+    warnings.push_back(fmt::format("{} is not used, since its build id is not that of the recorded kernel",
+                                   context_.dsos.options().vmlinux.native()));
   for (const auto& [id, files] : files_by_path_)
     if (const std::string path(context_.dictionary.strings[id]);
         files.size() > 1 && build_ids_.contains({std::nullopt, path}))

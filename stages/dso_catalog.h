@@ -21,7 +21,7 @@ class DsoCatalog {
   std::optional<Map> kernel_map(const side_band::Mapping& mapping, std::optional<Pid> guest);
   Map ksymbol_map(const side_band::KernelSymbol& symbol);
 
-  // About paths that held several files in turn, of which the recording identifies only one.
+  // About a --vmlinux of another build, and paths that held several files in turn.
   std::vector<std::string> warnings() const;
 
  private:
@@ -34,6 +34,7 @@ class DsoCatalog {
   bool is_from_this_host_;
   std::map<std::pair<std::optional<Pid>, std::string>, std::string> build_ids_;  // by guest and path
   std::string vmlinux_path_;
+  bool has_wrong_vmlinux_ = false;
   std::string kernel_build_id_;
   std::string reference_symbol_;
   Address reference_address_{};

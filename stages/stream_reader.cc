@@ -11,13 +11,10 @@ namespace perfmill {
 namespace {
 
 // perf writes no checksum, and zstd may turn a zeroed disk block into records that never were.
-// Real compressed data has no such run of zeros.
+// Amid data that does not compress, zstd leaves shorter runs of zeros as they are.
 bool has_zeroed_block(Bytes payload) {
-  constexpr size_t stride = 128;
-  static constexpr std::array<char, stride> zeros{};
-  for (size_t offset = 0; offset + stride <= payload.size(); offset += stride)
-    if (payload[offset] == 0 && payload.substr(offset, stride) == Bytes(zeros.data(), stride)) return true;
-  return false;
+  constexpr ptrdiff_t disk_block = 4096;
+  return std::search_n(payload.begin(), payload.end(), disk_block, '\0') != payload.end();
 }
 
 }  // namespace

@@ -137,13 +137,13 @@ void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
 
 void Tracker::apply(const ForkRecord& fork, const Moment& moment) { machines_.host.fork(fork, moment); }
 
+// A module's recorded size includes data that lies elsewhere, so a program may well be inside its map.
 void Tracker::apply(const side_band::KernelSymbol& symbol, Moment moment) {
+  if (!symbol.is_removal) return machines_.host.add_kernel_map(catalog_.ksymbol_map(symbol), moment);
   const MapVersion* maps = machines_.host.kernel().newest();
   Extent extent;
   const Map* existing = maps ? maps->find(symbol.start, MapVersion::Reach::since_exec, extent) : nullptr;
-  if (!symbol.is_removal && (!existing || existing->only_where_named))
-    machines_.host.add_kernel_map(catalog_.ksymbol_map(symbol), moment);
-  if (symbol.is_removal && existing && existing->dso->spec().kind == DsoKind::ksymbol)
+  if (existing && existing->dso->spec().kind == DsoKind::ksymbol)
     machines_.host.add_kernel_map({existing->start, existing->end}, moment);
 }
 

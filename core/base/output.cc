@@ -8,6 +8,24 @@
 #include "core/base/error.h"
 
 namespace perfmill {
+namespace {
+
+// As /dev/stdout names it. Replacing that file would lose what others write to it.
+std::optional<int> standard_stream_on(const struct stat& file) {
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    if (struct stat status{};
+        fstat(stream, &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino)
+      return stream;
+  return std::nullopt;
+}
+
+// Also where the file that it ends at is still to be made.
+Path through_links(Path path) {
+  while (is_symlink(path)) path = path.parent_path() / read_symlink(path);
+  return weakly_canonical(absolute(path));
+}
+
+}  // namespace
 
 bool StreamOutput::is_terminal() const { return isatty(file_.descriptor()) != 0; }
 
@@ -24,13 +42,16 @@ AtomicFile::AtomicFile(const Path& path) : path_(path) {
   constexpr mode_t everyone = 0666;
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
+  if (!exists && errno != ENOENT) fail_with_errno("write", path.native());
   int descriptor = -1;
-  if (exists && !S_ISREG(existing.st_mode)) {
+  if (const std::optional<int> stream = exists ? standard_stream_on(existing) : std::nullopt) {
+    descriptor = fcntl(*stream, F_DUPFD_CLOEXEC, 0);
+  } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor = open(path.c_str(), flags);
   } else {
     if (exists && access(path.c_str(), W_OK) != 0) fail_with_errno("write", path.native());
-    // Through any symbolic link, so that the link survives.
-    path_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+    // So that a symbolic link survives.
+    path_ = through_links(path);
     std::random_device random;
     temporary_path_ = path_.parent_path() / fmt::format(".perfmill-{:08x}{:08x}.tmp", random(), random());
     state_ = State::unnamed;

@@ -48,7 +48,7 @@ class Commentary final : public Output {
 
 // A file that appears whole or not at all. Until commit() it has no name, so even SIGKILL leaves
 // nothing behind; on file systems that cannot do that, it has a hidden temporary name.
-// A path that names a device or a pipe is simply written to.
+// A path that names a device, a pipe, or the file of stdout or stderr is simply written to.
 class AtomicFile final : public Output {
  public:
   explicit AtomicFile(const Path& path);

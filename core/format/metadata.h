@@ -68,7 +68,8 @@ struct Metadata {
   bool is_pipe = false;
   uint64_t data_offset = 0;
   uint64_t data_size = 0;
-  int64_t modified = 0;  // of the file, in nanoseconds since the epoch
+  int64_t modified = 0;       // of the file, in nanoseconds since the epoch
+  std::string kallsyms_path;  // of the copy that perf record --kcore keeps in the recording's directory
 
   std::vector<RecordedEvent> events;
   std::vector<EventGroup> groups;

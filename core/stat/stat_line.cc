@@ -248,6 +248,7 @@ std::optional<StatLine> parse_json_stat_line(std::string_view text) {
     return found->is_number_float() ? fmt::format("{:.9f}", found->get<double>()) : found->dump();
   };
 
+  if (json.contains("group")) fail("it is from perfmill stat --by; give the recording that it was made from");
   StatLine line{.unit = field("unit"), .event = field("event"), .cgroup = field("cgroup")};
   if (!read_value(field("counter-value"), line) || line.event.empty())
     fail("it has no event with a valid counter-value");

@@ -68,7 +68,9 @@ class BinarySearch {
 
  private:
   void try_debug_files() {
-    const Path file(spec_.path);
+    Path file(spec_.path);
+    // A compressed module's debug file is not compressed.
+    if (file.stem().extension() == ".ko") file.replace_extension();
     const Path directory = file.parent_path();
     const Path debug_root = "/usr/lib/debug";
     std::vector<Path> paths = debug_files_by_id(build_id_);
@@ -84,8 +86,9 @@ class BinarySearch {
   }
 
   void try_path(const Path& path) {
-    if (!files_.runtime || !files_.symbols || !files_.dwarf)
-      consider(ElfFile::open(files_.consulted.emplace_back(path)));
+    if (files_.runtime && files_.symbols && files_.dwarf) return;
+    files_.consulted.push_back(path);
+    consider(spec_.kind == DsoKind::module ? ElfFile::open_unpacking(path) : ElfFile::open(path));
   }
 
   void consider(const std::shared_ptr<ElfFile>& file) {
@@ -139,6 +142,13 @@ std::vector<Path> under_roots(const SymbolOptions& options, const Path& path) {
 
 BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options) {
   return BinarySearch(spec, options).run();
+}
+
+std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id) {
+  const std::shared_ptr<ElfFile> file = ElfFile::open(path);
+  const bool is_usable =
+      file && file->section(".symtab") && (build_id.empty() || build_ids_match(build_id, file->build_id()));
+  return is_usable ? file : nullptr;
 }
 
 std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options) {

@@ -28,6 +28,9 @@ std::vector<Path> under_roots(const SymbolOptions& options, const Path& path);
 
 BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options);
 
+// Null unless it has symbols and the recorded build id, if there is one.
+std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id);
+
 // The file into which dwz moved what `debug_file` shares with others. Null if there is none.
 std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options);
 

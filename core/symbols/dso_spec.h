@@ -30,6 +30,7 @@ struct DsoSpec {
   // For the kernel and what is loaded into it.
   std::string kernel_release;
   std::string kernel_build_id;
+  Path recorded_kallsyms;  // from perf record --kcore
   std::string reference_symbol;
   Address reference_address{};
   Address start{};

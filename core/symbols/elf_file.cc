@@ -1,5 +1,6 @@
 #include "core/symbols/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <lzma.h>
 
 #include "core/format/cursor.h"
@@ -45,14 +46,29 @@ std::string build_id_in_notes(Bytes notes, std::endian order) {
 }
 
 std::shared_ptr<ElfFile> ElfFile::open(const Path& path) {
+  return open_with(path, [](const File& file) {
+    // A process may have only some 65,000 mappings, and perf inject --jit writes a file for each function.
+    constexpr off_t worth_a_mapping = 64 << 10;
+    // Private, since libelf rewrites the header of a section that it decompresses.
+    return elf_begin(file.descriptor(),
+                     file.status().st_size < worth_a_mapping ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, nullptr);
+  });
+}
+
+std::shared_ptr<ElfFile> ElfFile::open_unpacking(const Path& path) {
+  return open_with(path, [](const File& file) { return dwelf_elf_begin(file.descriptor()); });
+}
+
+std::shared_ptr<ElfFile> ElfFile::open_with(const Path& path, Elf* (*begin)(const File&)) {
   const std::optional<File> file = File::open_if_regular(path);
   if (!file) return nullptr;
   elf_version(EV_CURRENT);
   std::shared_ptr<ElfFile> elf(new ElfFile);
   elf->path_ = path;
-  // Private, since libelf rewrites the header of a section that it decompresses.
-  elf->elf_ = elf_begin(file->descriptor(), ELF_C_READ_MMAP_PRIVATE, nullptr);
-  return elf->elf_ && elf_cntl(elf->elf_, ELF_C_FDREAD) == 0 && elf->read_headers() ? elf : nullptr;
+  elf->elf_ = begin(*file);
+  if (!elf_rawfile(elf->elf_, nullptr)) return nullptr;
+  elf_cntl(elf->elf_, ELF_C_FDDONE);
+  return elf->read_headers() ? elf : nullptr;
 }
 
 std::shared_ptr<ElfFile> ElfFile::from_image(std::string image) {
@@ -78,7 +94,21 @@ bool ElfFile::read_headers() {
   for (size_t index = 0; index < segment_count; ++index)
     if (GElf_Phdr segment; gelf_getphdr(elf_, static_cast<int>(index), &segment) && segment.p_type == PT_LOAD)
       segments_.push_back(segment);
+  const auto lacks_its_code = [](const GElf_Phdr& each) {
+    return (each.p_flags & PF_X) != 0 && each.p_filesz < each.p_memsz;
+  };
+  if (!section(".text") && std::ranges::any_of(segments_, lacks_its_code)) restore_segments();
   return true;
+}
+
+// A debug file's segments have lost their offsets. Linkers give each the first that agrees with its address.
+void ElfFile::restore_segments() {
+  uint64_t end = 0;
+  for (GElf_Phdr& segment : segments_) {
+    segment.p_offset = end + (segment.p_vaddr - end) % std::max<uint64_t>(segment.p_align, 1);
+    segment.p_filesz = segment.p_memsz;
+    end = segment.p_offset + segment.p_filesz;
+  }
 }
 
 ElfSection ElfFile::section(std::string_view name) const {

@@ -30,6 +30,8 @@ class ElfFile {
  public:
   // Null unless it is a regular file, or an image, in ELF format.
   static std::shared_ptr<ElfFile> open(const Path& path);
+  // It may also be compressed whole, as kernel modules are.
+  static std::shared_ptr<ElfFile> open_unpacking(const Path& path);
   static std::shared_ptr<ElfFile> from_image(std::string image);
 
   ElfFile(const ElfFile&) = delete;
@@ -64,7 +66,9 @@ class ElfFile {
 
  private:
   ElfFile() = default;
+  static std::shared_ptr<ElfFile> open_with(const Path& path, Elf* (*begin)(const File&));
   bool read_headers();
+  void restore_segments();
 
   Path path_;
   std::string image_;

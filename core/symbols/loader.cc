@@ -18,6 +18,20 @@ uint64_t relocation(const DsoSpec& spec, const Kallsyms& list) {
   return relocation(spec, listed ? std::optional(raw(*listed)) : std::nullopt);
 }
 
+// The kernel lays a module's code sections out in their order, and those for start-up elsewhere.
+std::map<const Elf_Scn*, uint64_t> module_code_offsets(const ElfFile& module) {
+  std::map<const Elf_Scn*, uint64_t> offsets;
+  uint64_t end = 0;
+  for (const auto& [handle, header, name] : module.sections()) {
+    if ((~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != 0 || name.starts_with(".init")) continue;
+    // Its size is set only on loading.
+    if (name == ".plt") break;
+    const uint64_t alignment = std::max<uint64_t>(header.sh_addralign, 1);
+    end = (offsets[handle] = (end + alignment - 1) / alignment * alignment) + header.sh_size;
+  }
+  return offsets;
+}
+
 }  // namespace
 
 std::optional<ElfAddress> LoadedDso::address_of(FileOffset offset) const {
@@ -108,6 +122,7 @@ std::vector<Path> SymbolLoader::kallsyms_paths(const DsoSpec& spec) const {
   if (Path given = given_kallsyms(spec); !given.empty()) return {given};
   const bool is_running = options_.uses_own_root() && is_running_kernel(spec);
   std::vector<Path> paths;
+  if (!spec.recorded_kallsyms.empty()) paths.push_back(spec.recorded_kallsyms);
   for (const Path& directory :
        cache_directories(options_, is_running ? running_kernel_build_id() : spec.kernel_build_id)) {
     paths.push_back(directory / "kallsyms");
@@ -136,12 +151,8 @@ const Kallsyms* SymbolLoader::kallsyms(const Path& path) {
 }
 
 bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso& dso) const {
-  const std::shared_ptr<ElfFile> file = ElfFile::open(dso.consulted.emplace_back(path));
-  if (!file || !file->section(".symtab")) return false;
-  if (!spec.build_id.empty() && !build_ids_match(spec.build_id, file->build_id())) {
-    dso.problem = fmt::format("the build id of {} differs", path.native());
-    return false;
-  }
+  const std::shared_ptr<ElfFile> file = open_vmlinux(dso.consulted.emplace_back(path), spec.build_id);
+  if (!file) return false;
   const std::optional<ElfAddress> reference = find_elf_symbol(*file, spec.reference_symbol);
   const uint64_t shift = relocation(spec, reference ? std::optional(raw(*reference)) : std::nullopt);
   Buffer<ListedSymbol> symbols;
@@ -156,15 +167,18 @@ bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso
 }
 
 void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
-  dso.problem = fmt::format("no vmlinux or readable kallsyms of that kernel (see --{}kallsyms)",
-                            spec.guest ? "guest" : "");
+  const char* hint = spec.guest ? "(see --guestkallsyms)" : "(see --kallsyms)";
+  dso.problem = fmt::format("no vmlinux or kallsyms of that kernel's build {}", hint);
   if (given_kallsyms(spec).empty())
     for (const Path& path : vmlinux_paths(spec))
       if (load_vmlinux(spec, path, dso)) return;
   for (const Path& path : kallsyms_paths(spec)) {
-    if (const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path)))
-      dso.symbols = SymbolTable(list->symbols("", relocation(spec, *list)), SymbolTable::Names::listed);
+    const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path));
+    if (!list) continue;
+    dso.symbols = SymbolTable(list->symbols("", relocation(spec, *list)), SymbolTable::Names::listed);
     if (!dso.symbols.empty()) return;
+    dso.problem = fmt::format("{} is no kallsyms, or kernel.kptr_restrict has hidden its addresses {}",
+                              path.native(), hint);
   }
 }
 
@@ -177,18 +191,21 @@ void SymbolLoader::load_module(const DsoSpec& spec, LoadedDso& dso) {
     const bool is_in_place =
         std::ranges::any_of(symbols, [](const ListedSymbol& each) { return each.start < page; }) &&
         relocation(spec, *list) == 0;
-    if (symbols.empty() || (!is_in_place && path != given_kallsyms(spec))) continue;
+    if (!is_in_place) continue;
     dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::listed);
     return;
   }
-  dso.problem = "neither in kallsyms nor found as a file";
-  if (spec.build_id.empty()) return;
+  dso.problem = "not in a kallsyms of that boot, and no file of that build was found";
+  // A guest's path would name the host's file.
+  if (spec.guest && spec.build_id.empty()) return;
   dso.files = find_binary(spec, options_);
   dso.files.dwarf = nullptr;  // a module's DWARF is not relocated
   if (!dso.files.symbols) return;
   Buffer<ListedSymbol> symbols;
-  const auto place = [](ElfAddress address, const ElfSection& section) {
-    return section.name == ".text" ? std::optional(FileOffset{raw(address)}) : std::nullopt;
+  const auto place = [offsets = module_code_offsets(*dso.files.symbols)](ElfAddress address,
+                                                                         const ElfSection& section) {
+    const auto found = offsets.find(section.handle);
+    return found != offsets.end() ? std::optional(FileOffset{found->second + raw(address)}) : std::nullopt;
   };
   list_elf_symbols(*dso.files.symbols, dso.files.symbols->section(".symtab"), place, symbols);
   dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::mangled);

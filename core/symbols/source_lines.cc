@@ -8,6 +8,7 @@ namespace perfmill {
 namespace {
 
 constexpr uint32_t no_call = UINT32_MAX;
+constexpr uint32_t in_dropped_code = no_call - 1;
 constexpr int max_die_depth = 1000;
 
 using CodeRange = NestedRanges<uint32_t>::Range;
@@ -19,6 +20,14 @@ void add_ranges(Dwarf_Die& die, uint32_t value, Buffer<CodeRange>& ranges) {
   Dwarf_Addr end = 0;
   for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
     if (start != 0 && start < end) ranges.push_back({start, end, value});
+}
+
+// The calls inside such a function start at their offsets in it, where other code may lie.
+bool was_dropped(Dwarf_Die& function) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  return dwarf_ranges(&function, 0, &base, &start, &end) > 0 && start == 0;
 }
 
 // Of equal ranges, the one that was added last wins.
@@ -119,10 +128,12 @@ class CallTable {
     do {
       switch (dwarf_tag(&die)) {
         case DW_TAG_inlined_subroutine:
-          walk(unit, die, add_call(unit, die, outer, ranges), depth + 1, ranges);
+          if (outer != in_dropped_code)
+            walk(unit, die, add_call(unit, die, outer, ranges), depth + 1, ranges);
           break;
         case DW_TAG_subprogram:
-          if (dwarf_hasattr(&die, DW_AT_declaration) == 0) walk(unit, die, no_call, depth + 1, ranges);
+          if (dwarf_hasattr(&die, DW_AT_declaration) == 0)
+            walk(unit, die, was_dropped(die) ? in_dropped_code : no_call, depth + 1, ranges);
           break;
         case DW_TAG_lexical_block:
         case DW_TAG_try_block:

@@ -32,7 +32,7 @@ size_t SymbolTable::aliases_end(size_t first) const {
 
 void SymbolTable::stretch_and_index() {
   constexpr uint64_t page = 4096;
-  Buffer<NestedRanges<Aliases>::Range> ranges;
+  Buffer<Range> ranges;
   ranges.reserve(symbols_.size());
   for (size_t first = 0, next = 0; first < symbols_.size(); first = next) {
     next = aliases_end(first);
@@ -42,8 +42,18 @@ void SymbolTable::stretch_and_index() {
           (next < symbols_.size() ? raw(symbols_[next].start) : (start + page - 1) / page * page + page) -
           start;
     uint64_t end = start;
-    for (size_t alias = first; alias < next; ++alias) end = std::max(end, end_of(symbols_[alias]));
-    ranges.push_back({start, end, {static_cast<uint32_t>(first), StringId::none, 0}});
+    const auto range_of = [&](size_t alias) {
+      return Range{start, end, {static_cast<uint32_t>(alias), StringId::none, 0}};
+    };
+    const ptrdiff_t outermost = std::ssize(ranges);
+    for (size_t alias = next; alias-- > first;) {
+      if (end_of(symbols_[alias]) <= end) continue;
+      end = end_of(symbols_[alias]);
+      // An earlier alias that is longer still names what lies beyond the later ones.
+      if (names_ == Names::listed) ranges.push_back(range_of(alias));
+    }
+    if (names_ != Names::listed) ranges.push_back(range_of(first));
+    std::reverse(ranges.begin() + outermost, ranges.end());
   }
   ranges_ = NestedRanges<Aliases>(std::move(ranges));
 }
@@ -79,14 +89,14 @@ void SymbolTable::number_namesakes() {
 
 [[gnu::noinline]] void SymbolTable::choose_name(const Aliases& aliases, StringTable& strings) const {
   const size_t first = aliases.first;
-  const size_t end = aliases_end(first);
+  const size_t end = names_ == Names::listed ? first + 1 : aliases_end(first);
   const auto merit = [&](size_t index, const std::string& name) {
     const size_t underscores = std::min(name.find_first_not_of('_'), name.size());
     return std::tuple(symbols_[index].size != 0, symbols_[index].binding, ~underscores, name.size());
   };
   size_t best = end;
   std::string best_name;
-  for (size_t index = names_ == Names::listed ? end - 1 : first; index < end; ++index) {
+  for (size_t index = first; index < end; ++index) {
     std::string name =
         names_ == Names::demangled ? demangle(symbols_[index].name) : std::string(symbols_[index].name);
     if (best == end || merit(index, name) > merit(best, best_name)) {

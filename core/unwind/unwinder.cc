@@ -54,7 +54,7 @@ class Walk {
   }
 
   std::optional<UnwindEnd> step_by_frame_pointer() {
-    uint64_t& frame = registers_.values[architecture_.frame_pointer];
+    const uint64_t frame = registers_.values[architecture_.frame_pointer];
     if (frame == 0) return UnwindEnd::complete;
     constexpr uint64_t largest_frame = 1 << 20;
     if (frame - stack_pointer() > largest_frame || frame % sizeof(uint64_t) != 0) return UnwindEnd::no_rule;
@@ -62,7 +62,7 @@ class Walk {
     const std::optional<uint64_t> caller = stack_.read(Address{frame + sizeof(uint64_t)});
     if (!caller_frame || !caller) return off_the_dump();
     stack_pointer() = frame + 2 * sizeof(uint64_t);
-    frame = *caller_frame;
+    recover(architecture_.frame_pointer, *caller_frame);
     return return_to(*caller);
   }
 
@@ -85,11 +85,16 @@ class Walk {
   uint64_t& stack_pointer() { return registers_.values[architecture_.stack_pointer]; }
   UnwindEnd off_the_dump() const { return dump_is_full_ ? UnwindEnd::dump_too_small : UnwindEnd::no_rule; }
 
+  void recover(uint8_t number, uint64_t value) {
+    registers_.values[number] = value;
+    lost_registers_ &= ~(1U << number);
+  }
+
   bool restore(uint8_t number, Address slot, const UnwindRule& rule) {
     const std::optional<uint64_t> value = stack_.read(slot);
-    if (value) registers_.values[number] = *value;
+    if (value) recover(number, *value);
     // As in perf, a register whose slot is outside the dump is lost, even one just popped.
-    lost_registers_ = (lost_registers_ & ~(1U << number)) | (value ? 0 : 1U << number);
+    if (!value) lost_registers_ |= 1U << number;
     return value || number != rule.return_register;
   }
 
@@ -98,7 +103,7 @@ class Walk {
     for (const UnwindRule::Computed& each : rule.computed) {
       const std::optional<uint64_t> value = evaluate(each.expression, callee, cfa, stack_);
       if (value && !each.is_address) {
-        registers_.values[each.number] = *value;
+        recover(each.number, *value);
       } else if (!restore(each.number, Address{value.value_or(0)}, rule)) {
         return false;
       }

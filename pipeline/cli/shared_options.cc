@@ -128,7 +128,9 @@ std::pair<std::string, std::string> parse_assignment(std::string_view option, co
 }
 
 void check_kernel_image(const Path& path) {
-  if (!ElfFile::open(path)) fail("{} is not an ELF file, as an uncompressed vmlinux is", path.native());
+  const std::shared_ptr<ElfFile> file = ElfFile::open(path);
+  if (!file) fail("{} is not an ELF file, as an uncompressed vmlinux is", path.native());
+  if (!file->section(".symtab")) fail("{} has no symbol table", path.native());
 }
 
 SymbolOptions with_default_cache(SymbolOptions symbols) {

@@ -67,6 +67,7 @@ class StatCommand final : public Command {
     if (plan.samples)
       for (const SortKey* key : keys()) key->add_needs(plan);
     if (plan.fields.has(Field::cpu) || plan.fields.has(Field::socket)) plan.require(Field::cpu);
+    if (plan.fields.has(Field::cgroup)) plan.require(Field::cgroup);
     return plan;
   }
 

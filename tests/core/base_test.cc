@@ -149,6 +149,14 @@ TEST_F(Files, AnAtomicFileAppearsWholeOrNotAtAll) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path("folder")), {}), 1);
 }
 
+TEST_F(Files, AreWrittenThroughALinkThatLeadsNowhereYet) {
+  std::filesystem::create_symlink("target", path("link"));
+  write_file(path("link"), "new");
+  EXPECT_EQ(read_file(path("target")), "new");
+  std::filesystem::create_symlink("loop", path("loop"));
+  EXPECT_THROW(write_file(path("loop"), "new"), Error);
+}
+
 TEST(NestedRanges, GiveTheLastRangeThatHoldsAPoint) {
   check_property(100, [] {
     using Ranges = NestedRanges<int>;

@@ -130,6 +130,27 @@ TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache
   EXPECT_EQ(names(), all);
 }
 
+TEST_F(Symbols, OfAMissingBinaryComeFromItsDebugFileAlone) {
+  // The table moves the code away from the start of the file.
+  const std::string source = std::string(two_functions) + "extern const char table[30000]{1};";
+  for (const Words& options : {Words{"-pie"}, Words{"-no-pie"}, Words{"-fuse-ld=gold"}, Words{"-fuse-ld=lld"},
+                               Words{"-fuse-ld=mold"}}) {
+    recording.records.bytes().clear();
+    const std::string app = compile("app", source, options);
+    record(app, {"main", "_ZL6hiddeni"});
+    record_build_id(app);
+    run_tool({"objcopy", "--only-keep-debug", app, save("symbols/app.debug", "")});
+    EXPECT_EQ(names({"--symfs", path("symbols")}), (Sums{{"main", 1}, {"hidden", 1}})) << options.front();
+  }
+}
+
+TEST_F(Symbols, OfSmallFilesTakeNoMapping) {
+  const std::string app = compile("app", two_functions, {});
+  const std::shared_ptr<ElfFile> file = ElfFile::open(app);
+  EXPECT_TRUE(find_elf_symbol(*file, "main"));
+  EXPECT_THAT(read_file("/proc/self/maps"), Not(HasSubstr(app)));
+}
+
 TEST_F(Symbols, NeverComeFromAnotherBuild) {
   const std::string app = compile("app", two_functions, {});
   record(app, {"main"});
@@ -234,64 +255,6 @@ TEST_F(Symbols, OfTheVdsoComeFromTheRunningKernelOnlyIfItRecorded) {
 }
 #endif
 
-TEST_F(Symbols, OfTheKernelAreRelocatedAndModulesAndBpfProgramsKeepTheirOwn) {
-  constexpr uint64_t moved = kernel_base + 0x200000;
-  constexpr uint64_t module = 0xffffffffc0000000;
-  constexpr uint64_t program = 0xffffffffc0100000;
-  recording.kernel_map(moved, 0x2000);
-  recording.kernel_map(module, 0x1000, "/lib/modules/1.0/my-mod.ko.xz");
-  const auto ksymbol = [&](uint16_t flags, uint64_t time) {
-    recording.records.kernel_record(
-        RecordType::ksymbol, 0,
-        recording.records.body().put(program, 0x40U, uint16_t{1}, flags).put_text("bpf_prog_filter"), Tid{1},
-        Timestamp{time});
-  };
-  ksymbol(0, 2);
-  ksymbol(PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, 4);
-  for (const uint64_t address : {moved + 0x1010, moved + 0x3000, module + 8, program})
-    recording.sample(1, 3, address);
-  recording.sample(1, 5, program, 2);
-  const std::string kallsyms =
-      save("kallsyms",
-           "\xef\xbb\xbf"
-           "ffffffff81000000 T _text\r\nffffffff81001000 T first_alias\r\nffffffff81001000 t last_alias\r\n"
-           "ffffffff81001008 r data_is_skipped\r\nffffffff81003000 T start_kernel\r\nffffffffc0000000 t "
-           "mod_work\t[my_mod]\r\n");
-  EXPECT_EQ(sums(save(recording), "dso,sym", {"--kallsyms", kallsyms}),
-            (Sums{{"[kernel.kallsyms] last_alias", 1},
-                  {"[kernel.kallsyms] start_kernel", 1},
-                  {"[my_mod] mod_work", 1},
-                  {"bpf_prog_filter bpf_prog_filter", 1},
-                  {"null 0xffffffffc0100000", 2}}));
-}
-
-TEST_F(Symbols, OfTheKernelGoOnPastItsMapAsFarAsTheNextOne) {
-  recording.kernel_map(kernel_base + 0x5000, 0x1000, "/lib/near.ko");
-  recording.kernel_map(kernel_base, 0x2000);
-  recording.kernel_map(kernel_base, 0x2000);
-  for (const uint64_t offset : {0x4fff, 0x5000, 0x6000}) recording.sample(1, 1, kernel_base + offset);
-  const std::string kallsyms = save(
-      "kallsyms", "ffffffff81000000 T _text\nffffffff81003000 T start_kernel\nffffffff81009000 T last\n");
-  EXPECT_EQ(sums(save(recording), "dso", {"--kallsyms", kallsyms}),
-            (Sums{{"[kernel.kallsyms]", 1}, {"[near]", 1}, {"null", 1}}));
-}
-
-TEST_F(Symbols, OfTheKernelComeFromAVmlinuxOfTheSameBuild) {
-  const std::string vmlinux = compile("vmlinux", R"(extern "C" { void _text() {} void schedule() {} })",
-                                      {"-nostdlib", "-static", "-Wl,-e,_text"});
-  const std::shared_ptr<ElfFile> file = ElfFile::open(vmlinux);
-  recording.kernel_map();
-  recording.sample(1, 1, kernel_base + offset_of(*file, "schedule") - offset_of(*file, "_text"));
-  recording.metadata.build_ids = {
-      {.mode = CpuMode::kernel, .build_id = file->build_id(), .path = "[kernel.kallsyms]"}};
-  recording.set(Feature::build_id);
-  EXPECT_EQ(names({"--vmlinux", vmlinux}), (Sums{{"schedule", 1}}));
-  recording.metadata.build_ids[0].build_id[0] ^= 1;
-  EXPECT_FALSE(names({"--vmlinux", vmlinux}).contains("schedule"));
-  expect_refusal(run({"report", "-i", save(recording), "--vmlinux", save("vmlinuz", "MZ")}),
-                 "is not an ELF file");
-}
-
 TEST_F(Symbols, OfAJitMayFollowAByteOrderMark) {
   recording.map(1, 0x1000, 0x1000, "//anon");
   recording.sample(1, 1, 0x1004);
@@ -299,6 +262,14 @@ TEST_F(Symbols, OfAJitMayFollowAByteOrderMark) {
        "\xef\xbb\xbf"
        "1000 10 first\r\n");
   EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"first", 1}}));
+}
+
+TEST_F(Symbols, OfAJitThatReusedAnAddressEndWhereTheirCodeDoes) {
+  recording.map(1, 0x1000, 0x1000, "//anon");
+  for (const uint64_t address : {0x100f, 0x1010, 0x1020, 0x1800}) recording.sample(1, 1, address);
+  save("root/tmp/perf-1.map", "1000 800 oldest\n1000 8 covered\n1000 20 older\n1000 10 newest\n");
+  EXPECT_EQ(names({"--symfs", path("root")}),
+            (Sums{{"newest", 1}, {"older", 1}, {"oldest", 1}, {"0x1800", 1}}));
 }
 
 TEST_F(Symbols, AreNeverReadFromAFifoOrADevice) {

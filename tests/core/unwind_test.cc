@@ -276,6 +276,20 @@ TEST_F(Lines, OfCodeThatTheLinkerDroppedNameNoOtherCode) {
   }
 }
 
+TEST_F(Lines, OfCallsInsideDroppedCodeNameNoOtherCode) {
+  std::string source = "volatile int sink; static inline __attribute__((always_inline)) void ghost() {";
+  for (int line = 0; line < 2000; ++line) source += "sink = sink * 3 + 1;";
+  source += "} void unused() { sink = 1; ghost(); } int main() { return sink; }";
+  for (const auto& [compiler, linker] : {std::pair("g++", "-fuse-ld=gold"), {"clang++", "-fuse-ld=lld"}}) {
+    const std::shared_ptr<ElfFile> file = ElfFile::open(
+        compile("dropped", source, {"-g", linker, "-ffunction-sections", "-Wl,--gc-sections"}, compiler));
+    DwarfFile dwarf(file);
+    EXPECT_TRUE(
+        SourceLines(dwarf).inlined_calls_at(find_elf_symbol(*file, "main").value_or(ElfAddress{})).empty())
+        << linker;
+  }
+}
+
 class SideFiles : public Lines {
  protected:
   // The header gives dwz some types to share. libdw refuses a file that has only strings.

@@ -1,6 +1,9 @@
 // Containers, damage, and what the program does when its surroundings fail.
+#include <random>
+
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
+#include "core/format/header.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -205,6 +208,22 @@ TEST_F(Inputs, ResumeAfterABlockOfZeros) {
   EXPECT_TRUE(count > 0 && count < sample_count) << count;
 }
 
+TEST_F(Inputs, AreWholeWhereCompressionLeftZerosAsTheyWere) {
+  RecordingBuilder noisy({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same bytes each time
+  for (uint64_t time = 1; time <= 8; ++time) {
+    std::string data(60'004, '\0');
+    std::ranges::generate(data, [&] { return static_cast<char>(random()); });
+    data.replace(30'000, 400, 400, '\0');
+    Sample sample = RecordingBuilder::at(1, time, 0x10);
+    sample.raw = data;
+    noisy.records.sample(sample);
+  }
+  const std::string bytes = noisy.compressed_file(60'000);
+  ASSERT_TRUE(bytes.contains(std::string(400, '\0')));
+  EXPECT_EQ(sums(save("noisy.data", bytes), "sym"), (Sums{{"0x10", 8}}));
+}
+
 TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
   expect_refusal(run({"report", "-i", path("absent")}), "No such file");
   expect_refusal(run({"report", "-i", save("empty", "")}), "it is empty");
@@ -229,6 +248,12 @@ TEST_F(Inputs, ThatExpandWithoutEndAreRefused) {
             path("bomb.zst"));
   EXPECT_EQ(result.status, 2);
   EXPECT_THAT(result.errors, HasSubstr("expands to more than"));
+}
+
+TEST_F(Inputs, AnOutputThatIsStdoutKeepsWhatOthersWriteThere) {
+  const std::string report = output_of({"report", "-i", save(recording)});
+  shell(R"(cd "$1" && { echo before; "$0" report -o /dev/stdout; echo after; } >log)", path(""));
+  EXPECT_EQ(read_file(path("log")), "before\n" + report + "after\n");
 }
 
 TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {

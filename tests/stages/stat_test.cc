@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "tests/support/fixture.h"
 #include "tests/support/stat_builder.h"
 
@@ -257,6 +258,9 @@ TEST_F(Stat, OfSamplesGivesNoUtilisationForASliceByTheLengthOfTheWhole) {
   const Words example{"stat", "-i", source_path("examples/perf.data")};
   EXPECT_THAT(output_of(example), HasSubstr("CPUs utilized"));
   EXPECT_THAT(output_of(example + Words{"--by", "time"}), Not(HasSubstr("CPUs utilized")));
+  expect_refusal(run(example + Words{"--by", "cgroup"}), "perf record --all-cgroups");
+  expect_refusal(run({"stat", "-i", save("by.json", output_of(example + Words{"--by", "sym", "-j"}))}),
+                 "it is from perfmill stat --by");
 }
 
 TEST_F(Stat, OfSamplesGivesNoMetricForAnEventThatSomeRecordingsLack) {
