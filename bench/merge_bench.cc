@@ -7,7 +7,8 @@
 
 #include <cmath>
 
-#include "pipeline/session.h"
+#include "core/base/timings.h"
+#include "pipeline/resources.h"
 #include "stages/merge.h"
 
 namespace perfmill::bench {

@@ -84,6 +84,7 @@ void keep_apart(size_t index, Profile& profile) {
 
 void for_each_input(std::span<Input> inputs, const Session& session, absl::FunctionRef<void(size_t)> read,
                     absl::FunctionRef<void(size_t)> use) {
+  std::vector<std::exception_ptr> failures(inputs.size());
   // Consecutive inputs form a wave in which any `width` of them fit the budget together.
   for (size_t begin = 0, end = 0; begin < inputs.size(); begin = end) {
     const auto width_for = [&](size_t index) {
@@ -104,15 +105,44 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
     };
     // Isolated, so that a thread that waits for its own input does not start another on top.
     const auto read_one = [&](size_t index) {
-      isolated([&] { read(index); });
+      try {
+        isolated([&] { read(index); });
+      } catch (const Error&) {
+        failures[index] = std::current_exception();
+      }
       return index;
     };
-    const auto use_one = [&](size_t index) { isolated([&] { use(index); }); };
+    const auto use_one = [&](size_t index) {
+      if (failures[index]) std::rethrow_exception(failures[index]);
+      isolated([&] { use(index); });
+    };
     tbb::parallel_pipeline(width,
                            tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
                                tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, read_one) &
                                tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, use_one));
   }
+}
+
+InputTraits traits_of(std::span<Input> inputs, const Session& session,
+                      const std::function<void(Input&)>& inspect) {
+  InputTraits all{.only_tracepoints = true};
+  uint64_t held = 0;
+  for_each_input(
+      inputs, session, [&](size_t index) { inputs[index].content(); },
+      [&](size_t index) {
+        Input& input = inputs[index];
+        const InputTraits traits = input.traits();
+        all.has_stacks |= traits.has_stacks;
+        all.has_branches |= traits.has_branches;
+        all.has_memory_accesses |= traits.has_memory_accesses;
+        all.has_counts |= traits.has_counts;
+        all.only_tracepoints &= traits.only_tracepoints;
+        if (inspect) inspect(input);
+        // An archive that stays open keeps its unpacked copy, and one that does not is unpacked twice.
+        if (held > session.memory_budget && input.can_be_reopened()) input.close();
+        held += memory_estimate(input);
+      });
+  return all;
 }
 
 Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
@@ -121,23 +151,16 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
   if (const size_t count = plan.time_filter_by_input.size(); count != 0 && count != inputs.size())
     fail("--time gives {} ranges for {} inputs", count, inputs.size());
   std::vector<Profile> parts(inputs.size());
-  std::vector<std::exception_ptr> failures(inputs.size());
   ProfileMerger merger;
   for_each_input(
       inputs, session,
       [&](size_t index) {
-        try {
-          Plan own = plan;
-          if (!plan.time_filter_by_input.empty()) own.time_filter = plan.time_filter_by_input[index];
-          parts[index] = analyze(inputs[index], own, session, dictionary);
-          if (inputs.size() > 1) parts[index].history.reset();
-        } catch (const Error&) {
-          // Raised in order, so that the message does not depend on timing.
-          failures[index] = std::current_exception();
-        }
+        Plan own = plan;
+        if (!plan.time_filter_by_input.empty()) own.time_filter = plan.time_filter_by_input[index];
+        parts[index] = analyze(inputs[index], own, session, dictionary);
+        if (inputs.size() > 1) parts[index].history.reset();
       },
       [&](size_t index) {
-        if (failures[index]) std::rethrow_exception(failures[index]);
         const StageTimer timer(session.timings, Stage::merge);
         if (adjust) adjust(index, parts[index]);
         merger.add(std::move(parts[index]));

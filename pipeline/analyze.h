@@ -15,11 +15,15 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
                 const std::function<void(size_t, Profile&)>& adjust = {},
                 const std::shared_ptr<Dictionary>& dictionary = nullptr);
 
+// Of all the inputs together. `inspect` sees each while it is open, in order.
+InputTraits traits_of(std::span<Input> inputs, const Session& session,
+                      const std::function<void(Input&)>& inspect);
+
 // An `adjust` that stops the inputs' events from being added together.
 void keep_apart(size_t index, Profile& profile);
 
 // Runs `read` for each input, several side by side where they fit in the session's memory budget,
-// and then `use` for each, in order.
+// and then `use` for each, in order. Errors are raised in order too, so that none depends on timing.
 void for_each_input(std::span<Input> inputs, const Session& session, absl::FunctionRef<void(size_t)> read,
                     absl::FunctionRef<void(size_t)> use);
 

@@ -104,6 +104,10 @@ Input::Content Input::open_archive(ByteSource& source, int64_t modified) {
   return content;
 }
 
+bool Input::can_be_reopened() const {
+  return path_ != "-" && (is_regular_file(path_) || is_directory(path_));
+}
+
 InputTraits Input::traits() {
   std::vector<Attr> attrs;
   bool has_counts = true;
@@ -137,19 +141,6 @@ std::vector<std::string> names_of(std::span<const Input> inputs) {
   std::vector<std::string> names;
   for (const Input& input : inputs) names.push_back(input.name());
   return names;
-}
-
-InputTraits traits_of(std::span<Input> inputs) {
-  InputTraits all{.only_tracepoints = true};
-  for (Input& input : inputs) {
-    const InputTraits traits = input.traits();
-    all.has_stacks |= traits.has_stacks;
-    all.has_branches |= traits.has_branches;
-    all.has_memory_accesses |= traits.has_memory_accesses;
-    all.has_counts |= traits.has_counts;
-    all.only_tracepoints &= traits.only_tracepoints;
-  }
-  return all;
 }
 
 }  // namespace perfmill

@@ -35,6 +35,8 @@ class Input {
   std::optional<Plan> stored_plan();
   // Frees what content() holds.
   void close() { content_.reset(); }
+  // Unlike a pipe.
+  bool can_be_reopened() const;
 
   // Runs `work`, and puts the input's name before any error.
   void naming_errors(absl::FunctionRef<void()> work) const;
@@ -54,8 +56,5 @@ class Input {
 bool is_same_file(const Path& input, const Path& other);
 
 std::vector<std::string> names_of(std::span<const Input> inputs);
-
-// Has a trait if any input has it.
-InputTraits traits_of(std::span<Input> inputs);
 
 }  // namespace perfmill

@@ -4,6 +4,8 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -23,6 +25,23 @@ template <class... Args>
 
 [[noreturn]] inline void fail_with_errno(std::string_view action, std::string_view path) {
   fail("cannot {} {}: {}", action, path, std::generic_category().message(errno));
+}
+
+inline std::string message_of(const std::filesystem::filesystem_error& error) {
+  return fmt::format("cannot use {}: {}", error.path1().native(), error.code().message());
+}
+
+// For work whose failure should not end the rest.
+template <class Work>
+std::optional<std::string> failure_of(const Work& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  } catch (const std::filesystem::filesystem_error& error) {
+    return message_of(error);
+  }
 }
 
 inline void add_checked(uint64_t& sum, uint64_t amount) {

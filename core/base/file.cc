@@ -141,4 +141,9 @@ void MappedFile::release(Bytes part) {
   advise((begin + page_size() - 1) & -page_size(), (begin + part.size()) & -page_size(), MADV_DONTNEED);
 }
 
+Path through_links(Path path) {
+  while (!exists(path) && is_symlink(path)) path = path.parent_path() / read_symlink(path);
+  return weakly_canonical(absolute(path));
+}
+
 }  // namespace perfmill

@@ -76,4 +76,7 @@ class MappedFile {
   Bytes bytes_;
 };
 
+// Where a path leads, even if the file there is still to be made.
+Path through_links(Path path);
+
 }  // namespace perfmill

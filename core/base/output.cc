@@ -19,12 +19,6 @@ std::optional<int> standard_stream_on(const struct stat& file) {
   return std::nullopt;
 }
 
-// Also where the file that it ends at is still to be made.
-Path through_links(Path path) {
-  while (is_symlink(path)) path = path.parent_path() / read_symlink(path);
-  return weakly_canonical(absolute(path));
-}
-
 }  // namespace
 
 bool StreamOutput::is_terminal() const { return isatty(file_.descriptor()) != 0; }

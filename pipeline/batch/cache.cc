@@ -1,30 +1,15 @@
 #include "pipeline/batch/cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include "core/base/error.h"
 #include "core/base/hash.h"
-#include "core/base/output.h"
 
 namespace perfmill {
 namespace {
-
-constexpr size_t digest_size = 32;
 
 std::string to_cbor(const Json& value) {
   std::string bytes;
   Json::to_cbor(value, bytes);
   return bytes;
-}
-
-File open_lock_file(const Path& folder) {
-  create_directories(folder);
-  const Path path = folder / ".lock";
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail_with_errno("write", path.native());
-  return {descriptor, path};
 }
 
 }  // namespace
@@ -39,6 +24,10 @@ std::string digest_of(const Json& value) { return digest_of(Bytes(PERFMILL_VERSI
 std::string digest_of_file(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
   return file ? digest_of(MappedFile(*file).bytes()) : "";
+}
+
+void write_if_changed(const Path& path, Bytes bytes, AtomicFile::Durability durability) {
+  if (digest_of_file(path) != digest_of(bytes)) write_file(path, bytes, durability);
 }
 
 void store_value(const Path& path, const Json& value) { write_file(path, to_cbor(value)); }
@@ -69,6 +58,7 @@ Json Cache::remember(const Json& dependencies, absl::FunctionRef<Json()> compute
 void Cache::remove_unused() const { tidy_folder(folder_, used_); }
 
 void tidy_folder(const Path& folder, const std::set<std::string>& kept) {
+  constexpr size_t digest_size = 32;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
     const std::string stem = entry.path().stem();
@@ -79,13 +69,6 @@ void tidy_folder(const Path& folder, const std::set<std::string>& kept) {
         (stem.starts_with(".perfmill-") && extension == ".tmp"))
       remove(entry.path(), ignored);
   }
-}
-
-FolderLock::FolderLock(const Path& folder, absl::FunctionRef<void()> on_wait)
-    : file_(open_lock_file(folder)) {
-  if (flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0) return;
-  if (errno == EWOULDBLOCK) on_wait();
-  if (TEMP_FAILURE_RETRY(flock(file_.descriptor(), LOCK_EX)) != 0) fail_with_errno("lock", file_.name());
 }
 
 }  // namespace perfmill

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/base/file.h"
+#include "core/base/output.h"
 
 namespace perfmill {
 
@@ -18,6 +18,8 @@ std::string digest_of(Bytes bytes);
 std::string digest_of(const Json& value);
 // Empty if there is no such file.
 std::string digest_of_file(const Path& path);
+void write_if_changed(const Path& path, Bytes bytes,
+                      AtomicFile::Durability durability = AtomicFile::Durability::cached);
 
 // As CBOR, which unlike JSON text keeps any bytes of a file's name.
 void store_value(const Path& path, const Json& value);
@@ -48,14 +50,5 @@ class Cache {
 
 // Removes what a killed writer left in `folder`, and the files named by a digest that are not `kept`.
 void tidy_folder(const Path& folder, const std::set<std::string>& kept);
-
-// Waits for other processes that hold the lock of `folder`, which is made if need be.
-class FolderLock {
- public:
-  FolderLock(const Path& folder, absl::FunctionRef<void()> on_wait);
-
- private:
-  File file_;
-};
 
 }  // namespace perfmill

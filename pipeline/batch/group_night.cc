@@ -26,10 +26,8 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
     outcome_.inputs.emplace_back(work_.name(item), work_.result(item));
     inputs.push_back(run_of(item));
   }
-  try {
-    history_ = History(history_folder);
-  } catch (const Error& error) {
-    set_error(error.what());
+  if (const auto failure = failure_of([&] { history_ = History(history_folder); })) {
+    set_error(*failure);
     announce();
     return std::move(outcome_);
   }
@@ -45,13 +43,22 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
   judge();
   announce();
   // What an earlier try stored must not give way to nothing but damage.
-  if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) {
-    steps_.add_top_functions(merged_runs(), tonight_);
-    history_.store(tonight_);
-  }
+  if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) store();
   outcome_.nights.assign_range(history_.before(tonight_));
   outcome_.nights.push_back(tonight_);
   return std::move(outcome_);
+}
+
+void GroupNight::store() {
+  const auto failure = failure_of([&] {
+    steps_.add_top_functions(merged_runs(), tonight_);
+    history_.store(tonight_);
+  });
+  if (!failure) return;
+  const std::string message = fmt::format("{}: this night is not in the history: {}", group_.name, *failure);
+  run_.report_damage(message);
+  outcome_.gate.text += printable(message) + '\n';
+  outcome_.gate.cases.push_back({group_.name + ".history", "history", JunitCase::Outcome::error, message});
 }
 
 // Reports what is wrong with the item. Nothing if it could not be read.
@@ -84,6 +91,8 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
       tonight_.runs.push_back(*run);
     }
   }
+  std::set<std::string> seen;
+  std::erase_if(tonight_.runs, [&](const Night::Run& run) { return !seen.insert(run.recording).second; });
 }
 
 // A recording that is left over from another night would hide a change in the others.
@@ -143,8 +152,10 @@ void GroupNight::find_baseline(std::vector<std::string>& sources) {
   }
   if (sources.empty() && !group_.baseline.pinned_files.empty()) {
     sources = {group_.baseline.pin()};
+    std::set<std::string> seen;
     for (size_t item = items_.pinned.begin; item < items_.pinned.end; ++item)
-      if (const std::optional<Night::Run> run = run_of(item); run && !run->is_damaged)
+      if (const std::optional<Night::Run> run = run_of(item);
+          run && !run->is_damaged && seen.insert(run->recording).second)
         baseline_.push_back(run->file);
   }
   if (!sources.empty() && baseline_.empty())

@@ -33,6 +33,7 @@ class GroupNight {
   void explain_error();
   void set_error(std::string_view reason);
   void announce();
+  void store();
 
   const JobGroup& group_;
   const GroupItems items_;

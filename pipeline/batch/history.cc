@@ -13,8 +13,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Night, sequence, passed, accepted, pin, runs,
 
 namespace {
 
-constexpr std::string_view night_file = "night.json";
-
 Path path_in(const Path& night, const StoredFile& run) { return night / (run.digest + ".pmill"); }
 
 Night read_night(const Path& path) {
@@ -51,8 +49,8 @@ std::set<std::string> Night::recordings() const {
 History::History(Path folder) : folder_(std::move(folder)) {
   if (!exists() || !std::filesystem::exists(folder_)) return;
   for (const auto& entry : std::filesystem::directory_iterator(folder_))
-    if (entry.is_directory() && std::filesystem::exists(entry.path() / night_file))
-      nights_.push_back(read_night(entry.path() / night_file));
+    if (entry.is_directory() && std::filesystem::exists(entry.path() / Night::file_name))
+      nights_.push_back(read_night(entry.path() / Night::file_name));
   std::ranges::sort(nights_, {}, [](const Night& night) { return std::tie(night.sequence, night.name); });
   for (size_t index = 0; index < nights_.size(); ++index)
     for (const Night::Run& run : nights_[index].runs) first_nights_.try_emplace(run.recording, index);
@@ -115,9 +113,7 @@ void History::store(const Night& night) const {
   });
   Json json = night;
   json["version"] = Night::format_version;
-  const std::string text = json_text(json);
-  if (digest_of_file(folder / night_file) != digest_of(Bytes(text)))
-    write_file(folder / night_file, text, AtomicFile::Durability::synced);
+  write_if_changed(folder / Night::file_name, json_text(json), AtomicFile::Durability::synced);
   tidy_folder(folder, night.runs | std::views::transform([](const Night::Run& run) {
                         return run.file.digest;
                       }) | std::ranges::to<std::set>());

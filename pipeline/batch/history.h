@@ -8,6 +8,7 @@ namespace perfmill {
 
 struct Night {
   static constexpr int format_version = 1;
+  static constexpr std::string_view file_name = "night.json";
 
   struct Run {
     StoredFile file;

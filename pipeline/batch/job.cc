@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/profile/stored_format.h"
+#include "pipeline/batch/history.h"
 #include "pipeline/batch/job_table.h"
 #include "pipeline/cli/command_line.h"
 #include "pipeline/cli/shared_options.h"
@@ -60,7 +61,7 @@ class JobReader {
     job_.folder = base_;
     job_.output = resolve(top.required_text("output"));
     if (top.has("history")) job_.history = resolve(top.required_text("history"));
-    if (job_.history == job_.output)
+    if (!job_.history.empty() && through_links(job_.history) == through_links(job_.output))
       top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
     read_symbols(top);
     job_.plan = job_.pinned_plan = default_stored_plan();
@@ -100,10 +101,7 @@ class JobReader {
 
   static std::string plain_name(JobTable& table, std::string_view key) {
     std::string name = table.required_text(key);
-    if (!is_plain_name(name))
-      table.checking(key, [&] {
-        fail("'{}' must start with a letter or digit, and go on with those or . _ + -", name);
-      });
+    table.checking(key, [&] { check_plain_name(name); });
     return name;
   }
 
@@ -143,6 +141,18 @@ class JobReader {
     slurm.fan_in = table.count("fan_in", slurm.fan_in, 2);
   }
 
+  // A wide pattern must not feed the job these. Recordings may lie in its folders too.
+  bool is_own_result(const Path& path) const {
+    if (is_inside(path, job_.history) &&
+        (path.extension() == ".pmill" || path.filename() == Night::file_name))
+      return true;
+    const std::string top = path.lexically_relative(job_.output).begin()->native();
+    return top == Job::cache_folder || top == Job::groups_folder ||
+           std::ranges::contains(Job::summary_files, top) ||
+           std::ranges::contains(job_.outputs, top, &JobOutput::file) ||
+           (is_inside(path, job_.output) && path.extension() == ".pmill");
+  }
+
   std::vector<JobInput> read_globs(JobTable& table, std::string_view key, bool may_be_stored) const {
     std::set<Path> all;
     table.each_text(key, [&](const std::string& pattern) {
@@ -150,12 +160,7 @@ class JobReader {
       if (!pattern.empty())
         add_matches(pattern.starts_with('/') ? pattern : escaped_for_glob(base_.native()) + '/' + pattern,
                     matches);
-      // A wide pattern must not feed the job its own results.
-      const auto is_own = [&](const Path& path) {
-        return path.extension() == ".pmill" &&
-               (is_inside(path, job_.output) || is_inside(path, job_.history));
-      };
-      if (!may_be_stored) std::erase_if(matches, is_own);
+      if (!may_be_stored) std::erase_if(matches, [&](const Path& path) { return is_own_result(path); });
       if (matches.empty()) fail("'{}' matches no file", pattern);
       all.merge(matches);
     });
@@ -202,8 +207,8 @@ class JobReader {
 
   void read_view(JobTable& table, bool is_of_job, std::vector<JobOutput>& outputs) {
     JobOutput output{plain_name(table, "file"), table.texts("command"), least_merge_plan()};
-    const auto reserved = is_of_job ? std::vector{"index.html", "manifest.json", "junit.xml", "timings.json"}
-                                    : std::vector{"flame.svg", "gate.txt"};
+    const auto reserved =
+        is_of_job ? std::span<const std::string_view>(Job::summary_files) : JobGroup::own_files;
     if (std::ranges::count(reserved, output.file) +
             std::ranges::count(outputs, output.file, &JobOutput::file) >
         0)
@@ -220,9 +225,12 @@ class JobReader {
       fail(R"('command' takes an array such as ["report", "-n"] that starts with one of {})",
            fmt::join(views, ", "));
     CommandLine line(CommandLine::command_named(words.front()));
-    const std::vector<Path> default_inputs = line.command().input_paths();
-    line.parse(std::span(words).subspan(1), base_);
-    if (line.command().input_paths() != default_inputs ||
+    // With inputs, as it will run, so that none of its own can pass for the default.
+    const bool is_diff = words.front() == "diff";
+    std::vector<std::string> arguments{is_diff ? "baseline" : "--input", "tonight"};
+    arguments.append_range(std::span(words).subspan(1));
+    line.parse(arguments, base_);
+    if (line.command().input_paths().size() > (is_diff ? 2 : 1) ||
         line.common() != CommonOptions{.quiet = line.common().quiet})
       fail("the job itself sets a view's inputs, output, symbols and threads");
     line.command().check_options(line.options());
@@ -233,7 +241,7 @@ class JobReader {
       wanted = line.command().plan({.has_stacks = true, .has_branches = true});
     }
     for (Plan* plan : {&job_.plan, &job_.merge_plan, &view.plan}) plan->cover(wanted);
-    if (words.front() == "diff") job_.pinned_plan.cover(wanted);
+    if (is_diff) job_.pinned_plan.cover(wanted);
     check_stored_plan(job_.plan, wanted);
   }
 
@@ -279,6 +287,11 @@ bool is_plain_name(std::string_view name) {
   };
   return !name.empty() && name.size() <= 200 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
          std::ranges::all_of(name, is_plain);
+}
+
+void check_plain_name(std::string_view name) {
+  if (!is_plain_name(name))
+    fail("'{}' must start with a letter or digit, and go on with those or . _ + -", name);
 }
 
 Job read_job(const Path& file, const Labels& variables) { return JobReader(file, variables).read(); }

@@ -34,6 +34,8 @@ struct Baseline {
 };
 
 struct JobGroup {
+  static constexpr auto own_files = std::to_array<std::string_view>({"flame.svg", "gate.txt"});
+
   std::string name;
   std::vector<JobInput> inputs;
   Labels labels;
@@ -49,6 +51,12 @@ struct SlurmSettings {
 };
 
 struct Job {
+  // In its output folder.
+  static constexpr std::string_view cache_folder = ".cache";
+  static constexpr std::string_view groups_folder = "groups";
+  static constexpr auto summary_files =
+      std::to_array<std::string_view>({"index.html", "manifest.json", "junit.xml", "timings.json"});
+
   std::string name;
   std::string night;
   Path folder;  // of its file
@@ -72,5 +80,6 @@ Plan least_merge_plan();
 
 // Whether a group's or night's name is safe as a file name.
 bool is_plain_name(std::string_view name);
+void check_plain_name(std::string_view name);
 
 }  // namespace perfmill

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include "pipeline/batch/folder_lock.h"
 #include "pipeline/batch/group_night.h"
 #include "pipeline/batch/slurm.h"
 #include "pipeline/cli/command_line.h"
@@ -31,7 +32,7 @@ class NightRun {
         options_(options),
         run_(run),
         session_(job.symbols),
-        list_{job.output / ".cache", job.symbols, job.merge_plan, job.slurm.fan_in},
+        list_{job.output / Job::cache_folder, job.symbols, job.merge_plan, job.slurm.fan_in},
         cache_(list_.cache),
         work_(list_, cache_, session_),
         steps_(job, cache_, run.common),
@@ -77,8 +78,8 @@ class NightRun {
     }
     text += "job\n";
     for (const JobOutput& view : job_.outputs) describe_view(job_.output, view);
-    append_format(text, "  write  {}: index.html, manifest.json, junit.xml, timings.json\n",
-                  printable(job_.output.native()));
+    append_format(text, "  write  {}: {}\n", printable(job_.output.native()),
+                  fmt::join(Job::summary_files, ", "));
     run_.out.write(text);
   }
 
@@ -99,6 +100,8 @@ class NightRun {
 
     std::vector<StoredFile> merged_groups;
     for (size_t index = 0; index < groups_.size(); ++index) {
+      for (const auto& [repeat, first] : work_.leave_out_repeats(groups_[index]))
+        run_.warn(fmt::format("{} is the same recording as {}, so it counts once", repeat, first));
       const std::optional<StoredFile> merged = work_.merged(groups_[index]);
       outcome_.groups.push_back(finish_group(index, merged));
       if (merged) merged_groups.push_back(*merged);
@@ -112,7 +115,7 @@ class NightRun {
   }
 
  private:
-  static Path folder_of(const JobGroup& group) { return Path("groups") / group.name; }
+  static Path folder_of(const JobGroup& group) { return Path(Job::groups_folder) / group.name; }
 
   static std::vector<JobOutput> views_of(const JobGroup& group) {
     std::vector<JobOutput> views = group.outputs;
@@ -139,17 +142,16 @@ class NightRun {
     ViewOutcome outcome{folder / view.file};
     const bool is_diff = view.command.front() == "diff";
     outcome.is_skipped = !profile || (is_diff && baseline.empty());
-    try {
+    const auto failure = failure_of([&] {
       if (outcome.is_skipped || !profile) {
         steps_.remove_stale(outcome.file);
       } else {
         steps_.view(view.command, is_diff ? std::optional(work_.merged(baseline, view.plan)) : std::nullopt,
                     *profile, outcome.file);
       }
-    } catch (const Error& error) {
-      outcome.error = error.what();
-      run_.report_damage(fmt::format("cannot write {}: {}", outcome.file, outcome.error));
-    }
+    });
+    outcome.error = failure.value_or("");
+    if (failure) run_.report_damage(fmt::format("cannot write {}: {}", outcome.file, *failure));
     return outcome;
   }
 

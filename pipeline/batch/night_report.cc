@@ -75,16 +75,17 @@ std::string sparkline(std::span<const Night> nights, const std::string& function
       height, line, dots);
 }
 
-std::string trend_html(std::span<const Night> nights) {
+std::string trend_html(std::span<const Night> all_nights) {
   constexpr size_t most_nights = 60;
   constexpr size_t most_functions = 10;
-  if (nights.empty()) return "";
-  const Night& tonight = nights.back();
+  if (all_nights.empty()) return "";
+  const Night& tonight = all_nights.back();
   std::vector<std::pair<std::string, uint64_t>> heaviest(tonight.functions.begin(), tonight.functions.end());
   if (heaviest.empty()) return "";
   std::ranges::stable_sort(heaviest, std::greater{}, [](const auto& function) { return function.second; });
   heaviest.resize(std::min(heaviest.size(), most_functions));
-  nights = nights.last(std::min(nights.size(), most_nights));
+  std::vector<Night> nights(std::from_range, all_nights.last(std::min(all_nights.size(), most_nights)));
+  std::erase_if(nights, [&](const Night& night) { return night.event != tonight.event; });
   std::string html = fmt::format(
       R"(<table class="trend"><tr><th>Self</th><th>Function</th><th>{} per run, over {} night{}</th></tr>)",
       escape_markup(tonight.event), nights.size(), nights.size() == 1 ? "" : "s");

@@ -1,6 +1,7 @@
 #include "pipeline/batch/steps.h"
 
 #include "pipeline/cli/command_line.h"
+#include "pipeline/cli/output_guard.h"
 
 namespace perfmill {
 
@@ -111,7 +112,7 @@ void Steps::add_top_functions(const StoredFile& profile, Night& night) {
 
 void Steps::write(const Path& file, std::string_view text) const {
   refuse_to_replace_recording(output_ / file);
-  if (digest_of_file(output_ / file) != digest_of(text)) write_file(output_ / file, text);
+  write_if_changed(output_ / file, text);
 }
 
 // An earlier night's file must not pass for tonight's.

@@ -156,7 +156,7 @@ Json Work::symbol_files_of(const Profile& profile) const {
 Json Work::convert_one(const WorkItem& item) {
   ItemResult result;
   Json symbol_files = Json::array();
-  try {
+  const auto failure = failure_of([&] {
     Input input(item.path, item.name);
     Profile profile =
         analyze(input, item.plan, session_, std::make_shared<Dictionary>(session_.dictionary->names));
@@ -173,17 +173,14 @@ Json Work::convert_one(const WorkItem& item) {
       if (profile.frame(row->own_frame()).is_resolved()) result.named_samples += row->samples;
     }
     result.lost_samples = lost_samples(profile);
-    result.damage = damage_messages(profile);
+    result.damage = damage_messages(profile.inputs);
     result.warnings = warning_messages(profile);
     symbol_files = symbol_files_of(profile);
     result.digest = store_profile(std::move(profile), cache_.path(item.key, ".pmill"));
     result.recording = fingerprint_of(input);
     if (result.recording.empty()) result.recording = result.digest;
-  } catch (const Error& error) {
-    result = {.error = error.what()};
-  } catch (const std::filesystem::filesystem_error& error) {
-    result = {.error = fmt::format("cannot use {}: {}", item.name, error.code().message())};
-  }
+  });
+  if (failure) result = {.error = *failure};
   return {{"result", result}, {"symbol_files", symbol_files}};
 }
 
@@ -207,10 +204,23 @@ std::vector<ItemRange> Work::parts_of(ItemRange range) const {
   return parts;
 }
 
+std::vector<std::pair<std::string, std::string>> Work::leave_out_repeats(ItemRange range) {
+  std::vector<std::pair<std::string, std::string>> names;
+  std::map<std::string, size_t> firsts;
+  for (size_t item = range.begin; item < range.end; ++item) {
+    const std::string recording = result(item).recording;
+    const auto [first, is_new] = firsts.try_emplace(recording, item);
+    if (is_new || recording.empty()) continue;
+    repeats_.insert(item);
+    names.emplace_back(name(item), name(first->second));
+  }
+  return names;
+}
+
 std::vector<StoredFile> Work::files_of(ItemRange range) {
   std::vector<StoredFile> files;
   for (size_t item = range.begin; item < range.end; ++item)
-    if (result(item).error.empty()) files.push_back(file_of(item));
+    if (result(item).error.empty() && !repeats_.contains(item)) files.push_back(file_of(item));
   return files;
 }
 

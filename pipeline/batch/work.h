@@ -75,6 +75,9 @@ class Work {
   ItemResult result(size_t item);
   const std::string& name(size_t item) const { return list_.items[item].name; }
   StoredFile file_of(size_t item) { return {profile_path(item), result(item).digest, name(item)}; }
+  // From now on, files_of() and merged() count each recording of the range once. Returns the name of each
+  // repeat, with that of its first.
+  std::vector<std::pair<std::string, std::string>> leave_out_repeats(ItemRange range);
   // Of the items that could be read.
   std::vector<StoredFile> files_of(ItemRange range);
 
@@ -98,6 +101,7 @@ class Work {
   Cache& cache_;
   Session& session_;
   std::map<size_t, ItemResult> results_;
+  std::set<size_t> repeats_;
   std::map<std::string, Json> file_states_;
 };
 

@@ -29,13 +29,12 @@ class BatchCommand final : public Command {
                     const auto [name, value] = parse_assignment("--set", text);
                     variables_[name] = value;
                   });
-    options.value(
-        "--night", "NAME", "tonight's name in the history (default: when the newest input was written)",
-        [&](const std::string& name) {
-          if (!is_plain_name(name))
-            fail("a night's name must start with a letter or digit, and go on with those or . _ + -");
-          night_name_ = name;
-        });
+    options.value("--night", "NAME",
+                  "tonight's name in the history (default: when the newest input was written)",
+                  [&](const std::string& name) {
+                    check_plain_name(name);
+                    night_name_ = name;
+                  });
     options.value("--accept", "GROUP",
                   "make tonight this group's new baseline, even if it regressed; may be repeated",
                   [&](const std::string& group) { night_.accepted_groups.push_back(group); });

@@ -19,9 +19,9 @@ std::vector<Input> Run::inputs(const std::vector<Path>& paths) const {
   return inputs;
 }
 
-InputTraits Run::traits_of(std::span<Input> inputs) const {
+InputTraits Run::traits_of(std::span<Input> inputs, const std::function<void(Input&)>& inspect) const {
   const StageTimer timer(session.timings, Stage::open);
-  return perfmill::traits_of(inputs);
+  return perfmill::traits_of(inputs, session, inspect);
 }
 
 Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
@@ -33,7 +33,7 @@ Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
     profile_ = perfmill::analyze(inputs, plan, session, adjust);
   }
   view_timer_.emplace(session.timings, Stage::view);
-  for (const std::string& message : damage_messages(*profile_)) report_damage(message);
+  for (const std::string& message : damage_messages(profile_->inputs)) report_damage(message);
   if (!common.quiet)
     for (const std::string& message : warning_messages(*profile_)) say(message);
   return *profile_;

@@ -36,7 +36,7 @@ class Run {
   // The profile lives as long as the run.
   Profile& analyze(std::span<Input> inputs, const Plan& plan,
                    const std::function<void(size_t, Profile&)>& adjust = {});
-  InputTraits traits_of(std::span<Input> inputs) const;
+  InputTraits traits_of(std::span<Input> inputs, const std::function<void(Input&)>& inspect = {}) const;
 
   // One line on stderr. A warning is left out with --quiet.
   void say(std::string_view message);

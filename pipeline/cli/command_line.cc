@@ -1,11 +1,11 @@
 #include "pipeline/cli/command_line.h"
 
-#include "core/format/archive.h"
-#include "core/format/header.h"
 #include "pipeline/cli/help.h"
+#include "pipeline/cli/output_guard.h"
 #include "pipeline/cli/process_setup.h"
 #include "pipeline/cli/shared_options.h"
 #include "pipeline/cli/timings_text.h"
+#include "pipeline/resources.h"
 
 namespace perfmill {
 namespace {
@@ -14,20 +14,6 @@ constexpr size_t max_jobs = 4096;
 constexpr size_t max_shards = 4096;
 
 size_t chunks_in_flight_on(size_t cpus) { return cpus * 3 / 2 + 1; }
-
-bool holds_samples(const Path& path) {
-  const std::optional<File> file = File::open_if_regular(path);
-  if (!file) return false;
-  const MappedFile mapped(*file);
-  try {
-    if (is_archive(mapped.bytes())) return std::holds_alternative<Recording>(Input(path).content());
-    if (!is_recording(mapped.bytes())) return false;
-    return is_pipe_recording(mapped.bytes()) ||
-           read_file_header(mapped.bytes()).perf_version != snapshot_writer;
-  } catch (const Error&) {
-    return true;
-  }
-}
 
 ExitStatus refuse(const Console& console, std::string_view reason) {
   console.messages.write(fmt::format("perfmill: {}\n", printable(reason)));
@@ -78,25 +64,6 @@ void CommandLine::add_common_options() {
   options_.flag("-h,--help", "show this help", wants_help_);
 }
 
-void refuse_to_replace_recording(const Path& path) {
-  // The data.N files of a directory have no header to tell them by.
-  const bool is_part = path.filename().native().starts_with("data.") &&
-                       parse_number<uint32_t>(path.extension().native().substr(1)) &&
-                       holds_samples(path.parent_path() / "data");
-  if (is_part || holds_samples(path))
-    fail("{} is a recording, and perfmill never overwrites one", path.native());
-}
-
-void CommandLine::check_output() const {
-  refuse_to_replace_recording(common_.output);
-  for (const Path& input : command_->input_paths()) {
-    if (!is_same_file(input, common_.output)) continue;
-    // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
-    if (!command_->stores_result() || !std::holds_alternative<StoredProfile>(Input(input).content()))
-      fail("{} is an input, so it cannot be the output", common_.output.native());
-  }
-}
-
 void configure(Session& session, const CommonOptions& common) {
   session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
   const size_t cpus = available_cpus();
@@ -116,7 +83,7 @@ ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::st
   if (common_.timings) session.timings = &timings;
   std::optional<AtomicFile> file;
   if (!common_.output.empty() && common_.output != "-") {
-    if (exists(common_.output)) check_output();
+    if (exists(common_.output)) check_output(*command_, options_, common_);
     file.emplace(common_.output);
   }
 
@@ -160,7 +127,7 @@ ExitStatus run_program(std::span<const std::string> arguments, const Console& co
   } catch (const std::bad_alloc&) {
     return refuse(console, "out of memory");
   } catch (const std::filesystem::filesystem_error& error) {
-    return refuse(console, fmt::format("cannot use {}: {}", error.path1().native(), error.code().message()));
+    return refuse(console, message_of(error));
   } catch (const std::exception& error) {
     return refuse(console, error.what());
   }

@@ -37,15 +37,12 @@ class CommandLine {
   friend ExitStatus run_program(std::span<const std::string> arguments, const Console& console);
 
   void add_common_options();
-  void check_output() const;
 
   std::unique_ptr<Command> command_;
   Options options_;
   CommonOptions common_;
   bool wants_help_ = false;
 };
-
-void refuse_to_replace_recording(const Path& path);
 
 // Sets what a session takes from the options, for the current arena.
 void configure(Session& session, const CommonOptions& common);

@@ -9,7 +9,7 @@ class DiffCommand final : public Command {
  public:
   Help help() const override {
     return {"diff",
-            "[OLD [NEW...]] [OPTIONS]",
+            "[[OLD] NEW...] [OPTIONS]",
             "Compare profiles with a baseline, as perf diff does",
             {"before.data after.data", "last-week.pmill perf.data -c ratio -s sym",
              "old.data new.data --format flamegraph --output change.svg"}};

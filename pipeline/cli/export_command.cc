@@ -50,7 +50,7 @@ class ExportCommand final : public Command {
   void run(Run& run) override {
     if (format_ == Format::pprof && run.out.is_terminal()) fail("pprof is binary; name a file with --output");
     std::vector<Input> inputs = inputs_.inputs(run);
-    const Profile& profile = run.analyze(inputs, plan(run.traits_of(inputs)));
+    const Profile& profile = run.analyze(inputs, plan({}));
     const Selection rows(profile, filters_);
     const ChosenEvent event = choose_event(profile.events, rows.shown, event_);
     if (event_.empty()) {

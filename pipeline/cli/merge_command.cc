@@ -43,7 +43,7 @@ class MergeCommand final : public Command {
   bool stores_result() const override { return true; }
 
   void run(Run& run) override {
-    if (run.common.output.empty()) fail("name the stored profile with -o OUT.pmill");
+    if (run.common.output.empty() || run.out.is_terminal()) fail("name the stored profile with -o OUT.pmill");
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
     if (!wanted.fields.has(Field::time))

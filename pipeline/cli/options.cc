@@ -64,7 +64,7 @@ void Options::refuse(std::initializer_list<std::string_view> options) {
 }
 
 std::string Options::read_list(const Path& path) {
-  return lists_read_.emplace_back(without_byte_order_mark(File::open(folder_ / path).read_rest()));
+  return lists_read_[folder_ / path] = without_byte_order_mark(File::open(folder_ / path).read_rest());
 }
 
 bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }

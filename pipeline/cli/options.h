@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -55,7 +56,11 @@ class Options {
   template <class Target>
   void text(const std::string& names, const std::string& placeholder, const std::string& help,
             Target& target) {
-    value(names, placeholder, help, [&target](const std::string& given) { target = given; });
+    value(names, placeholder, help, [names, &target](const std::string& given) {
+      // As from a shell variable that is not set, which must not turn the option off.
+      if (given.empty()) fail("the value of {} is empty", long_name(names));
+      target = given;
+    });
   }
 
   template <class Number>
@@ -85,14 +90,14 @@ class Options {
   void parse(std::span<const std::string> arguments, const Path& folder = {});
   // The text of such a list, for a `Take`.
   std::string read_list(const Path& path);
-  const std::vector<std::string>& lists_read() const { return lists_read_; }
+  // Their texts, by path.
+  const std::map<Path, std::string>& lists_read() const { return lists_read_; }
 
   bool was_given(const std::string& name) const;
   // For options that would do nothing to `what`.
   void refuse_given(std::initializer_list<const char*> names, std::string_view what) const;
 
   const std::vector<Listed>& listed() const { return listed_; }
-  const std::vector<std::string>& refused() const { return refused_; }
 
  private:
   struct Parser;
@@ -105,7 +110,7 @@ class Options {
   std::vector<Listed> listed_;
   std::vector<std::string> refused_;
   Path folder_;
-  std::vector<std::string> lists_read_;
+  std::map<Path, std::string> lists_read_;
 };
 
 }  // namespace perfmill

@@ -3,6 +3,7 @@
 #include "stages/views/html_report.h"
 #include "stages/views/input_facts.h"
 #include "stages/views/report.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 namespace {
@@ -21,7 +22,9 @@ class ReportCommand final : public Command {
     inputs_.add_option(options);
     options.positionals([&](const std::string& word) {
       // perf takes a bare word as a symbol filter, but one that names a file was meant as the input.
-      if (is_regular_file(Path(word)) || !report_.filters.symbol_substring.empty())
+      const bool names_input = is_regular_file(Path(word)) || is_regular_file(Path(word) / "data") ||
+                               word == "-" || word.ends_with(".data") || word.ends_with(".pmill");
+      if (names_input || word.empty() || !report_.filters.symbol_substring.empty())
         fail("unexpected argument '{}'; name an input with -i", word);
       report_.filters.symbol_substring = word;
     });
@@ -95,19 +98,24 @@ class ReportCommand final : public Command {
           {"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"}, "this format");
     if (format_ == Format::html)
       options.refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph", "--inverted",
-                            "--show-cpu-utilization"},
+                            "--show-cpu-utilization", "--show-nr-samples", "--show-total-period", "--ns",
+                            "--time-quantum", "--full-source-path"},
                            "an HTML report");
     if (format_ == Format::html && report_.filters.parent.empty())
       options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
+    if (format_ == Format::html && !report_.filters.only_with_parent)
+      options.refuse_given({"--parent"}, "an HTML report without --exclude-other");
+    if (format_ == Format::json && (graph_.print_limit != 0 || graph_.style >= CallGraphOptions::Style::flat))
+      fail("JSON has whole trees, so -g takes no print limit there, and neither flat nor folded");
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
   }
 
   void run(Run& run) override {
     std::vector<Input> inputs = inputs_.inputs(run);
-    const InputTraits traits = run.traits_of(inputs);
     if (summary_ == Summary::header) return write_headers(inputs, run);
 
+    const InputTraits traits = run.traits_of(inputs);
     const Profile& profile = run.analyze(inputs, plan(traits));
     if (summary_ == Summary::stats) return run.out.write(record_stats_text(profile, report_.skip_empty));
     if (summary_ != Summary::none) return write_tasks(profile, run.out);
@@ -227,13 +235,12 @@ class ReportCommand final : public Command {
     for (Input& input : inputs) {
       if (auto* recording = std::get_if<Recording>(&input.content())) {
         infos.emplace_back(describe_input(*recording)).name = input.name();
-        for (const std::string& damage : infos.back().damage)
-          run.say(fmt::format("{} is damaged: {}", input.name(), damage));
-        if (!infos.back().damage.empty()) run.note(ExitStatus::partly_damaged);
+        input.close();
       } else {
         std::ranges::move(analyze(input, {.samples = false}, run.session).inputs, std::back_inserter(infos));
       }
     }
+    for (const std::string& message : damage_messages(infos)) run.report_damage(message);
     run.out.write(header_text(infos));
   }
 

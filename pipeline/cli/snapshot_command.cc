@@ -22,7 +22,7 @@ class SnapshotCommand final : public Command {
   bool stores_result() const override { return true; }
 
   void run(Run& run) override {
-    if (run.common.output.empty()) fail("name the snapshot with -o TASKS.data");
+    if (run.common.output.empty() || run.out.is_terminal()) fail("name the snapshot with -o TASKS.data");
     // Addresses and names of other users' processes, so as private as perf's own files.
     if (auto* file = dynamic_cast<AtomicFile*>(&run.out)) file->make_private();
     const SnapshotCounts counts = write_snapshot(proc_, includes_data_, run.out);

@@ -73,14 +73,19 @@ class StatCommand final : public Command {
 
   void run(Run& run) override {
     std::vector<Input> inputs = inputs_.inputs(run);
-    const Plan wanted = plan(run.traits_of(inputs));
-    for (Input& input : inputs) {
-      const InputTraits traits = input.traits();
-      if (wanted.counts && !traits.has_counts)
-        fail("{} has samples and another input has counts; they cannot be runs of one thing", input.name());
-      if (!wanted.counts && traits.has_counts && !std::holds_alternative<StoredProfile>(input.content()))
-        fail("--by needs samples, and {} has only counts", input.name());
-    }
+    std::vector<std::string> sampled;
+    std::vector<std::string> only_counted;
+    const Plan wanted = plan(run.traits_of(inputs, [&](Input& input) {
+      if (!input.traits().has_counts) {
+        sampled.push_back(input.name());
+      } else if (!std::holds_alternative<StoredProfile>(input.content())) {
+        only_counted.push_back(input.name());
+      }
+    }));
+    if (wanted.counts && !sampled.empty())
+      fail("{} has samples and another input has counts; they cannot be runs of one thing", sampled.front());
+    if (!wanted.counts && !only_counted.empty())
+      fail("--by needs samples, and {} has only counts", only_counted.front());
     const Profile& profile = run.analyze(inputs, wanted);
     if (wanted.counts) return write(*counted_stat_table(profile), run);
     const Selection rows(profile, filters_);

@@ -51,18 +51,29 @@ class DataRow final : public DataSink {
 };
 
 // A CSV line, or an element of a JSON array on a line of its own.
-// The first row of a CSV file brings the heading.
 template <class Fill>
 void append_data_row(std::string& out, DataFormat format, bool is_first, const Fill& fill) {
-  if (format == DataFormat::csv && is_first) {
-    DataRow heading(out, format, DataRow::Part::csv_heading);
-    fill(heading);
-    out += '\n';
-  }
   if (format == DataFormat::json) out += is_first ? "\n{" : ",\n{";
   DataRow row(out, format);
   fill(row);
   out += format == DataFormat::json ? '}' : '\n';
+}
+
+template <class Fill>
+std::string csv_heading(const Fill& fill) {
+  std::string text;
+  DataRow heading(text, DataFormat::csv, DataRow::Part::csv_heading);
+  fill(heading);
+  return text + '\n';
+}
+
+// Gives `use` a row of zeros, so that a table with no rows has a heading too.
+template <class Use>
+void with_blank_row(const Profile& profile, const Use& use) {
+  HistWriter scratch;
+  Row& blank = scratch.start(profile.plan.fields.size());
+  std::ranges::fill(blank.fields(), 0);
+  use(KeyInput{profile, blank, FrameId::none});
 }
 
 inline std::string json_array(std::span<const std::string> strings) {

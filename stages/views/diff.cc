@@ -175,6 +175,15 @@ std::string diff_heading(const std::string& event, std::span<const std::string> 
   return fmt::format("{}# {}\n{}", text, fmt::join(lines, "\n# "), lines.size() > 1 ? "#\n" : "");
 }
 
+bool have_one_name(const EventInfo& first, const EventInfo& second) {
+  return first.name == second.name && first.repeat == second.repeat;
+}
+
+bool have_one_config(const EventInfo& first, const EventInfo& second) {
+  return first.attr.type == second.attr.type && first.attr.config == second.attr.config &&
+         first.attr.type != PERF_TYPE_TRACEPOINT;
+}
+
 }  // namespace
 
 void DiffOptions::parse_method(std::string_view text) {
@@ -197,23 +206,26 @@ void DiffOptions::add_needs(Plan& plan) const {
 
 std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count) {
   std::vector<EventInfo>& events = profile.events;
+  const auto base_count = static_cast<uint32_t>(std::ranges::count(events, 0U, &EventInfo::side));
+  // Each starts as its own counterpart on every side.
   std::vector<std::vector<uint32_t>> paired;
-  for (uint32_t base = 0; base < events.size() && events[base].side == 0; ++base) {
-    std::vector<uint32_t>& sides = paired.emplace_back(1, base);
-    for (uint32_t side = 1; side < side_count; ++side) {
-      // By name where it can, which tells cycles:u from cycles:k; else by type and config, as perf does.
-      auto other = std::ranges::find_if(events, [&](const EventInfo& event) {
-        return event.side == side && event.name == events[base].name && event.repeat == events[base].repeat;
-      });
-      if (other == events.end())
-        other = std::ranges::find_if(events, [&](const EventInfo& event) {
-          return event.side == side && event.attr.type == events[base].attr.type &&
-                 event.attr.config == events[base].attr.config && event.attr.type != PERF_TYPE_TRACEPOINT;
-        });
-      sides.push_back(static_cast<uint32_t>(other - events.begin()));
-      if (other == events.end()) events.push_back({.side = side});
-    }
-  }
+  for (uint32_t base = 0; base < base_count; ++base) paired.emplace_back(side_count, base);
+  std::vector<bool> is_taken(events.size());
+  // By name first, which tells cycles:u from cycles:k; then by type and config, as perf does.
+  for (const auto matches : {have_one_name, have_one_config})
+    for (uint32_t other = base_count; other < events.size(); ++other)
+      for (uint32_t base = 0; base < base_count && !is_taken[other]; ++base)
+        if (uint32_t& counterpart = paired[base][events[other].side];
+            counterpart == base && matches(events[base], events[other])) {
+          counterpart = other;
+          is_taken[other] = true;
+        }
+  for (std::vector<uint32_t>& sides : paired)
+    for (uint32_t side = 1; side < side_count; ++side)
+      if (sides[side] == sides.front()) {
+        sides[side] = static_cast<uint32_t>(events.size());
+        events.push_back({.side = side});
+      }
   return paired;
 }
 
@@ -231,15 +243,24 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
     const std::optional<ColumnLayout> layout =
         format ? std::nullopt : std::optional(diff.layout(telling_keys(keys, options.filters)));
     diff.sort(keys);
+    const auto fill = [&](DataRow& row, const Table::Line& line, const KeyInput& input) {
+      row.text("event", event);
+      diff.fill(row, line);
+      add_key_fields(row, keys, input);
+    };
+    if (format == DataFormat::csv && &events == &paired_events.front()) {
+      const std::vector<const Entry*> no_entries(events.size());
+      out.write(csv_heading([&](DataRow& row) {
+        with_blank_row(rows.profile(),
+                       [&](const KeyInput& blank) { fill(row, Table::Line(no_entries), blank); });
+      }));
+    }
     if (table.size() == 0) continue;
     if (layout && !options.quiet) out.write((is_first ? "" : "\n") + diff_heading(event, names, *layout));
     const auto append_line = [&](size_t line, std::string& text) {
       if (layout) return layout->append_line(text, table, table[line]);
-      append_data_row(text, format.value_or(DataFormat::json), is_first && line == 0, [&](DataRow& row) {
-        row.text("event", event);
-        diff.fill(row, table[line]);
-        add_key_fields(row, keys, grouping.input(table[line].any()));
-      });
+      append_data_row(text, format.value_or(DataFormat::json), is_first && line == 0,
+                      [&](DataRow& row) { fill(row, table[line], grouping.input(table[line].any())); });
     };
     produce_lines_in_order(table.size(), 1024, append_line, [&](Bytes text) { out.write(text); });
     is_first = false;

@@ -28,7 +28,7 @@ struct DiffOptions {
   void add_needs(Plan& plan) const;
 };
 
-// For each event of input 0 that has samples, its counterpart in every input. An input that has
+// For each event of input 0, its counterpart in every input. An input that has
 // none gets an empty one, which is added to the profile.
 std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count);
 

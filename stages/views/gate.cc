@@ -95,6 +95,7 @@ class Gate {
       const FunctionVerdict& verdict = result.functions.emplace_back(judge_function(function, thresholds));
       ratios.push_back(verdict.old_mean > 0 ? verdict.new_mean / verdict.old_mean : HUGE_VAL);
     }
+    add_call_paths(judged, result.functions);
     // Shares add up to the same whatever happens, so their median says nothing.
     if (options_.metric == GateOptions::Metric::period) {
       result.overall_change = 100 * (median(ratios) - 1);
@@ -218,23 +219,33 @@ class Gate {
                             difference.new_mean, difference.margin};
     const double tolerated = difference.old_mean * options_.fail_above / 100;
     if (difference.margin > tolerated) verdict.outcome = Outcome::too_noisy;
-    if (difference.new_mean - difference.old_mean > std::max(tolerated, difference.margin)) {
+    if (difference.new_mean - difference.old_mean > std::max(tolerated, difference.margin))
       verdict.outcome = Outcome::regressed;
-      verdict.call_path = path_that_grew(function);
-    }
     return verdict;
   }
 
+  void add_call_paths(std::span<const StringId> functions, std::span<FunctionVerdict> verdicts) const {
+    absl::flat_hash_map<StringId, std::vector<const Row*>> owned;
+    for (const auto& [function, verdict] : std::views::zip(functions, verdicts))
+      if (verdict.outcome == Outcome::regressed) owned.try_emplace(function);
+    if (owned.empty()) return;
+    for (size_t index = 0; index < stacks_.size(); ++index)
+      if (const auto rows = owned.find(owners_[index]); rows != owned.end())
+        rows->second.push_back(&stacks_[index]);
+    for_each_index(functions.size(), 1, [&](size_t index) {
+      if (const auto rows = owned.find(functions[index]); rows != owned.end())
+        verdicts[index].call_path = path_that_grew(functions[index], rows->second);
+    });
+  }
+
   // From the function outwards, each time to the caller whose part of it grew most.
-  std::vector<std::string> path_that_grew(StringId function) const {
+  std::vector<std::string> path_that_grew(StringId function, std::span<const Row* const> rows) const {
     std::vector<std::pair<std::span<const FrameId>, const Row*>> paths;
-    for (size_t index = 0; index < stacks_.size(); ++index) {
-      if (owners_[index] != function) continue;
-      const std::span<const FrameId> stack = NamedStacks::stack_of(stacks_[index]);
+    for (const Row* row : rows) {
+      const std::span<const FrameId> stack = NamedStacks::stack_of(*row);
       const auto own = std::ranges::find(stack, function, [&](FrameId frame) { return stacks_.name(frame); });
       paths.emplace_back(
-          own == stack.end() ? stack : stack.subspan(static_cast<size_t>(own - stack.begin()) + 1),
-          &stacks_[index]);
+          own == stack.end() ? stack : stack.subspan(static_cast<size_t>(own - stack.begin()) + 1), row);
     }
     std::vector<std::string> names;
     if (function != no_caller_) names.emplace_back(profile_.text(function));

@@ -45,7 +45,7 @@ std::string html_report(const Selection& rows, const ChosenEvent& event) {
   Totals total;
   for (size_t index = 0; index < event.includes.size(); ++index)
     if (event.includes[index]) total.add(rows.counted[index]);
-  std::vector<std::string> warnings = damage_messages(profile);
+  std::vector<std::string> warnings = damage_messages(profile.inputs);
   std::ranges::move(warning_messages(profile), std::back_inserter(warnings));
   const InputInfo& first = profile.inputs.front();
   const std::string title = escape_markup(

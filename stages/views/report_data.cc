@@ -29,16 +29,11 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
   add_key_fields(row, query.keys, input);
 }
 
-// From a row of zeros, so that a report with no rows has a heading too.
-std::string csv_heading(const Report& report) {
-  const Profile& profile = report.rows().profile();
-  HistWriter scratch;
-  Row& blank = scratch.start(profile.plan.fields.size());
-  std::ranges::fill(blank.fields(), 0);
-  std::string text;
-  DataRow heading(text, DataFormat::csv, DataRow::Part::csv_heading);
-  fill_report_row(heading, report, DataFormat::csv, {}, {profile, blank, FrameId::none});
-  return text + '\n';
+std::string report_heading(const Report& report) {
+  return csv_heading([&](DataRow& row) {
+    with_blank_row(report.rows().profile(),
+                   [&](const KeyInput& blank) { fill_report_row(row, report, DataFormat::csv, {}, blank); });
+  });
 }
 
 std::string json_event_opening(const Report& report, uint32_t event, bool is_first) {
@@ -62,7 +57,8 @@ void write_report_data(const Report& report, DataFormat format, Output& out) {
   const Profile& profile = report.rows().profile();
   const bool is_json = format == DataFormat::json;
   CallGraphs graphs(report.grouping(), query.call_graph, report.totals(), query.options.key_style);
-  out.write(is_json ? fmt::format(R"({{"inputs":{},"events":[)", inputs_json(profile)) : csv_heading(report));
+  out.write(is_json ? fmt::format(R"({{"inputs":{},"events":[)", inputs_json(profile))
+                    : report_heading(report));
   bool is_first_event = true;
   for (uint32_t event = 0; event < profile.events.size(); ++event) {
     if (report.totals()[event].samples == 0 && query.options.skip_empty) continue;
@@ -72,7 +68,7 @@ void write_report_data(const Report& report, DataFormat format, Output& out) {
     const auto entries = tabulate<const Entry*>(table.size(), [&](size_t line) { return &table[line][0]; });
     write_lines_with_graphs(entries, graphs, out, [&](size_t line, std::string& text) {
       table.prefetch_after(line);
-      append_data_row(text, format, is_json && line == 0, [&](DataRow& row) {
+      append_data_row(text, format, line == 0, [&](DataRow& row) {
         fill_report_row(row, report, format, *entries[line], report.grouping().input(*entries[line]));
         if (const CallNode* tree = graphs.tree(line))
           append_call_graph_json(text += R"(,"call_graph":)", graphs, *tree);

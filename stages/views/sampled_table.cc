@@ -69,6 +69,11 @@ class SampledTable final : public StatTable {
     return result;
   }
 
+  void add_blank_fields(DataSink& sink) const override {
+    with_blank_row(grouping_.rows().profile(),
+                   [&](const KeyInput& blank) { add_key_fields(sink, keys_, blank); });
+  }
+
  private:
   static constexpr size_t lines_per_piece = 512;
 

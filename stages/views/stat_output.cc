@@ -53,6 +53,7 @@ class StatWriter {
   void write(Output& out) const {
     if (format_.kind == Kind::json) out.write(fmt::format(R"({{"runs":{},"counts":[)", table_.run_count));
     if (format_.kind == Kind::text) out.write(heading());
+    if (format_.kind == Kind::csv) out.write(field_names());
     produce_in_order(
         table_.interval_count, [&](size_t index, std::string& text) { append_interval(text, index); },
         [&](std::string_view text) { out.write(text); });
@@ -74,6 +75,11 @@ class StatWriter {
                          has_members() ? "cpus" : "");
     return fmt::format("\n Performance counter stats for '{}'{}:\n\n", printable(table_.title),
                        table_.run_count > 1 ? fmt::format(" ({} runs)", table_.run_count) : "");
+  }
+
+  std::string field_names() const {
+    const StatGroup group{.add_fields = [&](DataSink& sink) { table_.add_blank_fields(sink); }};
+    return csv_heading([&](DataRow& data) { fill(data, {StatInterval{}, group, EventInfo{}, StatCell{}}); });
   }
 
   void append_interval(std::string& text, size_t index) const {
@@ -248,8 +254,8 @@ class StatWriter {
     data.number("count", row.is_counted() ? fmt::format("{:.0f}", row.cell.count) : "");
     data.real("scale", row.event.scale);
     data.text("unit", row.event.unit);
-    if (row.cell.samples) {
-      data.integer("samples", *row.cell.samples);
+    if (table_.is_sampled) {
+      data.integer("samples", row.cell.samples.value_or(0));
       data.number("too_few_samples",
                   std::ranges::any_of(row.metrics, [&](const Metric& metric) { return row.is_weak(metric); })
                       ? "true"

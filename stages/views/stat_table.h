@@ -45,6 +45,8 @@ class StatTable {
   virtual ~StatTable() = default;
   // Safe to call from several threads.
   virtual StatInterval interval(size_t index) const = 0;
+  // The fields that its groups add, with no values to speak of.
+  virtual void add_blank_fields(DataSink& /*sink*/) const {}
 
   std::span<const EventInfo> events;
   std::vector<uint32_t> shown_events;

@@ -124,9 +124,9 @@ uint64_t lost_samples(const Profile& profile) {
   return lost;
 }
 
-std::vector<std::string> damage_messages(const Profile& profile) {
+std::vector<std::string> damage_messages(std::span<const InputInfo> inputs) {
   std::vector<std::string> messages;
-  for (const InputInfo& input : profile.inputs)
+  for (const InputInfo& input : inputs)
     for (const std::string& damage : input.damage)
       messages.push_back(fmt::format("{} is damaged: {}", input.name, damage));
   return messages;

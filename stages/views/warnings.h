@@ -8,7 +8,7 @@ namespace perfmill {
 uint64_t lost_samples(const Profile& profile);
 
 // Damage, which makes the exit status 3, comes apart from the rest.
-std::vector<std::string> damage_messages(const Profile& profile);
+std::vector<std::string> damage_messages(std::span<const InputInfo> inputs);
 std::vector<std::string> warning_messages(const Profile& profile);
 
 }  // namespace perfmill

@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "core/base/word_sort.h"
 #include "pipeline/cli/process_setup.h"
-#include "pipeline/session.h"
+#include "pipeline/resources.h"
 #include "stages/merge_equal.h"
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"

@@ -18,7 +18,7 @@ class Batch : public Fixture {
   void record_night(const std::string& night, uint64_t hash_samples) {
     for (const char* name : {"a", "b c", "$(d)'"}) {
       RecordingBuilder recording({event("cycles", stack_fields)});
-      recording.metadata.command_line = {night};
+      recording.metadata.command_line = {night, name};
       recording.set(Feature::command_line);
       start_process(recording, 1, "app");
       for (const auto& [stack, samples] :
@@ -241,6 +241,40 @@ TEST_F(Batch, NamesWhatIsWrongWithAHistoryOrPinAndStillWritesItsSummaries) {
   EXPECT_EQ(json("manifest.json").at("exit_status"), 3);
 }
 
+TEST_F(Batch, ARegressionIsReportedEvenIfItsNightCannotBeStored) {
+  record_night("n1", 500);
+  record_night("n2", 900);
+  night("n1");
+  save("history/app/n2", "in the way");
+  const Outcome outcome = night("n2");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.messages, HasSubstr("app: this night is not in the history"));
+  EXPECT_EQ(json("manifest.json").at("exit_status"), 1);
+}
+
+TEST_F(Batch, CountsARecordingOnceUnderAnyNumberOfNames) {
+  record_night("n1", 500);
+  night("n1");
+  const std::string once = read_file(path("out/all.csv"));
+  remove_results();
+  std::filesystem::create_symlink("a.data", path("runs/n1/latest.data"));
+  save("runs/n1/copy.data", read_file(path("runs/n1/a.data")));
+  EXPECT_THAT(night("n1").messages, HasSubstr("latest.data is the same recording as runs/n1/a.data"));
+  EXPECT_EQ(read_file(path("out/all.csv")), once);
+  EXPECT_EQ(nlohmann::json::parse(read_file(path("history/app/n1/night.json"))).at("runs").size(), 3U);
+}
+
+TEST_F(Batch, NeverTakesItsOwnResultsForInputs) {
+  record_night("n1", 500);
+  const std::string narrow = "runs/${NIGHT}/**/*.data";
+  save("job.toml",
+       std::string(job).replace(job.find(narrow), narrow.size(), "**/*.{data,csv,json,txt,pmill,cbor}"));
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_EQ(night("n1").status, 0);
+    EXPECT_EQ(group().at("inputs").size(), 3U);
+  }
+}
+
 TEST_F(Batch, NewFilesUnderAPinsNamesOutrankAnAcceptance) {
   save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(files = "runs/pin/*.data")"));
   for (const auto& [name, samples] : Sums{{"pin", 500}, {"n1", 800}, {"n2", 800}})
@@ -399,6 +433,9 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("*.data", "*.dat", "13: 'runs/n1/**/*.dat' matches no file");
   expect_fault("cpu,sym", "cpu,sim", "9: unknown or unsupported sort key 'sim'");
   expect_fault("\"-s\"", "\"-t\"", "9: --field-separator does not apply");
+  expect_fault("\"-s\"", R"("-i", "perf.data", "-s")", "9: the job itself sets a view's inputs");
+  std::filesystem::create_symlink("out", path("link"));
+  expect_fault("\"history\"", "\"link\"", "2: 'history' and 'output' must be different");
   expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");
   expect_fault("[baseline]", "[baseline", "5: ");
   expect_fault("[baseline]", "slurm.options = [\"--clusters=far\"]\n[baseline]", "5: perfmill can only wait");

@@ -235,11 +235,33 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
   expect_refusal(run({"report", "--tui"}), "--tui is not supported");
   expect_refusal(run({"report", "-s", "color"}), "'color'; the valid keys are comm, pid,");
   expect_refusal(run({"report", "-j", "0"}), "--jobs takes a number");
+  expect_refusal(run({"report", "typo.data"}), "name an input with -i");
+  expect_refusal(run({"report", Path(save("threads/data", "")).parent_path()}), "name an input with -i");
+  expect_refusal(run({"report", "--symbol-filter", ""}), "the value of --symbol-filter is empty");
+  expect_refusal(run({"report", "--format", "html", "-n"}), "--show-nr-samples does not apply");
+  expect_refusal(run({"report", "--format", "json", "-g", "flat"}), "JSON has whole trees");
+  const std::string list = save("list", "app\n");
+  for (const Words& reading : {Words{"--kallsyms", list}, Words{"--comms", "file://" + list}})
+    expect_refusal(run(Words{"report", "-i", save(recording), "-o", list} + reading), "list is an input");
   expect_refusal(run({"reprot"}), "unknown command 'reprot'");
   expect_refusal(run({"report", "-i", save(recording), "-o", save(recording, "other.data")}),
                  "is a recording");
   recording.sample(1, 1, 0x10, UINT64_MAX);
   expect_refusal(run({"report", "-i", save(recording)}), "does not fit in 64 bits");
+}
+
+TEST_F(Inputs, BeyondTheMemoryBudgetAreClosedAndReadAgain) {
+  run_tool({"gzip", save(recording)});
+  const std::string packed = path("perf.data.gz");
+  EXPECT_EQ(sums(packed, "comm", {"-i", packed, "-i", packed, "--memory", "1M"}),
+            (Sums{{"app", 21 * sample_count}}));
+}
+
+TEST_F(Inputs, KeepTheirDamageInTheHeaderOfAStoredProfile) {
+  const std::string cut = save("cut.data", recording.file().substr(0, first_sample() + 100 * sample_size));
+  output_of({"merge", cut, "-o", path("cut.pmill")}, 3);
+  for (const std::string& file : {cut, path("cut.pmill")})
+    EXPECT_EQ(run({"report", "--header-only", "-i", file}).status, 3);
 }
 
 TEST_F(Inputs, ThatExpandWithoutEndAreRefused) {

@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "pipeline/analyze.h"
+#include "pipeline/resources.h"
 #include "tests/support/fixture.h"
 #include "tests/support/property.h"
 #include "tests/support/sequential_model.h"

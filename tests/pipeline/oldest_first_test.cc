@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "pipeline/session.h"
+#include "pipeline/resources.h"
 
 namespace perfmill::testing {
 namespace {

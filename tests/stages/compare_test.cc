@@ -50,6 +50,37 @@ TEST_F(Comparing, DiffLinksEqualRowsAndAddsEmptyOnes) {
             5);
 }
 
+TEST_F(Comparing, DiffGivesNoEventTwoCounterparts) {
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  RecordingBuilder both({event("cycles:k", fields, {1}), event("cycles:u", fields, {2})});
+  both.metadata.events[1].attr = both.metadata.events[0].attr;
+  both.sample(1, 1, 0x10, 5, 0);
+  both.sample(1, 1, 0x10, 7, 1);
+  const auto table_against = [&](const std::string& name) {
+    RecordingBuilder one({event(name)});
+    one.metadata.events[0].attr.config = both.metadata.events[0].attr.config;
+    one.sample(1, 1, 0x10, 9);
+    Sums periods;
+    const Words command{"diff", save(both, "old"), save(one, "new"), "--format", "json"};
+    for (const nlohmann::json rows = nlohmann::json::parse(output_of(command)).at("rows");
+         const auto& row : rows)
+      periods[row.at("event")] = row.at("period_1");
+    return periods;
+  };
+  EXPECT_EQ(table_against("cycles:u"), (Sums{{"cycles:k", 0}, {"cycles:u", 9}}));
+  EXPECT_EQ(table_against("cycles:p"), (Sums{{"cycles:k", 9}, {"cycles:u", 0}}));
+}
+
+TEST_F(Comparing, CsvWithNoRowsKeepsItsHeading) {
+  const std::string file = profile("run", {{"main", 1}});
+  for (const Words& command : {Words{"diff", file, file}, Words{"stat", "--by", "sym", "-i", file}}) {
+    const std::string full = output_of(command + Words{"--format", "csv"});
+    EXPECT_THAT(full, HasSubstr("symbol"));
+    EXPECT_EQ(output_of(command + Words{"--format", "csv", "--comms", "absent"}),
+              full.substr(0, full.find('\n') + 1));
+  }
+}
+
 TEST_F(Comparing, TheGateTakesSharesOfAllSamplesEvenUnderAFilter) {
   const Outcome outcome = gate(thrice({{"hot", 200}, {"cold", 800}}), thrice({{"hot", 800}, {"cold", 200}}),
                                {"--metric", "share", "-S", "hot", "--format", "json"});

@@ -1,4 +1,4 @@
-#include "pipeline/session.h"
+#include "pipeline/resources.h"
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
@@ -6,6 +6,9 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "core/base/file.h"
 #include "core/base/text.h"
 
 namespace perfmill {
