@@ -5,6 +5,7 @@
 
 #include "stages/chunk_bytes.h"
 #include "stages/late_order.h"
+#include "stages/lost_ranges.h"
 #include "stages/side_band.h"
 
 namespace perfmill {
@@ -63,11 +64,6 @@ struct RecordTally {
   uint64_t unknown_ids = 0;
 
   void add(const RecordTally& other);
-};
-
-struct ByteRange {
-  uint64_t begin = 0;
-  uint64_t end = 0;
 };
 
 // Where a walk over the records stands.

@@ -35,4 +35,7 @@ struct StageContext {
   bool shards_samples() const { return plan.samples && !metadata.has(Feature::stat); }
 };
 
+// For a record that is no longer what decode saw.
+[[noreturn]] inline void refuse_changed_input() { fail("it changed while it was being read"); }
+
 }  // namespace perfmill

@@ -28,7 +28,7 @@ void CountShard::add_batch(const Chunk& chunk, size_t shard) {
     for (size_t offset = run.begin; offset < run.end;) {
       Record record = Record::at(stream, offset);
       const StatRecord stat = StatRecord::parse(record.body);
-      if (!record.body.ok()) fail("it changed while it was being read");
+      if (!record.body.ok()) refuse_changed_input();
       offset += record.size;
       Counter& counter = counter_for(stat);
       const Reading& now = stat.reading;
@@ -70,7 +70,7 @@ CountKey CountShard::key_for(const StatRecord& record) const {
     aggregate.comm = context_.dictionary.strings.intern(setup_.threads[record.thread].comm);
   }
   const uint32_t event = context_.events.of_id(record.id);
-  if (event == EventIndex::unknown) fail("it changed while it was being read");
+  if (event == EventIndex::unknown) refuse_changed_input();
   return {0, event,
           aggregate.within(context_.plan.aggregation.value_or(recorded_aggregation(setup_, metadata)))};
 }

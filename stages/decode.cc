@@ -4,7 +4,6 @@
 #include "core/format/stat_records.h"
 #include "core/machine/machine.h"
 #include "stages/decode_side_band.h"
-#include "stages/stream_reader.h"
 
 namespace perfmill {
 namespace {
@@ -248,18 +247,6 @@ class ChunkDecoder {
 };
 
 }  // namespace
-
-void RecordTally::add(const RecordTally& other) {
-  for (const auto& [type, count] : other.records) records[type] += count;
-  events.resize(std::max(events.size(), other.events.size()));
-  for (size_t event = 0; event < other.events.size(); ++event) {
-    events[event].samples += other.events[event].samples;
-    add_checked(events[event].lost, other.events[event].lost);
-  }
-  add_checked(lost_records, other.lost_records);
-  malformed += other.malformed;
-  unknown_ids += other.unknown_ids;
-}
 
 void decode_from_guess(Chunk& chunk, StageContext& context) {
   chunk.bytes.fetch(context.spill);

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/base/text.h"
-#include "core/format/features.h"
+#include "core/format/header_text.h"
 #include "core/stat/metrics.h"
 #include "core/stat/stat_cgroups.h"
 #include "stages/count_shard.h"

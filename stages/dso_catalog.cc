@@ -1,21 +1,14 @@
 #include "stages/dso_catalog.h"
 
-#include <sys/utsname.h>
-
 #include "core/base/text.h"
-#include "core/symbols/binary_search.h"
+#include "core/base/this_machine.h"
+#include "core/symbols/find_binary.h"
 #include "stages/machines.h"
 
 namespace perfmill {
 namespace {
 
 constexpr std::string_view kernel_name = "[kernel.kallsyms]";
-
-utsname this_machine() {
-  utsname machine{};
-  uname(&machine);
-  return machine;
-}
 
 // A recorder that was killed left no host name, and such files are mostly read where they lie.
 bool is_from_this_host(const Metadata& metadata) {
@@ -33,10 +26,6 @@ std::string module_name(std::string_view path) {
   std::string bracketed = fmt::format("[{}]", name.substr(0, name.size() - 3));
   std::ranges::replace(bracketed, '-', '_');
   return bracketed;
-}
-
-Address end_of(Address start, uint64_t length) {
-  return Address{raw(start) + std::min(length, UINT64_MAX - raw(start))};
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ RowStore merge_rows(std::vector<RowStore> parts);
 
 Buffer<CountRow> merge_counts(std::vector<Buffer<CountRow>> parts);
 
-// Adds up profiles that share a dictionary and a plan. Events pair by name.
+// Adds up profiles that share a dictionary and a plan. Events pair by their identity().
 class ProfileMerger {
  public:
   void add(Profile part);

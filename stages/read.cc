@@ -52,7 +52,7 @@ ChunkPtr ChunkReader::next_mapped() {
 }
 
 ChunkPtr ChunkReader::next_sequential() {
-  while (ready_.empty() && (!open_.empty() || stream_ < recording_.streams.size())) read_round();
+  while (ready_.empty() && (!open_.empty() || stream_ < recording_.streams.size())) read_each_stream();
   if (ready_.empty()) return nullptr;
   ChunkPtr chunk = std::move(ready_.front());
   ready_.pop_front();
@@ -60,7 +60,7 @@ ChunkPtr ChunkReader::next_sequential() {
 }
 
 // One stream can only be decompressed in order, but a directory's streams can be side by side.
-void ChunkReader::read_round() {
+void ChunkReader::read_each_stream() {
   for (; open_.size() < worker_count() && stream_ < recording_.streams.size(); ++stream_)
     open_.push_back({first_stream_ + static_cast<uint32_t>(stream_),
                      std::make_unique<StreamReader>(recording_.streams[stream_], context_)});

@@ -28,7 +28,7 @@ class ChunkReader {
 
   ChunkPtr next_mapped();
   ChunkPtr next_sequential();
-  void read_round();
+  void read_each_stream();
 
   Recording& recording_;
   StageContext& context_;

@@ -94,10 +94,6 @@ class ShardWorker {
     if (!layout_->parse(record, sample_)) refuse_changed_input();
   }
 
-  [[noreturn, gnu::noinline]] static void refuse_changed_input() {
-    fail("it changed while it was being read");
-  }
-
   [[gnu::noinline]] void change_event(uint32_t event) {
     if (event == EventIndex::unknown) refuse_changed_input();
     event_ = event;

@@ -1,12 +1,12 @@
 #include "stages/snapshot.h"
 
 #include <sys/mman.h>
-#include <sys/utsname.h>
 #include <ranges>
 
 #include "core/base/error.h"
 #include "core/base/parallel.h"
 #include "core/base/text.h"
+#include "core/base/this_machine.h"
 #include "core/format/header.h"
 #include "core/format/writer.h"
 
@@ -79,8 +79,7 @@ std::optional<MmapRecord> parse_map(std::string_view line, Pid pid) {
 }
 
 Metadata snapshot_metadata() {
-  utsname machine{};
-  uname(&machine);
+  const utsname machine = this_machine();
   Metadata metadata{.events = {{.attr = {.type = PERF_TYPE_SOFTWARE,
                                          .config = PERF_COUNT_SW_DUMMY,
                                          .sample_period = 1,

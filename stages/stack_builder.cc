@@ -1,15 +1,13 @@
 #include "stages/stack_builder.h"
 
-#include <sys/utsname.h>
+#include "core/base/this_machine.h"
 
 namespace perfmill {
 namespace {
 
 // A recorder that was killed left no architecture.
 const Architecture* architecture_of(const Metadata& metadata) {
-  utsname machine{};
-  if (metadata.arch.empty()) uname(&machine);
-  return Architecture::named(metadata.arch.empty() ? machine.machine : metadata.arch);
+  return Architecture::named(metadata.arch.empty() ? this_machine().machine : metadata.arch);
 }
 
 std::optional<CpuMode> mode_after(uint64_t marker) {

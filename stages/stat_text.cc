@@ -144,10 +144,10 @@ class RunReader {
       const uint32_t repeat =
           repeats[{line.aggregate.place, line.aggregate.cpu, line.aggregate.tid, line.event, line.cgroup}]++;
       const uint32_t event = event_for(line, is_part_of_die ? 0 : repeat);
-      if (is_listed_.size() <= event || is_listed_[event] != profile_.inputs.size())
+      if (last_run_of_event_.size() <= event || last_run_of_event_[event] != profile_.inputs.size())
         stats.events.push_back(event);
-      is_listed_.resize(profile_.events.size());
-      is_listed_[event] = profile_.inputs.size();
+      last_run_of_event_.resize(profile_.events.size());
+      last_run_of_event_[event] = profile_.inputs.size();
       Aggregate aggregate = line.aggregate;
       aggregate.comm = profile_.dictionary->strings.intern(line.comm);
       if (line.state != StatLine::State::not_supported)
@@ -212,7 +212,7 @@ class RunReader {
   Profile& profile_;
   const Plan& plan_;
   std::map<std::tuple<std::string, std::string, uint32_t>, uint32_t> events_;
-  std::vector<size_t> is_listed_;  // by event: the last run that has it, from 1
+  std::vector<size_t> last_run_of_event_;  // counted from 1
 };
 
 }  // namespace

@@ -47,8 +47,4 @@ class StreamReader {
   bool has_ended_ = false;
 };
 
-// One line, however many ranges there are. `ranges` are in order.
-std::string describe_lost_bytes(std::string_view stream_name, std::span<const ByteRange> ranges);
-void add_lost_range(std::vector<ByteRange>& ranges, ByteRange range);
-
 }  // namespace perfmill

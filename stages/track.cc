@@ -2,7 +2,6 @@
 
 #include "core/format/header.h"
 #include "stages/decode.h"
-#include "stages/stream_reader.h"
 
 namespace perfmill {
 
@@ -119,7 +118,7 @@ void Tracker::apply(const side_band::Mapping& mapping, const Moment& moment) {
 // The kernel's recorded map ends with its text, but its start-up code and data lie just beyond.
 void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
   constexpr uint64_t largest_image = uint64_t{256} << 20;
-  const uint64_t limit = raw(kernel.end) + std::min(largest_image, UINT64_MAX - raw(kernel.end));
+  const uint64_t limit = raw(end_of(kernel.end, largest_image));
   Address end = kernel.end;
   while (raw(end) < limit) {
     Extent extent;

@@ -1,6 +1,7 @@
 // Numbers that are easy to confuse, each with a type of its own.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <limits>
@@ -62,5 +63,11 @@ enum class CpuMode : uint8_t { unknown, kernel, user, hypervisor, guest_kernel, 
 
 constexpr bool is_guest(CpuMode mode) { return mode == CpuMode::guest_kernel || mode == CpuMode::guest_user; }
 constexpr bool is_kernel(CpuMode mode) { return mode == CpuMode::kernel || mode == CpuMode::guest_kernel; }
+
+// Of a range of addresses or offsets, which stops at the highest there is.
+template <class Place>
+constexpr Place end_of(Place start, uint64_t length) {
+  return Place{raw(start) + std::min(length, UINT64_MAX - raw(start))};
+}
 
 }  // namespace perfmill

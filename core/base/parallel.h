@@ -1,4 +1,4 @@
-// Parallel loops. All go through here, so that --timings can tell parallel work from serial.
+// Parallel loops. All within a stage go through here, so that --timings can tell parallel work from serial.
 #pragma once
 
 #include <absl/functional/function_ref.h>

@@ -44,7 +44,6 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 std::string to_hex(Bytes bytes) { return absl::BytesToHexString(to_absl(bytes)); }
 
 std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
-  constexpr size_t max_cpus = 1 << 16;
   std::vector<int32_t> cpus;
   for (std::string_view range : split(trim(list), ",")) {
     const bool is_range = range.contains('-');
@@ -56,8 +55,14 @@ std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list) {
   return cpus;
 }
 
+std::string seconds_text(uint64_t nanoseconds, bool is_exact) {
+  const uint64_t fraction = nanoseconds % 1'000'000'000;
+  return fmt::format("{}.{:0{}}", nanoseconds / 1'000'000'000, is_exact ? fraction : fraction / 1000,
+                     is_exact ? 9 : 6);
+}
+
 void append_percent(std::string& out, uint64_t part, uint64_t whole) {
-  const double percent = whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+  const double percent = percent_of(part, whole);
   // Most rows of a large report.
   if (percent < 0.004) {
     out += "0.00%";

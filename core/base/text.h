@@ -39,6 +39,7 @@ inline std::string_view without_byte_order_mark(std::string_view text) {
 std::string_view base_name(std::string_view path);
 std::string to_hex(Bytes bytes);
 
+inline constexpr uint32_t max_cpus = 1 << 16;
 // "0-2,5" gives 0, 1, 2 and 5.
 std::optional<std::vector<int32_t>> parse_cpu_list(std::string_view list);
 
@@ -53,6 +54,14 @@ inline void append_number(std::string& out, std::integral auto number) {
   const fmt::format_int digits(number);
   out.append(digits.data(), digits.size());
 }
+
+// 0 if `whole` is.
+inline double percent_of(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+// With six decimals, or with nine.
+std::string seconds_text(uint64_t nanoseconds, bool is_exact);
 
 // "12.34%", without padding.
 void append_percent(std::string& out, uint64_t part, uint64_t whole);
@@ -75,5 +84,11 @@ void append_json(std::string& out, std::string_view text);
 void append_csv(std::string& out, std::string_view text);
 // Text for an XML or HTML element or attribute.
 std::string escape_markup(std::string_view text);
+// A <pre> element.
+std::string lines_html(const auto& lines) {
+  std::string html = "<pre>";
+  for (const std::string_view line : lines) html += escape_markup(line) + '\n';
+  return html + "</pre>";
+}
 
 }  // namespace perfmill

@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::span<const std::string_view>;
 
-constexpr int precise_ip_bit = 15;
-
 // Moves each field of the flags word with `move(word, offset, width)`.
 template <class Move>
 uint64_t rearrange_flags(const Move& move) {

@@ -25,6 +25,8 @@ enum class AttrFlag : uint8_t {
   defer_callchain = 38,
 };
 
+inline constexpr int precise_ip_bit = 15;  // and the next
+
 // Newer than the oldest kernel headers that we build with.
 inline constexpr uint64_t read_format_lost = 1 << 4;
 inline constexpr uint16_t misc_lost_samples_bpf = 1 << 15;
@@ -56,7 +58,7 @@ struct Attr {
   bool has_lbr_call_stack() const {
     return samples(PERF_SAMPLE_BRANCH_STACK) && (branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
   }
-  int precise_ip() const { return static_cast<int>(flags >> 15 & 3); }
+  int precise_ip() const { return static_cast<int>(flags >> precise_ip_bit & 3); }
 
   // perf's name for the event, for recordings that store none.
   std::string generic_name() const;

@@ -1,13 +1,9 @@
 #include "core/format/features.h"
 
-#include <fmt/chrono.h>
-
 #include "core/base/text.h"
 
 namespace perfmill {
 namespace {
-
-constexpr uint32_t max_cpus = 1 << 16;
 
 // The features that are one string.
 struct TextFeature {
@@ -90,7 +86,7 @@ void write_build_ids(const Metadata& metadata, ByteWriter& out) {
   for (const BuildIdRecord& entry : metadata.build_ids) {
     std::string field = entry.build_id;
     field.resize(24);
-    field[20] = static_cast<char>(entry.build_id.size());
+    field[max_build_id_size] = static_cast<char>(entry.build_id.size());
     const std::string body =
         ByteWriter(metadata.order).put(entry.machine).put_bytes(field).put_text(entry.path).bytes;
     out.put(RecordType::build_id, static_cast<uint16_t>(raw(entry.mode) | misc_build_id_size),
@@ -122,10 +118,6 @@ void write_numa_topology(const Metadata& metadata, ByteWriter& out) {
   out.put(static_cast<uint32_t>(nodes.size()));
   for (const auto& [node, cpus] : nodes)
     out.put(node, uint64_t{0}, uint64_t{0}).put_string(fmt::to_string(fmt::join(cpus, ",")));
-}
-
-std::string seconds_text(Timestamp time) {
-  return fmt::format("{}.{:06}", raw(time) / 1'000'000'000, raw(time) % 1'000'000'000 / 1000);
 }
 
 }  // namespace
@@ -193,57 +185,6 @@ std::string write_feature(Feature feature, const Metadata& metadata) {
     default: break;
   }
   return std::move(out.bytes);
-}
-
-std::string describe_header(const Metadata& metadata) {
-  std::string text;
-  const auto line = [&](std::string_view label, const auto& value) {
-    text += "# ";
-    append_printable(text, fmt::format("{}{}", label, value));
-    text += '\n';
-  };
-  const auto line_if = [&](Feature feature, std::string_view label, const auto& value) {
-    if (metadata.has(feature)) line(label, value);
-  };
-  line("captured on    : ",
-       fmt::format("{:%a %b %e %H:%M:%S %Y}", fmt::localtime(metadata.date() / 1'000'000'000)));
-  line("header version : ", 1);
-  line("data offset    : ", metadata.data_offset);
-  line("data size      : ", metadata.data_size);
-  line("feat offset    : ", metadata.data_offset + metadata.data_size);
-  line_if(Feature::hostname, "hostname : ", metadata.hostname);
-  line_if(Feature::os_release, "os release : ", metadata.os_release);
-  line_if(Feature::version, "perf version : ", metadata.perf_version);
-  line_if(Feature::arch, "arch : ", metadata.arch);
-  line_if(Feature::cpu_count, "nrcpus online : ", metadata.cpus_online);
-  line_if(Feature::cpu_count, "nrcpus avail : ", metadata.cpus_available);
-  line_if(Feature::cpu_description, "cpudesc : ", metadata.cpu_description);
-  line_if(Feature::cpu_id, "cpuid : ", metadata.cpu_id);
-  line_if(Feature::total_memory, "total memory : ", fmt::format("{} kB", metadata.memory_kilobytes));
-  line_if(Feature::command_line, "cmdline : ", fmt::format("{} ", fmt::join(metadata.command_line, " ")));
-  for (const RecordedEvent& event : metadata.events) {
-    const std::string ids =
-        event.ids.empty() ? "" : fmt::format(", id = {{ {} }}", fmt::join(event.ids, ", "));
-    line("event : name = ", event.name + ", " + ids + event.attr.describe());
-  }
-  std::vector<std::string> pmus;
-  for (const auto& [name, type] : metadata.pmus) pmus.push_back(fmt::format("{} = {}", name, type));
-  line_if(Feature::pmu_mappings, "pmu mappings: ", fmt::to_string(fmt::join(pmus, ", ")));
-  for (const EventGroup& group : metadata.groups) {
-    std::vector<std::string_view> members;
-    for (size_t member = 0; member < group.size; ++member)
-      members.push_back(metadata.events[group.leader + member].name);
-    line("group: ",
-         fmt::format("{}{{{}}}", group.name == "{anon_group}" ? "" : group.name, fmt::join(members, ",")));
-  }
-  line_if(Feature::branch_stack, "contains samples with branch stack", "");
-  line_if(Feature::stat, "contains stat data", "");
-  line_if(Feature::sample_time, "time of first sample : ", seconds_text(metadata.first_sample));
-  line_if(Feature::sample_time, "time of last sample : ", seconds_text(metadata.last_sample));
-  const auto duration = static_cast<double>(raw(metadata.last_sample) - raw(metadata.first_sample));
-  line_if(Feature::sample_time, "sample duration : ", fmt::format("{:10.3f} ms", duration / 1e6));
-  line_if(Feature::compressed, "compressed : ", "Zstd");
-  return text;
 }
 
 }  // namespace perfmill

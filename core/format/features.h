@@ -11,7 +11,4 @@ namespace perfmill {
 // The section for `feature`. Empty for one that is only a flag.
 std::string write_feature(Feature feature, const Metadata& metadata);
 
-// The body of `perf report --header`.
-std::string describe_header(const Metadata& metadata);
-
 }  // namespace perfmill

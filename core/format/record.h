@@ -43,6 +43,7 @@ std::string_view record_name(RecordType type);
 
 inline constexpr size_t record_header_size = 8;
 inline constexpr size_t max_record_size = UINT16_MAX;
+inline constexpr size_t max_build_id_size = 20;
 
 // Bit 13 of `misc` has a meaning for each type that uses it.
 inline constexpr uint16_t misc_mmap_data = 1 << 13;

@@ -4,11 +4,6 @@
 #include <sys/mman.h>
 
 namespace perfmill {
-namespace {
-
-constexpr size_t max_build_id_size = 20;
-
-}  // namespace
 
 MmapRecord MmapRecord::parse(const Record& record, Cursor& in) {
   MmapRecord map;
@@ -80,7 +75,8 @@ BuildIdRecord BuildIdRecord::parse(const Record& record, Cursor& in) {
   entry.mode = record.mode();
   entry.machine = in.read<Pid>();
   const Cursor field = in.take_cursor(24);
-  const size_t size = (record.misc & misc_build_id_size) != 0 ? field.peek<uint8_t>(20) : max_build_id_size;
+  const size_t size =
+      (record.misc & misc_build_id_size) != 0 ? field.peek<uint8_t>(max_build_id_size) : max_build_id_size;
   entry.build_id = field.rest().substr(0, std::min(size, max_build_id_size));
   entry.path = in.take_text(in.remaining());
   return entry;

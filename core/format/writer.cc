@@ -57,7 +57,7 @@ void RecordWriter::mmap(const MmapRecord& map, Timestamp time) {
   } else {
     misc |= misc_mmap_build_id;
     fields.put(static_cast<uint8_t>(map.build_id.size()), uint8_t{0}, uint16_t{0}).put_bytes(map.build_id);
-    fields.bytes.append(20 - map.build_id.size(), '\0');
+    fields.bytes.append(max_build_id_size - map.build_id.size(), '\0');
   }
   kernel_record(RecordType::mmap2, misc, fields.put(map.protection, map.flags).put_text(map.path), map.tid,
                 time);

@@ -5,12 +5,13 @@
 
 #include <deque>
 
+#include "core/base/prefetch.h"
 #include "core/machine/thread.h"
 
 namespace perfmill {
 
 // The threads whose tid hashes here, with all their lives. One writer, any number of readers.
-class alignas(64) Partition {
+class alignas(cache_line) Partition {
  public:
   // Fills in the thread and its state, and narrows the validity. False if the tid had no life yet.
   bool view(Tid tid, Moment moment, ThreadView& view) const;
@@ -38,7 +39,7 @@ class alignas(64) Partition {
 
   mutable tbb::rw_mutex mutex_;
   Lives threads_;
-  alignas(64) std::vector<std::shared_ptr<Thread>> unpublished_;
+  alignas(cache_line) std::vector<std::shared_ptr<Thread>> unpublished_;
   std::deque<Replaced> replaced_;  // by time of death
 };
 

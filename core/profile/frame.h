@@ -41,6 +41,7 @@ struct FrameDetail {
     offsets = 8,
     addresses = 16,
     lines = 32,
+    functions = symbols | unresolved_offsets,
   };
   uint8_t bits = 0;
 

@@ -9,8 +9,7 @@ namespace {
 using Align = SortKey::Align;
 using NumberText = std::function<std::string(uint64_t, const KeyInput&)>;
 
-constexpr uint8_t function_detail = FrameDetail::symbols | FrameDetail::unresolved_offsets;
-constexpr uint8_t offset_detail = function_detail | FrameDetail::offsets;
+constexpr uint8_t offset_detail = FrameDetail::functions | FrameDetail::offsets;
 constexpr uint8_t line_detail = offset_detail | FrameDetail::lines;
 constexpr uint8_t address_detail = offset_detail | FrameDetail::addresses;
 
@@ -127,8 +126,7 @@ SortKey place_key(std::string name, std::string heading, Field field) {
 }
 
 std::string time_text(uint64_t time, const KeyInput& input) {
-  return input.style.nanoseconds ? fmt::format("{}.{:09}", time / 1'000'000'000, time % 1'000'000'000)
-                                 : fmt::format("{}.{:06}", time / 1'000'000'000, time % 1'000'000'000 / 1000);
+  return seconds_text(time, input.style.nanoseconds);
 }
 
 SortKey flag_key(std::string name, std::string heading, uint8_t flag, const char* if_set) {
@@ -313,7 +311,7 @@ std::vector<SortKey> make_sort_keys() {
       task_key("tid", "    Tid:Command", "tid", Field::tid, "thread", Field::thread_name),
       task_key("tgid", "   Tgid:Command", "pid", Field::pid, "process", Field::process_name),
       dso_key(own, "dso", "Shared Object"),
-      symbol_key(own, "symbol", "Symbol", function_detail),
+      symbol_key(own, "symbol", "Symbol", FrameDetail::functions),
       symbol_key(own, "symoff", "Symbol Offset", offset_detail),
       symbol_size_key(own),
       line_key(own, "srcline", "Source:Line"),
@@ -341,8 +339,8 @@ std::vector<SortKey> make_sort_keys() {
 
       dso_key(from, "dso_from", "Source Shared Object"),
       dso_key(to, "dso_to", "Target Shared Object"),
-      symbol_key(from, "symbol_from", "Source Symbol", function_detail),
-      symbol_key(to, "symbol_to", "Target Symbol", function_detail),
+      symbol_key(from, "symbol_from", "Source Symbol", FrameDetail::functions),
+      symbol_key(to, "symbol_to", "Target Symbol", FrameDetail::functions),
       symbol_key(from, "addr_from", "Source Address", address_detail),
       symbol_key(to, "addr_to", "Target Address", address_detail),
       line_key(from, "srcline_from", "From Source:Line"),

@@ -7,7 +7,6 @@
 namespace perfmill {
 namespace {
 
-constexpr uint8_t function_frames = FrameDetail::symbols | FrameDetail::unresolved_offsets;
 constexpr uint8_t exact_frames = FrameDetail::offsets | FrameDetail::addresses;
 
 // The word of --keep that would give the detail that `kept` lacks.
@@ -58,10 +57,10 @@ Plan also_keeping(std::string_view word, Plan plan) {
 Plan default_stored_plan() {
   return {.fields = {Field::comm, Field::tid, Field::thread_name, Field::pid, Field::process_name,
                      Field::cgroup, Field::unwound},
-          .own_frame = {function_frames},
-          .field_frames = {function_frames},
+          .own_frame = {FrameDetail::functions},
+          .field_frames = {FrameDetail::functions},
           .stacks = true,
-          .stack_frames = {function_frames | FrameDetail::unresolved_addresses},
+          .stack_frames = {FrameDetail::functions | FrameDetail::unresolved_addresses},
           .stand_ins = true,
           .counts = true,
           .aggregation = Aggregation::finest};

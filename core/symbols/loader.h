@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/symbols/binary_search.h"
+#include "core/symbols/find_binary.h"
 #include "core/symbols/symbol_lists.h"
 
 namespace perfmill {

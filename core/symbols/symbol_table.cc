@@ -8,13 +8,6 @@
 #include "core/symbols/demangle.h"
 
 namespace perfmill {
-namespace {
-
-uint64_t end_of(const ListedSymbol& symbol) {
-  return raw(symbol.start) + std::min(symbol.size, UINT64_MAX - raw(symbol.start));
-}
-
-}  // namespace
 
 SymbolTable::SymbolTable(Buffer<ListedSymbol> symbols, Names names)
     : symbols_(std::move(symbols)), names_(names) {
@@ -47,8 +40,9 @@ void SymbolTable::stretch_and_index() {
     };
     const ptrdiff_t outermost = std::ssize(ranges);
     for (size_t alias = next; alias-- > first;) {
-      if (end_of(symbols_[alias]) <= end) continue;
-      end = end_of(symbols_[alias]);
+      const uint64_t own_end = raw(end_of(symbols_[alias].start, symbols_[alias].size));
+      if (own_end <= end) continue;
+      end = own_end;
       // An earlier alias that is longer still names what lies beyond the later ones.
       if (names_ == Names::listed) ranges.push_back(range_of(alias));
     }

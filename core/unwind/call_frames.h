@@ -5,6 +5,7 @@
 #include <oneapi/tbb/enumerable_thread_specific.h>
 #include <oneapi/tbb/spin_mutex.h>
 
+#include "core/base/prefetch.h"
 #include "core/symbols/dwarf_file.h"
 #include "core/unwind/unwind_rule.h"
 
@@ -25,7 +26,7 @@ class CallFrames {
   struct RuleHash {
     size_t operator()(const UnwindRule& rule) const;
   };
-  struct alignas(64) Stripe {
+  struct alignas(cache_line) Stripe {
     tbb::spin_mutex mutex;
     absl::flat_hash_map<ElfAddress, const UnwindRule*> rules;
   };

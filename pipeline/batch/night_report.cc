@@ -90,10 +90,8 @@ std::string trend_html(std::span<const Night> all_nights) {
       R"(<table class="trend"><tr><th>Self</th><th>Function</th><th>{} per run, over {} night{}</th></tr>)",
       escape_markup(tonight.event), nights.size(), nights.size() == 1 ? "" : "s");
   for (const auto& [function, period] : heaviest)
-    append_format(
-        html, "\n<tr><td class=\"number\">{:.2f}%</td><td class=\"name\">{}</td><td>{}</td></tr>",
-        100.0 * static_cast<double>(period) / static_cast<double>(std::max<uint64_t>(tonight.period, 1)),
-        escape_markup(function), sparkline(nights, function));
+    append_format(html, "\n<tr><td class=\"number\">{:.2f}%</td><td class=\"name\">{}</td><td>{}</td></tr>",
+                  percent_of(period, tonight.period), escape_markup(function), sparkline(nights, function));
   return html + "</table>\n";
 }
 
@@ -107,12 +105,12 @@ std::string group_html(const GroupOutcome& group) {
       append_format(problems, "<div class=\"warning\">{}</div>\n", escape_markup(problem_of(input)));
   }
   std::string html = fmt::format(
-      "<h2>{} <span class=\"{}\">{}</span></h2>\n<p class=\"facts\">{} inputs, {} samples{}{}</p>\n{}<pre>",
+      "<h2>{} <span class=\"{}\">{}</span></h2>\n<p class=\"facts\">{} inputs, {} samples{}{}</p>\n{}",
       group.name, verdict >= Verdict::in_doubt ? "failed" : "passed", verdict_name(verdict),
       group.inputs.size(), samples, group.gate.baseline.empty() ? "" : "; baseline: ",
       escape_markup(fmt::to_string(fmt::join(group.gate.baseline, ", "))), problems);
-  for (const std::string_view line : split(group.gate.text, "\n")) html += escape_markup(line) + '\n';
-  html += "</pre>\n" + views_html(group.views) + trend_html(group.nights);
+  html +=
+      lines_html(split(group.gate.text, "\n")) + '\n' + views_html(group.views) + trend_html(group.nights);
   if (!group.views.empty() && group.views.front().error.empty() && !group.views.front().is_skipped)
     append_format(html, "<object data=\"{}\" type=\"image/svg+xml\"></object>\n", group.views.front().file);
   return html;

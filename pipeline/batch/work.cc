@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 
-#include "core/symbols/binary_search.h"
+#include "core/symbols/find_binary.h"
 #include "pipeline/analyze.h"
 #include "stages/views/warnings.h"
 

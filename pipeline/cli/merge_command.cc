@@ -32,7 +32,7 @@ class MergeCommand final : public Command {
                   });
     options.value("--time", "RANGE", "keep only START,STOP in seconds, or slices such as 10%/2",
                   [&](const std::string& text) { plan_.time_filter = TimeFilter(text); });
-    add_time_options(options, plan_);
+    add_time_quantum_option(options, plan_);
     add_stack_options(options, plan_);
     add_symbol_options(options, common);
     add_guest_options(options, nullptr, common.symbols);

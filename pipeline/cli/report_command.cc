@@ -179,7 +179,7 @@ class ReportCommand final : public Command {
     options.flag("--full-source-path", "show whole paths of source files",
                  report_.key_style.full_source_path);
     options.flag("--ns", "show times in nanoseconds", report_.key_style.nanoseconds);
-    add_time_options(options, plan_);
+    add_time_quantum_option(options, plan_);
     options.flag("--stdio", "accepted for perf's sake; there is no other interface", [] {});
     options.choice("--stdio-color", {"never", "auto"}, "accepted for perf's sake; there is no colour",
                    [](size_t) {});

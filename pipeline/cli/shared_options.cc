@@ -1,5 +1,7 @@
 #include "pipeline/cli/shared_options.h"
 
+#include <absl/strings/ascii.h>
+
 #include <cmath>
 #include <cstdlib>
 
@@ -71,8 +73,7 @@ Path existing_directory(const std::string& path) {
 // A number, then one of `units` in any case.
 std::optional<uint64_t> parse_with_unit(std::string text,
                                         std::initializer_list<std::pair<std::string_view, double>> units) {
-  std::ranges::transform(text, text.begin(),
-                         [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  absl::AsciiStrToLower(&text);
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
   const std::optional<double> number = parse_number<double>(std::string_view(text).substr(0, digits));
   for (const auto& [unit, factor] : units)
@@ -213,7 +214,7 @@ void add_stack_options(Options& options, Plan& plan) {
   options.flag("--no-inline", "", [&] { plan.inlines = Inlines::none; });
 }
 
-void add_time_options(Options& options, Plan& plan) {
+void add_time_quantum_option(Options& options, Plan& plan) {
   options.value("--time-quantum", "TIME", "the step of the time key, in s, ms, us or ns (default: 100ms)",
                 [&](const std::string& text) {
                   const auto quantum =

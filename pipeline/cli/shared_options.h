@@ -26,7 +26,7 @@ enum class FilterLetters : uint8_t { report, diff, none };
 void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLetters letters);
 void add_max_stack_option(Options& options, Plan& plan);
 void add_stack_options(Options& options, Plan& plan);
-void add_time_options(Options& options, Plan& plan);
+void add_time_quantum_option(Options& options, Plan& plan);
 // Guests are shown once their symbols are given, or with --guest. Without `filters`, only the symbols.
 void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols);
 

@@ -45,7 +45,7 @@ class StatCommand final : public Command {
                  by_);
     options.number<double>("--percent-limit", "hide groups under this percentage of every event",
                            percent_limit_, 0, 100);
-    add_time_options(options, plan_);
+    add_time_quantum_option(options, plan_);
     add_filter_options(options, filters_, plan_, FilterLetters::none);
     add_symbol_options(options, common);
     add_guest_options(options, &filters_, common.symbols);

@@ -121,9 +121,7 @@ class DiffTable {
 
  private:
   double share(const Table::Line& line, size_t side) const {
-    return totals_[side] == 0
-               ? 0
-               : 100.0 * static_cast<double>(line[side].period) / static_cast<double>(totals_[side]);
+    return percent_of(line[side].period, totals_[side]);
   }
   __int128_t weighted(const Table::Line& line, size_t side) const {
     return __int128_t{line[side].period} * options_.other_weight -

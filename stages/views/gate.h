@@ -63,7 +63,5 @@ GateResult judge_runs(const Selection& rows, std::span<const std::string> run_na
 enum class GateFormat : uint8_t { text, json, markdown, junit };
 std::string gate_report(const GateResult& result, GateFormat format);
 std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& group);
-// "+15.2% (+12.0% to +18.4%)".
-std::string change_text(const FunctionVerdict& function);
 
 }  // namespace perfmill

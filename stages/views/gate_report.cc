@@ -8,6 +8,18 @@ namespace {
 
 using Outcome = FunctionVerdict::Outcome;
 
+// "+15.2% (+12.0% to +18.4%)".
+std::string change_text(const FunctionVerdict& function) {
+  const double growth = function.new_mean - function.old_mean;
+  const auto percent = [&](double amount) {
+    return fmt::format("{:+.1f}%", function.percent_of_old(amount).value_or(0));
+  };
+  if (function.old_mean == 0) return "new";
+  if (!std::isfinite(function.margin)) return percent(growth);
+  return fmt::format("{} ({} to {})", percent(growth), percent(growth - function.margin),
+                     percent(growth + function.margin));
+}
+
 std::string path_text(const FunctionVerdict& function) {
   return fmt::to_string(fmt::join(function.call_path, " > "));
 }
@@ -109,17 +121,6 @@ std::string gate_json(const GateResult& result) {
 }
 
 }  // namespace
-
-std::string change_text(const FunctionVerdict& function) {
-  const double growth = function.new_mean - function.old_mean;
-  const auto percent = [&](double amount) {
-    return fmt::format("{:+.1f}%", function.percent_of_old(amount).value_or(0));
-  };
-  if (function.old_mean == 0) return "new";
-  if (!std::isfinite(function.margin)) return percent(growth);
-  return fmt::format("{} ({} to {})", percent(growth), percent(growth - function.margin),
-                     percent(growth + function.margin));
-}
 
 std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& group) {
   using Junit = JunitCase::Outcome;

@@ -13,12 +13,6 @@ constexpr std::string_view report_script =
 #include "stages/views/assets/report.js.inc"
     ;
 
-std::string lines_html(const std::vector<std::string>& lines) {
-  std::string html = "<pre>";
-  for (const std::string& line : lines) html += escape_markup(line) + '\n';
-  return html + "</pre>";
-}
-
 std::string shadow_stats_html(const Selection& rows) {
   StringOutput text;
   if (rows.size() > 0) write_stat_table(*sampled_stat_table(rows, {}, 0), {}, text);
@@ -28,7 +22,7 @@ std::string shadow_stats_html(const Selection& rows) {
     write_stat_table(*counted, {}, text);
   }
   const std::vector<std::string_view> lines = split(text.text, "\n");
-  return lines_html({lines.begin(), lines.end()});
+  return lines_html(lines);
 }
 
 }  // namespace

@@ -71,8 +71,7 @@ std::string record_stats_text(const Profile& profile, bool skip_empty) {
   for (const auto& [type, count] : counts) {
     const std::string name =
         record_name(type).empty() ? fmt::format("UNKNOWN_{}", raw(type)) : std::string(record_name(type));
-    append_format(text, "{:>16} events: {:10}  ({:4.1f}%)\n", name, count,
-                  100.0 * static_cast<double>(count) / static_cast<double>(total));
+    append_format(text, "{:>16} events: {:10}  ({:4.1f}%)\n", name, count, percent_of(count, total));
   }
   for (const EventInfo& event : profile.events) {
     if (event.sample_records == 0 && event.lost_samples == 0 && skip_empty) continue;

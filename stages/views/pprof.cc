@@ -31,13 +31,13 @@ enum : uint8_t {
 }
 
 // Gzip members may follow one another, so each piece is compressed on its own thread.
-void append_gzip(std::string& out, Bytes bytes) {
+std::string gzip(Bytes bytes) {
   z_stream stream{};
   constexpr int gzip_wrapper = 16;
   if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + gzip_wrapper, 8, Z_DEFAULT_STRATEGY) !=
       Z_OK)
     throw std::bad_alloc();
-  out.resize(deflateBound(&stream, bytes.size()));
+  std::string out(deflateBound(&stream, bytes.size()), '\0');
   stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream.avail_in = static_cast<uInt>(bytes.size());
   stream.next_out = reinterpret_cast<Bytef*>(out.data());
@@ -45,6 +45,7 @@ void append_gzip(std::string& out, Bytes bytes) {
   deflate(&stream, Z_FINISH);
   out.resize(stream.total_out);
   deflateEnd(&stream);
+  return out;
 }
 
 int64_t checked_value(uint64_t value) {
@@ -96,7 +97,7 @@ class PprofWriter {
         Message message(bytes);
         for (size_t index = begin; index < std::min(count, begin + items_per_piece); ++index)
           add(index, message);
-        append_gzip(out, bytes);
+        out = gzip(bytes);
       });
   }
 

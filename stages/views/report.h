@@ -79,7 +79,7 @@ void write_report_text(const Report& report, Output& out);
 
 void write_report_data(const Report& report, DataFormat format, Output& out);
 
-// Writes lines 0 to count-1, formatted on all threads, each followed by the graph of its entry.
+// Writes a line for each entry, formatted on all threads. `graphs` has a line's tree while it is appended.
 void write_lines_with_graphs(std::span<const Entry* const> entries, CallGraphs& graphs, Output& out,
                              absl::FunctionRef<void(size_t, std::string&)> append_line);
 

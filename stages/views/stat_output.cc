@@ -16,9 +16,7 @@ struct StatRow {
 
   bool is_counted() const { return cell.state == StatCell::State::counted; }
   double percent_running() const {
-    return cell.running == cell.enabled
-               ? 100
-               : 100.0 * static_cast<double>(cell.running) / static_cast<double>(cell.enabled);
+    return cell.running == cell.enabled ? 100 : percent_of(cell.running, cell.enabled);
   }
   bool is_weak(const Metric& metric) const {
     return std::min(cell.samples.value_or(enough_samples),
@@ -34,10 +32,6 @@ struct StatRow {
   }
   std::string value() const { return value(std::floor(event.scale) == event.scale ? 0 : 2); }
 };
-
-std::string seconds_of(uint64_t nanoseconds) {
-  return fmt::format("{}.{:09}", nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000);
-}
 
 class StatWriter {
  public:
@@ -138,7 +132,8 @@ class StatWriter {
   }
 
   std::string text_prefix(const StatRow& row) const {
-    std::string prefix = table_.has_intervals ? fmt::format("{:>16} ", seconds_of(row.interval.end)) : "";
+    std::string prefix =
+        table_.has_intervals ? fmt::format("{:>16} ", seconds_text(row.interval.end, true)) : "";
     const std::string label = printable(row.group.label);
     switch (table_.aggregation) {
       case Aggregation::core: return prefix + fmt::format("{:<15} {:4} ", label, row.group.members);
@@ -192,7 +187,7 @@ class StatWriter {
 
   void append_separated(std::string& text, const StatRow& row) const {
     std::vector<std::string> prefix;
-    if (table_.has_intervals) prefix.push_back(seconds_of(row.interval.end));
+    if (table_.has_intervals) prefix.push_back(seconds_text(row.interval.end, true));
     if (!row.group.label.empty()) prefix.push_back(separated_name(row.group.label, has_members()));
     if (has_members()) prefix.push_back(fmt::to_string(row.group.members));
     std::vector<std::string> fields = prefix;
@@ -221,7 +216,8 @@ class StatWriter {
       line += ", ";
     };
     std::string prefix = "{";
-    if (table_.has_intervals) append_format(prefix, R"("interval" : {}, )", seconds_of(row.interval.end));
+    if (table_.has_intervals)
+      append_format(prefix, R"("interval" : {}, )", seconds_text(row.interval.end, true));
     if (!row.group.label.empty())
       add_text(prefix, table_.is_sampled ? "group" : aggregate_name(),
                std::string_view(row.group.label).substr(table_.aggregation == Aggregation::cpu ? 3 : 0));

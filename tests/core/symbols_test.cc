@@ -1,6 +1,6 @@
 #include <sys/auxv.h>
-#include <sys/utsname.h>
 
+#include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/elf_symbols.h"
 #include "tests/support/binaries.h"
@@ -165,9 +165,7 @@ TEST_F(Symbols, NeverComeFromAnotherBuild) {
 }
 
 TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
-  utsname host{};
-  uname(&host);
-  recording.metadata.hostname = host.nodename;
+  recording.metadata.hostname = this_machine().nodename;
   const std::string app = compile("app", two_functions, {});
   record(app, {"main"});
   EXPECT_EQ(names(), (Sums{{"main", 1}}));
@@ -177,7 +175,7 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
   EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"main", 1}}));
 
   RecordingBuilder replaced;
-  replaced.metadata.hostname = host.nodename;
+  replaced.metadata.hostname = this_machine().nodename;
   replaced.records.mmap(
       {.pid = Pid{1}, .tid = Tid{1}, .length = 0x10000, .path = path("root" + app), .inode = 1});
   replaced.sample(1, 1, offset_of(*ElfFile::open(app), "main"));
@@ -185,9 +183,7 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
 }
 
 TEST_F(Symbols, WithNoBuildIdNeverComeFromALaterFileWithTheSameInode) {
-  utsname host{};
-  uname(&host);
-  recording.metadata.hostname = host.nodename;
+  recording.metadata.hostname = this_machine().nodename;
   const std::string app = compile("app", two_functions, {});
   const File file = File::open(app);
   const uint32_t generation = file.generation().value_or(0);

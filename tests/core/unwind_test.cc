@@ -1,7 +1,7 @@
 #include <dwarf.h>
-#include <sys/utsname.h>
 
 #include "core/base/subprocess.h"
+#include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/source_lines.h"
 #include "core/unwind/unwind_rule.h"
@@ -54,9 +54,7 @@ class Unwinding : public BinaryFixture {
                 Words{"-O2", "-g", "-fomit-frame-pointer", "-mno-red-zone"} + options, compiler, ".c");
     const std::string output = run_tool(Words{program} + arguments);
     RecordingBuilder recording({dwarf_event(x86_registers, kept_bytes)});
-    utsname host{};
-    uname(&host);
-    recording.metadata.os_release = host.release;
+    recording.metadata.os_release = this_machine().release;
     recording.comm(1, "steps");
     Cursor in(output);
     for (std::string_view line : split(in.take_text(dump_size), "\n")) {

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "core/format/features.h"
+#include "core/format/header_text.h"
 #include "core/profile/stored_format.h"
 #include "core/symbols/symbol_lists.h"
 #include "core/unwind/unwind_rule.h"

@@ -1,10 +1,11 @@
-#include "core/symbols/binary_search.h"
+#include "core/symbols/find_binary.h"
 
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/utsname.h>
 
 #include "core/base/text.h"
+#include "core/base/this_machine.h"
+#include "core/format/record.h"
 
 namespace perfmill {
 namespace {
@@ -116,8 +117,7 @@ void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
 }
 
 bool build_ids_match(Bytes recorded, Bytes found) {
-  constexpr size_t longest_recorded = 20;
-  if (recorded == found || recorded == found.substr(0, longest_recorded)) return true;
+  if (recorded == found || recorded == found.substr(0, max_build_id_size)) return true;
   return !found.empty() && recorded.starts_with(found) &&
          recorded.find_first_not_of('\0', found.size()) == Bytes::npos;
 }
@@ -174,8 +174,7 @@ std::string running_kernel_build_id() {
 bool is_running_kernel(const DsoSpec& spec) {
   if (spec.guest) return false;
   if (!spec.kernel_build_id.empty()) return build_ids_match(spec.kernel_build_id, running_kernel_build_id());
-  utsname running{};
-  return uname(&running) == 0 && spec.kernel_release == running.release;
+  return spec.kernel_release == this_machine().release;
 }
 
 }  // namespace perfmill
