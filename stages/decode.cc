@@ -124,8 +124,8 @@ class ChunkDecoder {
                                                       : std::nullopt;
   }
 
-  [[gnu::noinline]] std::optional<Origin> take_rare_sample(Record record, size_t offset,
-                                                           const SampleLayout& layout) {
+  [[gnu::noinline, gnu::flatten]] std::optional<Origin> take_rare_sample(Record record, size_t offset,
+                                                                         const SampleLayout& layout) {
     if (std::exchange(last_layout_, &layout) != &layout) sample_ = {};
     if (!layout.parse(record, sample_)) return std::nullopt;
     if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout, offset);
@@ -159,7 +159,7 @@ class ChunkDecoder {
   void take_counters(const SampleLayout& layout, size_t offset) {
     work_->samples[shard_of(sample_.tid, shards_)].first_deltas.push_back(
         static_cast<uint32_t>(work_->counter_deltas.size()));
-    const size_t count = layout.counter_count(sample_);
+    const size_t count = sample_.counter_count;
     for (size_t index = 0; index < count; ++index)
       take_counter(layout.attr(), layout.counter(sample_, index), offset);
     // The clock is read as one more counter, under an id that the kernel never gives out.

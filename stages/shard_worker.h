@@ -166,7 +166,7 @@ class ShardWorker {
   }
 
   void add_counters(std::span<const uint64_t> deltas) {
-    const size_t count = layout_->counter_count(sample_);
+    const size_t count = sample_.counter_count;
     // A thread's own counters start from zero, whatever they read when another had its tid.
     const bool are_new =
         count > 0 && layout_->attr().has(AttrFlag::inherit) &&

@@ -15,20 +15,10 @@ constexpr uint64_t read_times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOT
 constexpr uint64_t read_extras = PERF_FORMAT_ID | read_format_lost;
 constexpr size_t word_size = sizeof(uint64_t);
 
-size_t size_of_fields(uint64_t fields) { return word_size * static_cast<size_t>(std::popcount(fields)); }
+uint8_t count_of(uint64_t fields) { return static_cast<uint8_t>(std::popcount(fields)); }
+size_t size_of_fields(uint64_t fields) { return word_size * count_of(fields); }
 
 }  // namespace
-
-Branch Sample::branch(size_t index) const {
-  const uint64_t flags = branches.word(3 * index + 2);
-  return {.from = Address{branches.word(3 * index)},
-          .to = Address{branches.word(3 * index + 1)},
-          .mispredicted = branches.bit_field(flags, 0, 1) != 0,
-          .predicted = branches.bit_field(flags, 1, 1) != 0,
-          .in_transaction = branches.bit_field(flags, 2, 1) != 0,
-          .aborted = branches.bit_field(flags, 3, 1) != 0,
-          .cycles = static_cast<uint16_t>(branches.bit_field(flags, 4, 16))};
-}
 
 SampleLayout::SampleLayout(const Attr& attr)
     : attr_(attr), has_rare_fields_((attr.sample_type & ~common_fields) != 0) {
@@ -56,30 +46,41 @@ SampleLayout::SampleLayout(const Attr& attr)
   period_ = place(PERF_SAMPLE_PERIOD);
   if (attr.has(AttrFlag::sample_id_all))
     trailer_size_ = static_cast<uint8_t>(size_of_fields(attr.sample_type & trailer_fields));
+
+  // A group has its times once, before its counters. A lone counter has them before its id.
+  const uint8_t times = count_of(attr.read_format & read_times);
+  if ((attr.read_format & PERF_FORMAT_GROUP) != 0) group_times_ = times;
+  counter_words_ += times - group_times_;
+  if ((attr.read_format & PERF_FORMAT_ID) != 0) counter_id_ = counter_words_;
+  counter_words_ += count_of(attr.read_format & read_extras);
+  user_registers_ = count_of(attr.sample_regs_user);
+  interrupt_registers_ = count_of(attr.sample_regs_intr);
 }
 
-Cursor SampleLayout::take_counters(Cursor& in) const {
-  if ((attr_.read_format & PERF_FORMAT_GROUP) == 0)
-    return in.take_array(1 + read_fields(read_times | read_extras), 8);
-  const auto count = in.read<uint64_t>();
-  in.take_array(read_fields(read_times), word_size);
-  return in.take_array(count, word_size * (1 + read_fields(read_extras)));
-}
-
-std::optional<size_t> SampleLayout::parse_rare_fields(Record record, Sample& sample) const {
+[[gnu::flatten]] std::optional<size_t> SampleLayout::parse_rare_fields(const Record& record,
+                                                                       Sample& sample) const {
   if (!parse_fixed_fields(record, sample)) return std::nullopt;
-  Cursor& in = record.body;
+  return with_constant_order(record.body.order(), [&](auto order) {
+    return parse_after_fixed_fields(Cursor(record.body.rest(), order), sample);
+  });
+}
+
+inline std::optional<size_t> SampleLayout::parse_after_fixed_fields(Cursor in, Sample& sample) const {
   const auto read_if = [&](uint64_t field, uint64_t& value) {
     if (attr_.samples(field)) value = in.read<uint64_t>();
   };
-  const auto take_registers = [&](uint64_t mask, uint64_t& abi) {
+  const auto take_registers = [&](uint64_t count, uint64_t& abi) {
     abi = in.read<uint64_t>();
-    return in.take_cursor(abi != 0 ? size_of_fields(mask) : 0);
+    return in.take_array(abi != 0 ? count : 0, word_size);
   };
   if (data_address_ != absent) sample.data_address = in.peek<Address>(data_address_);
   if (id_ != absent) sample.id = in.peek<uint64_t>(id_);
   in.skip(fixed_size_);
-  if (attr_.samples(PERF_SAMPLE_READ)) sample.counters = take_counters(in);
+  if (attr_.samples(PERF_SAMPLE_READ)) {
+    sample.counter_count = (attr_.read_format & PERF_FORMAT_GROUP) != 0 ? in.read<uint64_t>() : 1;
+    in.take_array(group_times_, word_size);
+    sample.counters = in.take_array(sample.counter_count, word_size * counter_words_);
+  }
   if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) sample.callchain = in.take_array(in.read<uint64_t>(), word_size);
   if (attr_.samples(PERF_SAMPLE_RAW)) sample.raw = in.take(in.read<uint32_t>());
   if (attr_.samples(PERF_SAMPLE_BRANCH_STACK)) {
@@ -89,7 +90,7 @@ std::optional<size_t> SampleLayout::parse_rare_fields(Record record, Sample& sam
     if ((attr_.branch_sample_type & branch_sample_counters) != 0) in.take_array(count, word_size);
   }
   if (attr_.samples(PERF_SAMPLE_REGS_USER))
-    sample.user_registers = take_registers(attr_.sample_regs_user, sample.user_abi);
+    sample.user_registers = take_registers(user_registers_, sample.user_abi);
   if (attr_.samples(PERF_SAMPLE_STACK_USER)) {
     const Bytes dump = in.take(in.read<uint64_t>());
     sample.user_stack = Cursor(dump.substr(0, dump.empty() ? 0 : in.read<uint64_t>()), in.order());
@@ -103,7 +104,7 @@ std::optional<size_t> SampleLayout::parse_rare_fields(Record record, Sample& sam
   }
   read_if(PERF_SAMPLE_DATA_SRC, sample.data_source);
   read_if(PERF_SAMPLE_TRANSACTION, sample.transaction);
-  if (uint64_t abi = 0; attr_.samples(PERF_SAMPLE_REGS_INTR)) take_registers(attr_.sample_regs_intr, abi);
+  if (uint64_t abi = 0; attr_.samples(PERF_SAMPLE_REGS_INTR)) take_registers(interrupt_registers_, abi);
   read_if(PERF_SAMPLE_PHYS_ADDR, sample.physical_address);
   read_if(PERF_SAMPLE_CGROUP, sample.cgroup);
   read_if(PERF_SAMPLE_DATA_PAGE_SIZE, sample.data_page_size);
@@ -127,19 +128,6 @@ Timestamp SampleLayout::trailer_time(const Cursor& body) const {
   return body.peek<Timestamp>(body.remaining() - trailer_size_ + (tid_ != absent ? word_size : 0));
 }
 
-size_t SampleLayout::counter_count(const Sample& sample) const {
-  if ((attr_.read_format & PERF_FORMAT_GROUP) == 0) return 1;
-  return sample.counters.word_count() / (1 + read_fields(read_extras));
-}
-
-CounterValue SampleLayout::counter(const Sample& sample, size_t index) const {
-  const bool is_group = (attr_.read_format & PERF_FORMAT_GROUP) != 0;
-  const size_t value = index * (1 + read_fields(read_extras));
-  const size_t id = value + 1 + (is_group ? 0 : read_fields(read_times));
-  return {.id = read_fields(PERF_FORMAT_ID) != 0 ? sample.counters.word(id) : sample.id,
-          .value = sample.counters.word(value)};
-}
-
 void SampleLayout::write(const Sample& sample, ByteWriter& out) const {
   const auto put_if = [&](uint64_t field, auto... values) {
     if (attr_.samples(field)) out.put(values...);
@@ -158,7 +146,8 @@ void SampleLayout::write(const Sample& sample, ByteWriter& out) const {
   put_if(PERF_SAMPLE_PERIOD, sample.period);
   if (attr_.samples(PERF_SAMPLE_READ)) {
     if ((attr_.read_format & PERF_FORMAT_GROUP) != 0)
-      out.put(uint64_t{counter_count(sample)}).bytes.append(word_size * read_fields(read_times), '\0');
+      out.put(uint64_t{sample.counters.word_count() / counter_words_})
+          .bytes.append(word_size * group_times_, '\0');
     put_words(sample.counters);
   }
   if (attr_.samples(PERF_SAMPLE_CALLCHAIN)) {

@@ -41,6 +41,7 @@ struct Sample {
   Cursor callchain;
 
   Cursor counters;
+  size_t counter_count = 0;
   Bytes raw;
   Cursor branches;
   uint64_t user_abi = 0;
@@ -57,7 +58,16 @@ struct Sample {
   uint64_t code_page_size = 0;
 
   size_t branch_count() const { return branches.word_count() / 3; }
-  Branch branch(size_t index) const;
+  Branch branch(size_t index) const {
+    const uint64_t flags = branches.word(3 * index + 2);
+    return {.from = Address{branches.word(3 * index)},
+            .to = Address{branches.word(3 * index + 1)},
+            .mispredicted = branches.bit_field(flags, 0, 1) != 0,
+            .predicted = branches.bit_field(flags, 1, 1) != 0,
+            .in_transaction = branches.bit_field(flags, 2, 1) != 0,
+            .aborted = branches.bit_field(flags, 3, 1) != 0,
+            .cycles = static_cast<uint16_t>(branches.bit_field(flags, 4, 16))};
+  }
 
   // The cookie of the record that will bring this sample's user frames, if they were deferred.
   std::optional<uint64_t> deferred_cookie() const {
@@ -100,8 +110,11 @@ class SampleLayout {
   size_t trailer_size() const { return trailer_size_; }
   Timestamp trailer_time(const Cursor& body) const;
 
-  size_t counter_count(const Sample& sample) const;
-  CounterValue counter(const Sample& sample, size_t index) const;
+  CounterValue counter(const Sample& sample, size_t index) const {
+    const size_t value = index * counter_words_;
+    return {counter_id_ != absent ? sample.counters.word(value + counter_id_) : sample.id,
+            sample.counters.word(value)};
+  }
 
   // The inverse of parse(), and of reading a trailer.
   void write(const Sample& sample, ByteWriter& out) const;
@@ -124,17 +137,20 @@ class SampleLayout {
     sample.period = period_ != absent ? in.peek_checked_before<uint64_t>(period_) : attr_.sample_period;
     return true;
   }
-  std::optional<size_t> parse_rare_fields(Record record, Sample& sample) const;
-  Cursor take_counters(Cursor& in) const;
-  size_t read_fields(uint64_t mask) const {
-    return static_cast<size_t>(std::popcount(attr_.read_format & mask));
-  }
+  std::optional<size_t> parse_rare_fields(const Record& record, Sample& sample) const;
+  std::optional<size_t> parse_after_fixed_fields(Cursor in, Sample& sample) const;
 
   Attr attr_;
   uint8_t ip_, tid_, time_, data_address_, id_, cpu_, period_;
   uint8_t fixed_size_ = 0;
   uint8_t trailer_size_ = 0;
   bool has_rare_fields_;
+  // In words.
+  uint8_t group_times_ = 0;
+  uint8_t counter_words_ = 1;
+  uint8_t counter_id_ = absent;
+  uint8_t user_registers_ = 0;
+  uint8_t interrupt_registers_ = 0;
 };
 
 }  // namespace perfmill
