@@ -57,10 +57,11 @@ Input::Content& Input::content() {
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
     auto* recording = std::get_if<Recording>(&*content_);
     if (!recording) return;
-    if (recording->metadata.has(Feature::directory))
-      add_directory_streams(*recording, is_folder ? path_ : absolute(path_).parent_path());
-    if (const Path copy = path_ / "kcore_dir/kallsyms"; exists(copy, error))
-      recording->metadata.kallsyms_path = absolute(copy);
+    const Path folder = is_folder ? absolute(path_) : absolute(path_).parent_path();
+    if (recording->metadata.has(Feature::directory)) add_directory_streams(*recording, folder);
+    if (const Path copy = folder / "kcore_dir/kallsyms";
+        (is_folder || path_.filename() == "data") && exists(copy, error))
+      recording->metadata.kallsyms_path = copy;
   });
   return content_.value();
 }

@@ -64,7 +64,9 @@ class FrameResolver {
     } else {
       prefetch_line(&callers_.slot(key.tag, key.word));
     }
-    return code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
+    const CodeInfo code = code_.get(key.tag, key.word, [&] { return places_.code_at(scope, address); });
+    // Not cached, since one offset of a file may be in two maps.
+    return !code.rule && places_.is_data(scope, address) ? CodeInfo{.place = CodeInfo::Place::data} : code;
   }
 
   // With its symbol and the offset in that, whatever the plan keeps.

@@ -1,5 +1,7 @@
 #include "stages/merge.h"
 
+#include <ranges>
+
 #include "core/stat/metrics.h"
 #include "stages/merge_equal.h"
 
@@ -24,6 +26,52 @@ void compact_if_sparse(RowStore& store) {
   dense.rows = std::move(store.rows);
   for (RowStore& copy : copies) dense.adopt_memory(copy);
   store = std::move(dense);
+}
+
+// So that `sum` has stacks or branches if either had, whichever came first.
+void add_sample_fields(Attr& sum, const Attr& other) {
+  const bool has_stacks = sum.has_stacks() || other.has_stacks();
+  const bool has_branches = sum.has_branches() || other.has_branches();
+  sum.sample_type |= other.sample_type | (has_stacks ? uint64_t{PERF_SAMPLE_CALLCHAIN} : 0);
+  sum.sample_type &= ~uint64_t{has_branches ? PERF_SAMPLE_STACK_USER : PERF_SAMPLE_BRANCH_STACK};
+  sum.branch_sample_type &= ~uint64_t{PERF_SAMPLE_BRANCH_CALL_STACK};
+}
+
+std::vector<bool> counted_events(const Profile& profile) {
+  std::vector<bool> is_counted(profile.events.size());
+  for (const InputInfo& input : profile.inputs)
+    for (const uint32_t event : input.shadow_stats.events) is_counted[event] = true;
+  return is_counted;
+}
+
+void add_event(EventInfo& sum, const EventInfo& event) {
+  const bool has_other_unit = sum.unit != event.unit && !sum.unit.empty() && !event.unit.empty();
+  // A clock counts nanoseconds, whether its perf showed those or msec.
+  if ((sum.scale != event.scale || has_other_unit) && !is_clock(event.attr))
+    fail("the inputs count {} in different units", event.name);
+  if (event.scale < sum.scale || (event.scale == sum.scale && sum.unit.empty()))
+    std::tie(sum.unit, sum.scale) = std::tie(event.unit, event.scale);
+  add_checked(sum.sample_records, event.sample_records);
+  add_checked(sum.lost_samples, event.lost_samples);
+  add_checked(sum.recordings, event.recordings);
+  add_sample_fields(sum.attr, event.attr);
+}
+
+// A group holds only if every input with one of its members has it, and they stay next to each other.
+// `indices` says where the `added` events are among `all`.
+void dissolve_broken_groups(std::vector<EventInfo>& all, std::span<const EventInfo> added,
+                            std::span<const uint32_t> indices) {
+  std::vector<std::optional<size_t>> places(all.size());
+  for (size_t place = 0; place < indices.size(); ++place) places[indices[place]] = place;
+  for (size_t leader = 0; leader < all.size(); ++leader) {
+    uint32_t& size = all[leader].group_size;
+    const std::optional<size_t> first = places[leader];
+    if (first && size != added[*first].group_size) size = 0;
+    for (size_t member = 1; member < size; ++member)
+      if (leader + member >= all.size() ||
+          places[leader + member] != first.transform([&](size_t place) { return place + member; }))
+        size = 0;
+  }
 }
 
 }  // namespace
@@ -51,10 +99,11 @@ Buffer<CountRow> merge_counts(std::vector<Buffer<CountRow>> parts) {
 
 void ProfileMerger::add(Profile part) {
   if (!total_) {
+    is_counted_ = counted_events(part);
     total_ = std::move(part);
     return;
   }
-  const std::vector<uint32_t> events = pair_events(part.events);
+  const std::vector<uint32_t> events = pair_events(part.events, counted_events(part));
   for_each_index(part.store.rows.size(), 16384, [&](size_t index) {
     part.store.rows[index]->event = events[part.store.rows[index]->event];
   });
@@ -73,36 +122,31 @@ void ProfileMerger::add(Profile part) {
   }
 }
 
-std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& events) {
+std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& events,
+                                                 const std::vector<bool>& is_counted) {
   std::vector<EventInfo>& all = total_->events;
   std::map<std::tuple<std::string, std::string, uint32_t, uint32_t>, uint32_t> known;
   for (const EventInfo& event : all) known.emplace(event.identity(), known.size());
   std::vector<uint32_t> indices;
-  for (const EventInfo& event : events) {
+  for (const auto& [event, is_now_counted] : std::views::zip(events, is_counted)) {
     const auto [entry, is_new] = known.emplace(event.identity(), all.size());
     indices.push_back(entry->second);
     if (is_new) {
       all.push_back(event);
+      is_counted_.push_back(is_now_counted);
       continue;
     }
     EventInfo& same = all[entry->second];
-    if (same.scale != event.scale) {
-      // A clock counts nanoseconds, whether its perf showed those or msec.
-      if (!is_clock(event.attr)) fail("the inputs count {} in different units", event.name);
-      if (event.scale < same.scale) std::tie(same.unit, same.scale) = std::tie(event.unit, event.scale);
+    add_event(same, event);
+    // Metrics pair events by their exclude bits. Those of counts outrank those of samples.
+    if (is_now_counted == is_counted_[entry->second]) {
+      same.attr.flags &= event.attr.flags;
+    } else if (is_now_counted) {
+      same.attr.flags = event.attr.flags;
+      is_counted_[entry->second] = true;
     }
-    add_checked(same.sample_records, event.sample_records);
-    add_checked(same.lost_samples, event.lost_samples);
-    add_checked(same.recordings, event.recordings);
-    same.attr.sample_type |= event.attr.sample_type;
   }
-  // A group holds only while its members stay next to each other.
-  for (size_t leader = 0; leader < events.size(); ++leader) {
-    uint32_t& size = all[indices[leader]].group_size;
-    if (size != events[leader].group_size) size = 0;
-    for (size_t member = 1; member < size; ++member)
-      if (indices[leader + member] != indices[leader] + member) size = 0;
-  }
+  dissolve_broken_groups(all, events, indices);
   return indices;
 }
 

@@ -18,10 +18,12 @@ class ProfileMerger {
   Profile finish() &&;
 
  private:
-  std::vector<uint32_t> pair_events(const std::vector<EventInfo>& events);
+  std::vector<uint32_t> pair_events(const std::vector<EventInfo>& events,
+                                    const std::vector<bool>& is_counted);
   void merge_pending();
 
   std::optional<Profile> total_;
+  std::vector<bool> is_counted_;  // by event: whether any input has counts of it
   std::vector<RowStore> pending_;
   size_t pending_bytes_ = 0;
 };

@@ -27,6 +27,10 @@ class PlaceFinder {
     return placements_.find(scope, address).key_of(address);
   }
 
+  bool is_data(const AddressScope& scope, Address address) {
+    return placements_.find(scope, address).is_data;
+  }
+
   Place place_of(const AddressScope& scope, Address address, FrameDetail detail) {
     Place place{scope, address};
     find_map(place);

@@ -1,5 +1,7 @@
 #include "stages/placements.h"
 
+#include <sys/mman.h>
+
 #include "core/symbols/dso.h"
 
 namespace perfmill {
@@ -13,6 +15,7 @@ namespace perfmill {
     found.dso = map->dso;
     found.tag |= (map->dso->serial() << 1 | (map->only_where_named ? 1U : 0U)) << mode_bits;
     found.only_where_named = map->only_where_named;
+    found.is_data = (map->protection & PROT_EXEC) == 0;
   }
   const uint64_t granule = raw(address) >> granule_bits;
   auto& slot = known_.slot(scope.tag(), granule);

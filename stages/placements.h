@@ -23,6 +23,7 @@ struct Placement {
   Dso* dso = nullptr;
   uint32_t tag = 0;
   bool only_where_named = false;
+  bool is_data = false;
 
   FileOffset offset_of(Address address) const { return FileOffset{raw(address) + shift}; }
   // The binary and offset, which are the same in every process, wherever each has loaded it.

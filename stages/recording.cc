@@ -10,10 +10,8 @@ InputTraits traits_of(std::span<const Attr> attrs) {
   InputTraits traits;
   bool has_other_events = false;
   for (const Attr& attr : attrs) {
-    traits.has_stacks |=
-        attr.samples(PERF_SAMPLE_CALLCHAIN) || attr.has_user_stack() || attr.has_lbr_call_stack();
-    traits.has_branches |=
-        attr.samples(PERF_SAMPLE_BRANCH_STACK) && !attr.has_lbr_call_stack() && !attr.has_user_stack();
+    traits.has_stacks |= attr.has_stacks();
+    traits.has_branches |= attr.has_branches();
     traits.has_memory_accesses |= attr.samples(PERF_SAMPLE_DATA_SRC);
     traits.only_tracepoints |= attr.type == PERF_TYPE_TRACEPOINT;
     has_other_events |= attr.type != PERF_TYPE_TRACEPOINT &&

@@ -92,7 +92,7 @@ void parse_lines(std::vector<NumberedLine>& lines) {
 }
 
 auto identity_of(const StatLine& line) {
-  return std::tie(line.interval_end, line.aggregate, line.comm, line.event, line.cgroup);
+  return std::tie(line.interval_end, line.aggregate, line.place_id, line.comm, line.event, line.cgroup);
 }
 
 // Runs that were appended with no comment between them show as the same lines over again.
@@ -131,7 +131,8 @@ class RunReader {
     stats.aggregation = stats.recorded = lines.front().aggregation;
     stats.has_intervals = lines.front().interval_end.has_value();
     std::vector<CountRow> rows;
-    std::map<std::tuple<CpuPlace, int32_t, Tid, std::string_view, std::string_view>, uint32_t> repeats;
+    std::map<std::tuple<std::string_view, int32_t, Tid, std::string_view, std::string_view>, uint32_t>
+        repeats;
     for (const StatLine& line : lines) {
       if (line.aggregation != stats.recorded)
         fail("it mixes counts {} and {}", aggregation_name(stats.recorded),
@@ -140,10 +141,9 @@ class RunReader {
         stats.interval_ends.push_back(line.interval_end.value_or(0));
         repeats.clear();
       }
-      const bool is_part_of_die = line.aggregation == Aggregation::die;
       const uint32_t repeat =
-          repeats[{line.aggregate.place, line.aggregate.cpu, line.aggregate.tid, line.event, line.cgroup}]++;
-      const uint32_t event = event_for(line, is_part_of_die ? 0 : repeat);
+          repeats[{line.place_id, line.aggregate.cpu, line.aggregate.tid, line.event, line.cgroup}]++;
+      const uint32_t event = event_for(line, repeat);
       if (last_run_of_event_.size() <= event || last_run_of_event_[event] != profile_.inputs.size())
         stats.events.push_back(event);
       last_run_of_event_.resize(profile_.events.size());
@@ -201,7 +201,7 @@ class RunReader {
     long double nanoseconds = 0;
     double cpus = 0;
     for (const StatLine& line : lines) {
-      if (line.event == "duration_time" && line.value > 0) return to_count(line.value);
+      if (line.event.starts_with("duration_time") && line.value > 0) return to_count(line.value);
       if (!line.cpus_utilized) continue;
       nanoseconds += line.value * (line.unit == "msec" ? 1e6L : 1);
       cpus += *line.cpus_utilized;

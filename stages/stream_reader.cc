@@ -10,11 +10,11 @@
 namespace perfmill {
 namespace {
 
-// perf writes no checksum, and zstd may turn a zeroed disk block into records that never were.
-// Amid data that does not compress, zstd leaves shorter runs of zeros as they are.
-bool has_zeroed_block(Bytes payload) {
-  constexpr ptrdiff_t disk_block = 4096;
-  return std::search_n(payload.begin(), payload.end(), disk_block, '\0') != payload.end();
+constexpr size_t disk_sector = 512;
+
+size_t bytes_before_zeroed_sector(Bytes payload) {
+  return static_cast<size_t>(std::search_n(payload.begin(), payload.end(), disk_sector, '\0') -
+                             payload.begin());
 }
 
 }  // namespace
@@ -115,18 +115,24 @@ void StreamReader::start_payload(const Record& record) {
     ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
     is_broken_ = false;
   }
-  if (is_broken_ || has_zeroed_block(payload_)) break_compressed_stream();
+  if (is_broken_) break_compressed_stream();
 }
 
+// perf writes no checksum, and zstd may turn a zeroed sector into records that never were. So many zeros are
+// real only in a block that did not compress, and then they come straight out.
 void StreamReader::decompress() {
+  const size_t sound = bytes_before_zeroed_sector(payload_);
+  const bool is_at_zeros = sound == 0 && !has_more_output_;
   const size_t filled = buffer_.size();
   buffer_.resize(filled + ZSTD_BLOCKSIZE_MAX);
-  ZSTD_inBuffer input{payload_.data(), payload_.size(), 0};
+  ZSTD_inBuffer input{payload_.data(), is_at_zeros ? disk_sector : sound, 0};
   ZSTD_outBuffer output{buffer_.data() + filled, ZSTD_BLOCKSIZE_MAX, 0};
   const bool failed = ZSTD_isError(ZSTD_decompressStream(zstd_.get(), &output, &input)) != 0;
   buffer_.resize(filled + output.pos);
   payload_.remove_prefix(input.pos);
   has_more_output_ = output.pos == output.size;
+  if (is_at_zeros && Bytes(buffer_.data() + filled, output.pos) != std::string(disk_sector, '\0'))
+    return break_compressed_stream();
   frame_new_records();
   if (failed) break_compressed_stream();
 }

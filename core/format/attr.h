@@ -58,6 +58,12 @@ struct Attr {
   bool has_lbr_call_stack() const {
     return samples(PERF_SAMPLE_BRANCH_STACK) && (branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) != 0;
   }
+  bool has_stacks() const {
+    return samples(PERF_SAMPLE_CALLCHAIN) || has_user_stack() || has_lbr_call_stack();
+  }
+  bool has_branches() const {
+    return samples(PERF_SAMPLE_BRANCH_STACK) && !has_lbr_call_stack() && !has_user_stack();
+  }
   int precise_ip() const { return static_cast<int>(flags >> precise_ip_bit & 3); }
 
   // perf's name for the event, for recordings that store none.

@@ -191,13 +191,15 @@ MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint
     const std::string name = generic_name_of(events[index]);
     for (const Rule& rule : metric_table)
       if (rule.event == name || (rule.event.empty() && bound_[index].empty()))
-        bound_[index].push_back({&rule, {partners(index, rule.first), partners(index, rule.second)}});
+        bound_[index].push_back({&rule,
+                                 rule.event.empty() ? events[index].scale : 1,
+                                 {partners(index, rule.first), partners(index, rule.second)}});
   }
 }
 
 std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, std::span<const double> elapsed) const {
   std::vector<Metric> metrics;
-  for (const auto& [rule, operands] : bound_[event]) {
+  for (const auto& [rule, scale, operands] : bound_[event]) {
     // Only the runs with the most of its operands count.
     Rule::Counts counts{};
     int best_rank = 0;
@@ -210,7 +212,7 @@ std::vector<Metric> MetricRules::of(uint32_t event, CountOf count_of, std::span<
       const int rank = (first.event ? 2 : 0) + (second.event ? 1 : 0);
       if (rank < best_rank) continue;
       if (std::exchange(best_rank, rank) < rank) counts = {};
-      counts = {counts.own + *own, counts.first + first.count, counts.second + second.count,
+      counts = {counts.own + scale * *own, counts.first + first.count, counts.second + second.count,
                 counts.elapsed + elapsed[run]};
       partner = first.count > 0 ? first.event : second.event;
     }

@@ -43,6 +43,7 @@ class MetricRules {
  private:
   struct Bound {
     const Rule* rule;
+    double scale;                                   // of the event's own count
     std::array<std::vector<uint32_t>, 2> operands;  // the events that could be each, the best first
   };
 

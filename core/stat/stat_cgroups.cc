@@ -90,14 +90,18 @@ RecoveredCgroups recover_cgroups(const Metadata& metadata) {
   RecoveredCgroups cgroups;
   std::vector<std::string>& assigned = cgroups.of_event;
   size_t listed_events = 0;
+  size_t given = 0;
   for (const auto& [letter, value] : cgroup_options(metadata.command_line)) {
     if (letter == 'F') return for_each_cgroup(metadata.events, value);
     if (letter == 'e') listed_events += count_events(value);
     if (letter != 'G') continue;
-    // Each name goes to the next event. A single name in all goes to every event so far.
-    for (const std::string_view name : split(value, ",")) assigned.emplace_back(name);
-    if (assigned.size() == 1)
-      assigned.resize(std::max<size_t>(listed_events, 1), std::string(assigned.front()));
+    // The Nth name goes to the Nth event. A first name alone goes to every event so far, but still counts as
+    // one.
+    for (const std::string_view name : split(value, ",")) {
+      assigned.resize(std::max(assigned.size(), ++given));
+      if (!name.empty()) assigned[given - 1] = name;
+    }
+    if (given == 1) assigned.resize(std::max<size_t>(listed_events, 1), std::string(assigned.front()));
   }
   if (!assigned.empty() && listed_events != metadata.events.size()) {
     if (std::ranges::count(assigned, assigned.front()) == std::ssize(assigned) &&

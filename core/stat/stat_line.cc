@@ -62,6 +62,7 @@ bool read_place(std::string_view id, StatLine& line) {
   }
   line.aggregation = aggregation;
   line.aggregate.place = place;
+  line.place_id = id;
   return !id.empty();
 }
 

@@ -13,7 +13,8 @@ struct StatLine {
 
   std::optional<uint64_t> interval_end;  // nanoseconds
   Aggregation aggregation = Aggregation::global;
-  Aggregate aggregate;  // without its comm
+  Aggregate aggregate;   // without its comm
+  std::string place_id;  // which also tells apart the caches or clusters of a die
   std::string comm;
   uint64_t members = 1;
 

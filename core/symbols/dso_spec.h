@@ -25,6 +25,7 @@ struct DsoSpec {
   std::string name;  // as reports show it
   std::string path;
   std::string build_id;
+  Path live_path;            // through /proc, where a process that still runs has its own root
   bool has_changed = false;  // since it was recorded; judged only when there is no build id
 
   // For the kernel and what is loaded into it.

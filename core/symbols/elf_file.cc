@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
+#include <zlib.h>
 
 #include "core/format/cursor.h"
 
@@ -124,9 +125,16 @@ std::string ElfFile::build_id() const {
   return {};
 }
 
-std::string ElfFile::debug_link() const {
-  const Bytes link = section(".gnu_debuglink").bytes();
-  return std::string(link.substr(0, link.find('\0')));
+ElfFile::DebugLink ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(elf_, &checksum);
+  return name ? DebugLink{name, checksum} : DebugLink{};
+}
+
+uint32_t ElfFile::checksum() const {
+  size_t size = 0;
+  const char* bytes = elf_rawfile(elf_, &size);
+  return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
 }
 
 std::shared_ptr<ElfFile> ElfFile::mini_debug_info() const {

@@ -56,7 +56,13 @@ class ElfFile {
   }
 
   std::string build_id() const;
-  std::string debug_link() const;
+  struct DebugLink {
+    std::string name;
+    std::optional<uint32_t> checksum;
+  };
+  DebugLink debug_link() const;
+  // Of the whole file, as a link to it has.
+  uint32_t checksum() const;
   // The symbols that Fedora and others keep xz-compressed inside a stripped binary.
   std::shared_ptr<ElfFile> mini_debug_info() const;
 

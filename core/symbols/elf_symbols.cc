@@ -70,7 +70,9 @@ std::vector<Relocation> read_relocations(const ElfFile& file, const ElfSection& 
     if (has_addends ? !gelf_getrela(data, index, &entry) : !gelf_getrel(data, index, &plain)) break;
     if (!has_addends) entry = {plain.r_offset, plain.r_info, 0};
     // Large libraries have a million other relocations, and none is a stub's.
-    if (section.name == ".rela.dyn" && GELF_R_TYPE(entry.r_info) != R_X86_64_GLOB_DAT) continue;
+    if (section.name == ".rela.dyn" && GELF_R_TYPE(entry.r_info) != R_X86_64_GLOB_DAT &&
+        GELF_R_TYPE(entry.r_info) != R_X86_64_IRELATIVE)
+      continue;
     relocations.push_back({ElfAddress{entry.r_offset}, symbols.name(symbols[GELF_R_SYM(entry.r_info)]),
                            static_cast<ElfAddress>(entry.r_addend)});
   }
@@ -85,11 +87,11 @@ class PltLister {
   // Every linker's stub jumps through its slot, so following the jump works for all layouts.
   void list_by_jump() {
     absl::flat_hash_map<ElfAddress, Relocation> slots;
-    for (const char* name : {".rela.plt", ".rela.dyn"})
-      if (std::string_view(name) == ".rela.plt" || file_.section(".plt.got"))
+    for (const char* name : {".rela.plt", ".rela.iplt", ".rela.dyn"})
+      if (std::string_view(name) != ".rela.dyn" || file_.section(".plt.got") || file_.section(".iplt"))
         for (const Relocation& relocation : read_relocations(file_, file_.section(name)))
           slots[relocation.slot] = relocation;
-    for (const char* name : {".plt", ".plt.sec", ".plt.got"}) {
+    for (const char* name : {".plt", ".plt.sec", ".plt.got", ".iplt"}) {
       const ElfSection section = file_.section(name);
       const Bytes code = section.bytes();
       const size_t size =
@@ -173,9 +175,12 @@ void list_elf_symbols(const ElfFile& file, const ElfSection& table, PlaceSymbol 
 
 void list_plt_symbols(const ElfFile& file, StringTable& names, Buffer<ListedSymbol>& symbols) {
   const ElfSection plt = file.section(".plt");
-  // Without a size it reaches the first stub, and stops a sizeless _init before it.
-  if (plt)
-    symbols.push_back({.start = FileOffset{plt.header.sh_offset}, .name = ".plt", .binding = Binding::weak});
+  // Without a size it reaches the first stub, and stops a sizeless _init before it. A debug file has no
+  // stubs, but still says where they are.
+  for (const ElfSection& section : file.sections())
+    if (const auto start =
+            section.name == ".plt" ? file.offset_of(ElfAddress{section.header.sh_addr}) : std::nullopt)
+      symbols.push_back({.start = *start, .name = ".plt", .binding = Binding::weak});
   PltLister lister(file, names, symbols);
   switch (file.header().e_machine) {
     case EM_X86_64: return lister.list_by_jump();

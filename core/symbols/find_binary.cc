@@ -48,6 +48,7 @@ class BinarySearch {
     if (spec_.kind == DsoKind::vdso) {
       if (!build_id_.empty() || (spec_.name == "[vdso]" && is_running_kernel(spec_))) consider(own_vdso());
     } else {
+      if (!spec_.live_path.empty()) try_path(spec_.live_path);
       for (const Path& path : under_roots(options_, spec_.path))
         if (!spec_.has_changed || path != spec_.path) try_path(path);
       // A folder of symbols may hold its files loose. Only a build id shows that one is the right one.
@@ -69,13 +70,16 @@ class BinarySearch {
 
  private:
   void try_debug_files() {
+    // With no build id, only this tells the binary's debug file from an older build's.
+    if (build_id_.empty()) checksum_ = files_.runtime->debug_link().checksum;
     Path file(spec_.path);
     // A compressed module's debug file is not compressed.
     if (file.stem().extension() == ".ko") file.replace_extension();
     const Path directory = file.parent_path();
     const Path debug_root = "/usr/lib/debug";
     std::vector<Path> paths = debug_files_by_id(build_id_);
-    if (const Path link = Path(files_.runtime ? files_.runtime->debug_link() : "").filename(); !link.empty())
+    if (const Path link = Path(files_.runtime ? files_.runtime->debug_link().name : "").filename();
+        !link.empty())
       for (const Path& place : {directory, directory / ".debug", debug_root / directory.relative_path()})
         paths.push_back(place / link);
     paths.emplace_back((debug_root / file.relative_path()).native() + ".debug");
@@ -97,13 +101,15 @@ class BinarySearch {
     const std::string id = file->build_id();
     // With no recorded id, the file itself says which debug files are its own.
     if (build_id_.empty() && !files_.runtime) build_id_ = id;
-    if (build_ids_match(build_id_, id)) return files_.offer(file);
+    if (build_ids_match(build_id_, id) && (!checksum_ || *checksum_ == file->checksum()))
+      return files_.offer(file);
     saw_other_build_ = true;
   }
 
   const DsoSpec& spec_;
   const SymbolOptions& options_;
   std::string build_id_;
+  std::optional<uint32_t> checksum_;
   BinaryFiles files_;
   bool saw_other_build_ = false;
 };

@@ -85,6 +85,7 @@ void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   dso.problem = fmt::format("no symbols in {}", spec.path);
   std::vector<Path> paths = under_roots(options_, spec.path);
   paths.emplace_back(spec.path);
+  if (!spec.live_path.empty()) paths.insert(paths.begin(), spec.live_path);
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
     if (!file) continue;

@@ -138,16 +138,21 @@ UnwindEnd unwind(const Architecture& architecture, const Attr& attr, const Sampl
   if (sample.user_abi != PERF_SAMPLE_REGS_ABI_64) return UnwindEnd::unsupported;
   Walk walk(architecture, attr, sample);
   bool follows_call = false;
+  bool follows_rule = false;
   for (size_t depth = 0; depth < limit; ++depth) {
     const Address address{raw(walk.program_counter()) - (follows_call ? 1 : 0)};
     const CodeInfo code = code_at(address);
     if (code.place == CodeInfo::Place::unmapped && depth > 0) return UnwindEnd::no_rule;
+    // A rule misleads where a runtime switches stacks. A JIT's frame pointers hold while it rewrites its
+    // code.
+    if (code.place == CodeInfo::Place::data && follows_rule) return UnwindEnd::no_rule;
     // A signal trampoline is returned to, but was never called.
     addresses.push_back(code.rule && code.rule->is_signal_frame ? walk.program_counter() : address);
     if (code.place == CodeInfo::Place::missing_binary) return UnwindEnd::missing_binary;
 
     const std::optional<UnwindEnd> end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
     if (end) return *end;
+    follows_rule = code.rule != nullptr;
     follows_call = !(code.rule && code.rule->is_signal_frame);
   }
   return UnwindEnd::complete;

@@ -24,7 +24,7 @@ struct Architecture {
 // What is known about the code at an address.
 struct CodeInfo {
   const UnwindRule* rule = nullptr;
-  enum class Place : uint8_t { unmapped, missing_binary, found } place = Place::unmapped;
+  enum class Place : uint8_t { unmapped, data, missing_binary, found } place = Place::unmapped;
 };
 
 enum class UnwindEnd : uint8_t {

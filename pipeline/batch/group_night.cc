@@ -61,12 +61,15 @@ void GroupNight::store() {
   outcome_.gate.cases.push_back({group_.name + ".history", "history", JunitCase::Outcome::error, message});
 }
 
-// Reports what is wrong with the item. Nothing if it could not be read.
+// Reports what is wrong with the item. Nothing if it could not be read, or is a repeat.
 std::optional<Night::Run> GroupNight::run_of(size_t item) {
   const ItemResult result = work_.result(item);
   for (const std::string& damage : result.error.empty() ? result.damage : std::vector{result.error})
     run_.report_damage(damage);
-  if (!result.error.empty()) return std::nullopt;
+  if (!result.repeats.empty())
+    run_.warn(
+        fmt::format("{} is the same recording as {}, so it counts once", work_.name(item), result.repeats));
+  if (!result.error.empty() || !result.repeats.empty()) return std::nullopt;
   return Night::Run{work_.file_of(item), result.recording, result.named_samples, !result.damage.empty()};
 }
 
@@ -77,7 +80,9 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
   });
   std::map<std::string_view, const Night::Run*> by_name;
   for (const Night::Run& run : whole_runs(earlier_try)) by_name[run.file.name] = &run;
-  for (const auto& [name, run] : std::views::zip(outcome_.inputs | std::views::keys, inputs)) {
+  for (const auto& [input, run] : std::views::zip(outcome_.inputs, inputs)) {
+    const auto& [name, result] = input;
+    if (!result.repeats.empty()) continue;
     const Night::Run* earlier = by_name[name];
     const bool is_worse =
         earlier && (run && !run->is_damaged
@@ -91,8 +96,6 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
       tonight_.runs.push_back(*run);
     }
   }
-  std::set<std::string> seen;
-  std::erase_if(tonight_.runs, [&](const Night::Run& run) { return !seen.insert(run.recording).second; });
 }
 
 // A recording that is left over from another night would hide a change in the others.
@@ -152,10 +155,8 @@ void GroupNight::find_baseline(std::vector<std::string>& sources) {
   }
   if (sources.empty() && !group_.baseline.pinned_files.empty()) {
     sources = {group_.baseline.pin()};
-    std::set<std::string> seen;
     for (size_t item = items_.pinned.begin; item < items_.pinned.end; ++item)
-      if (const std::optional<Night::Run> run = run_of(item);
-          run && !run->is_damaged && seen.insert(run->recording).second)
+      if (const std::optional<Night::Run> run = run_of(item); run && !run->is_damaged)
         baseline_.push_back(run->file);
   }
   if (!sources.empty() && baseline_.empty())
@@ -180,11 +181,12 @@ void GroupNight::judge() {
       std::ranges::all_of(outcome_.inputs | std::views::values,
                           [](const ItemResult& input) { return input.has_counts && input.samples == 0; });
   std::vector<std::string> sources;
-  try {
+  const auto failure = failure_of([&] {
     find_baseline(sources);
     if (group_.gate && !has_only_counts) outcome = gate(*group_.gate);
-  } catch (const Error& error) {
-    set_error(error.what());
+  });
+  if (failure) {
+    set_error(*failure);
     explain_error();
   }
   outcome.baseline = std::move(sources);
@@ -200,11 +202,10 @@ void GroupNight::judge() {
 
 // The fault is the baseline's if the runs could start a new one. Otherwise they must not be accepted.
 void GroupNight::explain_error() {
-  try {
-    if (group_.gate) steps_.check_runs(files_of(whole_runs(tonight_)), *group_.gate);
+  if (!group_.gate || !failure_of([&] { steps_.check_runs(files_of(whole_runs(tonight_)), *group_.gate); })) {
     if (history_.exists() && !tonight_.accepted)
       outcome_.gate.text += fmt::format("--accept {} starts the baseline again from tonight\n", group_.name);
-  } catch (const Error&) {
+  } else {
     tonight_.accepted = false;
     for (const std::string& warning : outcome_.inputs.front().second.warnings)
       outcome_.gate.text += printable(warning) + '\n';

@@ -8,6 +8,7 @@
 #include "pipeline/batch/history.h"
 #include "pipeline/batch/job_table.h"
 #include "pipeline/cli/command_line.h"
+#include "pipeline/cli/output_guard.h"
 #include "pipeline/cli/shared_options.h"
 
 namespace perfmill {
@@ -147,8 +148,10 @@ class JobReader {
         (path.extension() == ".pmill" || path.filename() == Night::file_name))
       return true;
     const std::string top = path.lexically_relative(job_.output).begin()->native();
-    return top == Job::cache_folder || top == Job::groups_folder ||
-           std::ranges::contains(Job::summary_files, top) ||
+    if (top == Job::groups_folder)
+      return is_regular_file(path) && exists(path.parent_path() / JobGroup::gate_file) &&
+             !holds_samples(path);
+    return top == Job::cache_folder || std::ranges::contains(Job::summary_files, top) ||
            std::ranges::contains(job_.outputs, top, &JobOutput::file) ||
            (is_inside(path, job_.output) && path.extension() == ".pmill");
   }

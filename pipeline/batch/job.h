@@ -34,7 +34,8 @@ struct Baseline {
 };
 
 struct JobGroup {
-  static constexpr auto own_files = std::to_array<std::string_view>({"flame.svg", "gate.txt"});
+  static constexpr std::string_view gate_file = "gate.txt";
+  static constexpr auto own_files = std::to_array<std::string_view>({"flame.svg", gate_file});
 
   std::string name;
   std::vector<JobInput> inputs;

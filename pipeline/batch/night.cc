@@ -100,8 +100,7 @@ class NightRun {
 
     std::vector<StoredFile> merged_groups;
     for (size_t index = 0; index < groups_.size(); ++index) {
-      for (const auto& [repeat, first] : work_.leave_out_repeats(groups_[index]))
-        run_.warn(fmt::format("{} is the same recording as {}, so it counts once", repeat, first));
+      for (const ItemRange& inputs : {groups_[index], pinned_[index]}) work_.mark_repeats(inputs);
       const std::optional<StoredFile> merged = work_.merged(groups_[index]);
       outcome_.groups.push_back(finish_group(index, merged));
       if (merged) merged_groups.push_back(*merged);
@@ -130,7 +129,7 @@ class NightRun {
         night.finish(job_.history.empty() ? Path() : job_.history / group.name, outcome_.night,
                      options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name));
     create_directories(job_.output / folder_of(group));
-    steps_.write(folder_of(group) / "gate.txt", outcome.gate.text);
+    steps_.write(folder_of(group) / JobGroup::gate_file, outcome.gate.text);
     for (const JobOutput& view : views_of(group))
       outcome.views.push_back(write_view(folder_of(group), view, merged, night.baseline()));
     tidy_folder(job_.output / folder_of(group), {});

@@ -1,5 +1,7 @@
 #include "pipeline/batch/night_report.h"
 
+#include <ranges>
+
 #include "core/base/text.h"
 #include "stages/views/html_report.h"
 
@@ -25,6 +27,7 @@ Json input_json(const std::string& name, const ItemResult& input) {
   return {{"name", name},
           {"status", !input.error.empty() ? "failed" : (input.damage.empty() ? "read" : "damaged")},
           {"error", problem_of(input)},
+          {"repeats", input.repeats},
           {"warnings", input.warnings},
           {"samples", input.samples},
           {"lost_samples", input.lost_samples},
@@ -84,8 +87,10 @@ std::string trend_html(std::span<const Night> all_nights) {
   if (heaviest.empty()) return "";
   std::ranges::stable_sort(heaviest, std::greater{}, [](const auto& function) { return function.second; });
   heaviest.resize(std::min(heaviest.size(), most_functions));
-  std::vector<Night> nights(std::from_range, all_nights.last(std::min(all_nights.size(), most_nights)));
-  std::erase_if(nights, [&](const Night& night) { return night.event != tonight.event; });
+  const auto alike = all_nights |
+                     std::views::filter([&](const Night& night) { return night.event == tonight.event; }) |
+                     std::ranges::to<std::vector>();
+  const std::span<const Night> nights = std::span(alike).last(std::min(alike.size(), most_nights));
   std::string html = fmt::format(
       R"(<table class="trend"><tr><th>Self</th><th>Function</th><th>{} per run, over {} night{}</th></tr>)",
       escape_markup(tonight.event), nights.size(), nights.size() == 1 ? "" : "s");
@@ -100,7 +105,7 @@ std::string group_html(const GroupOutcome& group) {
   uint64_t samples = 0;
   std::string problems;
   for (const auto& [name, input] : group.inputs) {
-    samples += input.samples;
+    if (input.repeats.empty()) samples += input.samples;
     if (!problem_of(input).empty())
       append_format(problems, "<div class=\"warning\">{}</div>\n", escape_markup(problem_of(input)));
   }

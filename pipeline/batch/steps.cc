@@ -39,7 +39,7 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
       return;
     run_command(line, names);
     cache_.store(key, digest_of_file(output_ / file));
-  } catch (const Error&) {
+  } catch (...) {
     remove_stale(file);
     throw;
   }

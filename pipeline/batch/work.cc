@@ -135,7 +135,7 @@ bool Work::has_new_symbols(const Json& symbol_files) {
     if (is_new) state->second = state_of(path, false);
     if (state->second.is_null() || state->second == file.at(1)) return false;
     const std::string build_id = file.at(2);
-    const std::shared_ptr<ElfFile> elf = ElfFile::open(path);
+    const std::shared_ptr<ElfFile> elf = ElfFile::open_unpacking(path);
     // Without a build id, a binary that has been replaced must be taken for another build.
     return !elf || (build_id.empty() ? file.at(1).is_null() : build_ids_match(build_id, elf->build_id()));
   });
@@ -204,23 +204,23 @@ std::vector<ItemRange> Work::parts_of(ItemRange range) const {
   return parts;
 }
 
-std::vector<std::pair<std::string, std::string>> Work::leave_out_repeats(ItemRange range) {
-  std::vector<std::pair<std::string, std::string>> names;
-  std::map<std::string, size_t> firsts;
+void Work::mark_repeats(ItemRange range) {
+  std::map<std::pair<std::string, Path>, size_t> firsts;
   for (size_t item = range.begin; item < range.end; ++item) {
-    const std::string recording = result(item).recording;
-    const auto [first, is_new] = firsts.try_emplace(recording, item);
-    if (is_new || recording.empty()) continue;
-    repeats_.insert(item);
-    names.emplace_back(name(item), name(first->second));
+    const ItemResult read = result(item);
+    if (!read.error.empty()) continue;
+    // Separate runs may count the same, so only the file tells.
+    std::error_code ignored;
+    const Path file = read.has_counts ? canonical(Path(list_.items[item].path), ignored) : Path();
+    if (const auto [first, is_new] = firsts.try_emplace({read.recording, file}, item); !is_new)
+      results_.at(item).repeats = name(first->second);
   }
-  return names;
 }
 
 std::vector<StoredFile> Work::files_of(ItemRange range) {
   std::vector<StoredFile> files;
   for (size_t item = range.begin; item < range.end; ++item)
-    if (result(item).error.empty() && !repeats_.contains(item)) files.push_back(file_of(item));
+    if (result(item).error.empty() && result(item).repeats.empty()) files.push_back(file_of(item));
   return files;
 }
 

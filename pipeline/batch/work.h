@@ -43,6 +43,7 @@ struct ItemResult {
   int64_t recorded = 0;
   uint64_t duration = 0;
   bool has_counts = false;
+  std::string repeats;  // the name of an earlier input of its group that is the same recording; never cached
 };
 
 struct ItemRange {
@@ -75,9 +76,8 @@ class Work {
   ItemResult result(size_t item);
   const std::string& name(size_t item) const { return list_.items[item].name; }
   StoredFile file_of(size_t item) { return {profile_path(item), result(item).digest, name(item)}; }
-  // From now on, files_of() and merged() count each recording of the range once. Returns the name of each
-  // repeat, with that of its first.
-  std::vector<std::pair<std::string, std::string>> leave_out_repeats(ItemRange range);
+  // Sets `repeats` in the range's results. From then on, files_of() and merged() leave those items out.
+  void mark_repeats(ItemRange range);
   // Of the items that could be read.
   std::vector<StoredFile> files_of(ItemRange range);
 
@@ -101,7 +101,6 @@ class Work {
   Cache& cache_;
   Session& session_;
   std::map<size_t, ItemResult> results_;
-  std::set<size_t> repeats_;
   std::map<std::string, Json> file_states_;
 };
 

@@ -4,10 +4,9 @@
 
 #include "core/format/archive.h"
 #include "core/format/header.h"
+#include "core/symbols/elf_file.h"
 
 namespace perfmill {
-namespace {
-
 bool holds_samples(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
   if (!file) return false;
@@ -22,19 +21,19 @@ bool holds_samples(const Path& path) {
   }
 }
 
-}  // namespace
-
 void refuse_to_replace_recording(const Path& path) {
   // The data.N files of a directory have no header to tell them by.
   const bool is_part = path.filename().native().starts_with("data.") &&
                        parse_number<uint32_t>(path.extension().native().substr(1)) &&
                        holds_samples(path.parent_path() / "data");
-  if (is_part || holds_samples(path))
+  if (is_part || absolute(path).parent_path().filename() == "kcore_dir" || holds_samples(path))
     fail("{} is a recording, and perfmill never overwrites one", path.native());
 }
 
 void check_output(const Command& command, const Options& options, const CommonOptions& common) {
   refuse_to_replace_recording(common.output);
+  if (ElfFile::open(common.output))
+    fail("{} is a binary, and perfmill never overwrites one", common.output.native());
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
   if (command.stores_result())

@@ -5,9 +5,11 @@
 
 namespace perfmill {
 
+// Whether it is a file from perf record, even a compressed or broken one.
+bool holds_samples(const Path& path);
 void refuse_to_replace_recording(const Path& path);
 
-// Refuses an existing --output that is a recording, or that the command reads.
+// Refuses an existing --output that is a recording or a binary, or that the command reads.
 void check_output(const Command& command, const Options& options, const CommonOptions& common);
 
 }  // namespace perfmill

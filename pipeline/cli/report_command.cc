@@ -166,7 +166,7 @@ class ReportCommand final : public Command {
     options.toggle("skip-empty", "leave out events with no samples (default)", report_.skip_empty);
     options.value("-t,--field-separator", "TEXT", "between columns; --format csv is better for programs",
                   [&](const std::string& text) {
-                    if (text == ".") fail("'.' cannot be the field separator");
+                    if (text.empty() || text == ".") fail("'{}' cannot be the field separator", text);
                     report_.text_style.separator = text;
                   });
     options.value("-w,--column-widths", "LIST", "cut or pad the columns to these widths",

@@ -86,25 +86,30 @@ class CountedTable final : public StatTable {
       decltype(StatCell::by_run) by_run;
     };
     using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
-    std::map<Place, std::pair<StatGroup, std::vector<Sums>>> groups;
+    struct GroupSums {
+      StatGroup group;
+      std::vector<Sums> sums;
+      const RunCounts* last_run = nullptr;
+    };
+    std::map<Place, GroupSums> groups;
     RunningMean elapsed;
     RunningMean end;
-    std::vector<double> elapsed_by_run;
     for (const RunCounts& run : runs_) {
       const std::vector<uint64_t>& ends = run.stats->interval_ends;
-      elapsed_by_run.push_back(0);
+      uint64_t length = 0;
       if (index < ends.size() && ends[index] != 0) {
-        const uint64_t length = has_intervals ? interval_length(ends, index) : ends[index];
+        length = has_intervals ? interval_length(ends, index) : ends[index];
         end.add(ends[index]);
         elapsed.add(length);
-        elapsed_by_run.back() = static_cast<double>(length);
       }
       if (index >= run.by_interval.size()) continue;
       for (const CountRow* row : run.by_interval[index]) {
         const Aggregate& aggregate = row->key.aggregate;
-        auto& [group, sums] =
+        auto& [group, sums, last_run] =
             groups[{aggregate.place, aggregate.cpu, aggregate.tid, profile_.text(aggregate.comm)}];
         if (sums.empty()) group.label = label_of(aggregate, aggregation, profile_);
+        if (std::exchange(last_run, &run) != &run)
+          group.elapsed_by_run.push_back(static_cast<double>(length));
         sums.resize(events.size());
         group.members = std::max(group.members, row->count.members);
         Sums& sum = sums[row->key.event];
@@ -112,7 +117,7 @@ class CountedTable final : public StatTable {
             sum.state, row->count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
         if (row->count.running != 0) {
           sum.count.add(row->count.value);
-          sum.by_run.resize(elapsed_by_run.size());
+          sum.by_run.resize(group.elapsed_by_run.size());
           sum.by_run.back() = static_cast<double>(row->count.value);
           sum.running.add(row->count.running);
           sum.enabled.add(row->count.enabled);
@@ -121,13 +126,13 @@ class CountedTable final : public StatTable {
         }
       }
     }
-    if (groups.empty()) groups[{}].second.resize(events.size());
+    if (groups.empty()) groups[{}].sums.resize(events.size());
 
     StatInterval result{static_cast<uint64_t>(end.mean()), static_cast<double>(elapsed.mean()),
-                        elapsed.standard_error(), std::move(elapsed_by_run)};
+                        elapsed.standard_error()};
     for (auto& [place, entry] : groups) {
-      StatGroup& group = result.groups.emplace_back(std::move(entry.first));
-      for (Sums& sum : entry.second) {
+      StatGroup& group = result.groups.emplace_back(std::move(entry.group));
+      for (Sums& sum : entry.sums) {
         const std::optional<double> error = sum.count.standard_error();
         group.cells.push_back(
             {sum.state, sum.count.mean(), static_cast<uint64_t>(sum.running.mean()),

@@ -42,7 +42,7 @@ class SampledTable final : public StatTable {
     const Table& table = table_.value();
     // A slice of time is not as long as the whole.
     const bool is_sliced = grouping_.rows().profile().plan.fields.has(Field::time);
-    StatInterval result{.elapsed = elapsed_, .elapsed_by_run = {is_sliced ? 0 : elapsed_}};
+    StatInterval result{.elapsed = elapsed_};
     for (size_t place = index * lines_per_piece;
          place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
       const Table::Line line = table[place];
@@ -56,6 +56,7 @@ class SampledTable final : public StatTable {
             .append(trim(text));
       }
       group.add_fields = [this, input](DataSink& sink) { add_key_fields(sink, keys_, input); };
+      group.elapsed_by_run = {is_sliced ? 0 : elapsed_};
       group.cells.resize(events.size());
       for (size_t member = 0; member < line.size(); ++member) {
         StatCell& cell = group.cells[shown_events[member]];

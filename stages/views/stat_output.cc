@@ -86,7 +86,7 @@ class StatWriter {
       };
       append_row(text,
                  {interval, group, table_.events[event], group.cells[event],
-                  rules_.of(event, count_of, interval.elapsed_by_run)},
+                  rules_.of(event, count_of, group.elapsed_by_run)},
                  std::exchange(is_first, false));
     };
     // As perf does, it lists CPUs and threads under each event, but events under each set of CPUs.

@@ -19,21 +19,21 @@ struct StatCell {
   uint64_t enabled = 0;
   std::optional<double> spread;                          // the standard error of the mean, in percent
   std::optional<uint64_t> samples;                       // that the count rests on, if it was sampled
-  absl::InlinedVector<std::optional<double>, 1> by_run;  // for metrics; it may end early
+  absl::InlinedVector<std::optional<double>, 1> by_run;  // of its group's runs, for metrics; it may end early
 };
 
 struct StatGroup {
   std::string label;  // empty for the total
   uint64_t members = 0;
   std::function<void(DataSink&)> add_fields;
-  std::vector<StatCell> cells;  // by event
+  std::vector<StatCell> cells;                    // by event
+  absl::InlinedVector<double, 1> elapsed_by_run;  // of the runs that have this group
 };
 
 struct StatInterval {
   uint64_t end = 0;
   double elapsed = 0;  // nanoseconds; 0 if unknown
   std::optional<double> elapsed_error;
-  std::vector<double> elapsed_by_run;
   std::vector<StatGroup> groups;
 };
 

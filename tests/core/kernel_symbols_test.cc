@@ -90,6 +90,9 @@ TEST_F(KernelSymbols, ComeFromTheCopyInAKcoreDirectory) {
   save("kcore/kcore_dir/kallsyms",
        "ffffffff81000000 T _text\nffffffff81001000 T schedule\nffffffffc0000000 t mod_work\t[my_mod]\n");
   EXPECT_EQ(sums(path("kcore"), "sym"), (Sums{{"schedule", 1}, {"mod_work", 1}}));
+  EXPECT_EQ(sums(path("kcore/data"), "sym"), sums(path("kcore"), "sym"));
+  expect_refusal(run({"report", "-i", path("kcore"), "-o", path("kcore/kcore_dir/kallsyms")}),
+                 "is a recording");
   save("kcore/kcore_dir/kallsyms", "0000000000000000 T _text\n0000000000000000 T schedule\n");
   EXPECT_THAT(run({"report", "-i", path("kcore")}).messages,
               HasSubstr("kptr_restrict has hidden its addresses"));

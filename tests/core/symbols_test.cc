@@ -1,5 +1,7 @@
 #include <sys/auxv.h>
 
+#include <csignal>
+
 #include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/elf_symbols.h"
@@ -139,9 +141,21 @@ TEST_F(Symbols, OfAMissingBinaryComeFromItsDebugFileAlone) {
     const std::string app = compile("app", source, options);
     record(app, {"main", "_ZL6hiddeni"});
     record_build_id(app);
+    recording.sample(1, 1, load_address + ElfFile::open(app)->section(".plt").header.sh_offset + 1);
     run_tool({"objcopy", "--only-keep-debug", app, save("symbols/app.debug", "")});
-    EXPECT_EQ(names({"--symfs", path("symbols")}), (Sums{{"main", 1}, {"hidden", 1}})) << options.front();
+    EXPECT_EQ(names({"--symfs", path("symbols")}), (Sums{{"main", 1}, {"hidden", 1}, {".plt", 1}}))
+        << options.front();
   }
+}
+
+TEST_F(Symbols, WithNoBuildIdComeOnlyFromTheDebugFileThatWasLinked) {
+  const std::string app = compile("app", two_functions, {"-Wl,--build-id=none"});
+  record(app, {"_ZL6hiddeni"});
+  run_tool({"objcopy", "--only-keep-debug", app, path("symbols")});
+  run_tool({"objcopy", "--strip-all", "--add-gnu-debuglink", path("symbols"), app});
+  EXPECT_EQ(names(), (Sums{{"hidden", 1}}));
+  run_tool({"objcopy", "--redefine-sym", "_ZL6hiddeni=older", path("symbols")});
+  EXPECT_FALSE(names().contains("older"));
 }
 
 TEST_F(Symbols, OfSmallFilesTakeNoMapping) {
@@ -237,6 +251,16 @@ TEST_F(Symbols, NameEachPltStub) {
   }
 }
 
+TEST_F(Symbols, NameTheStubsOfIfuncsThatLldKeepsApart) {
+  const std::string app =
+      compile("app", R"(extern "C" { static void chosen() {} auto pick() { return chosen; }
+      void multi() __attribute__((ifunc("pick"))); } int main() { multi(); })",
+              {"-fuse-ld=lld"});
+  record(app, {});
+  recording.sample(1, 1, load_address + ElfFile::open(app)->section(".iplt").header.sh_offset);
+  EXPECT_EQ(names(), (Sums{{"multi@plt", 1}}));
+}
+
 TEST_F(Symbols, OfTheVdsoComeFromTheRunningKernelOnlyIfItRecorded) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
   const auto* image = reinterpret_cast<const Elf64_Ehdr*>(getauxval(AT_SYSINFO_EHDR));
@@ -266,6 +290,37 @@ TEST_F(Symbols, OfAJitThatReusedAnAddressEndWhereTheirCodeDoes) {
   save("root/tmp/perf-1.map", "1000 800 oldest\n1000 8 covered\n1000 20 older\n1000 10 newest\n");
   EXPECT_EQ(names({"--symfs", path("root")}),
             (Sums{{"newest", 1}, {"older", 1}, {"oldest", 1}, {"0x1800", 1}}));
+}
+
+// It needs the right to make namespaces.
+using HeavySymbols = Symbols;
+
+TEST_F(HeavySymbols, OfAContainerAreFoundWhileItRuns) {
+  const std::string app = compile("app", two_functions, {});
+  const std::string inside = R"(exec <"$0" && mount -t tmpfs none /tmp && cat >/tmp/contained &&
+      echo 1000 10 jitted >/tmp/perf-1.map && read -r pid rest </proc/self/stat &&
+      echo $pid $(stat -c %i /tmp/contained) && exec sleep 60)";
+  const std::string line =
+      run_tool({"bash", "-c", R"(head -1 < <(unshare -rmpf sh -c "$0" "$1" 2>&1))", inside, app});
+  const std::vector<std::string_view> words = split(trim(line), " ");
+  const int pid = parse_number<int>(words.front()).value_or(0);
+  ASSERT_GT(pid, 1) << line;
+
+  recording.metadata.hostname = this_machine().nodename;
+  recording.records.mmap({.pid = Pid{pid},
+                          .tid = Tid{pid},
+                          .start = Address{load_address},
+                          .length = 0x100000,
+                          .path = "/tmp/contained",
+                          .inode = parse_number<uint64_t>(words.back()).value_or(0)});
+  recording.map(pid, 0x1000, 0x1000, "//anon");
+  for (const uint64_t address : {load_address + offset_of(*ElfFile::open(app), "main"), uint64_t{0x1004}})
+    recording.sample(pid, 1, address);
+  EXPECT_EQ(names(), (Sums{{"main", 1}, {"jitted", 1}}));
+  // A process that started after the recording is another one.
+  last_write_time(Path(save(recording)), std::chrono::file_clock::now() - std::chrono::hours(1));
+  EXPECT_FALSE(sums(path("perf.data"), "sym").contains("jitted"));
+  kill(pid, SIGKILL);
 }
 
 TEST_F(Symbols, AreNeverReadFromAFifoOrADevice) {

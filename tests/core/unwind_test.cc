@@ -4,7 +4,7 @@
 #include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/source_lines.h"
-#include "core/unwind/unwind_rule.h"
+#include "core/unwind/unwinder.h"
 #include "tests/support/binaries.h"
 
 namespace perfmill::testing {
@@ -158,6 +158,35 @@ TEST_F(Unwinding, SaysWhyStacksEndedEarly) {
               HasSubstr("because a binary was missing"));
 }
 #endif
+
+TEST(Unwind, EndsWhereARuleLeadsIntoDataAndRecoversALostFramePointer) {
+  const Attr attr = dwarf_event(x86_registers, 128).attr;
+  std::vector<uint64_t> registers(17);
+  std::tie(registers[6], registers[7], registers[8]) = std::tuple(0x5010, 0x5000, 0x100);
+  const std::vector<uint64_t> stack{0x201, 0, 0x5020, 0x301, 0, 0x401, 0, 0};
+  const Sample sample = with_dump({}, words(registers), words(stack).rest());
+  // The first has just popped the frame pointer, so its slot is outside the dump. The third goes by it.
+  const UnwindRule popped{.cfa_register = 7,
+                          .return_register = 16,
+                          .cfa_offset = 8,
+                          .saved_count = 2,
+                          .saved = {{{16, -1}, {6, -2}}}};
+  const UnwindRule by_frame{
+      .cfa_register = 6, .return_register = 16, .cfa_offset = 16, .saved_count = 1, .saved = {{{16, -1}}}};
+  const auto stack_with_data_at = [&](uint64_t data) {
+    const auto code_at = [&](Address address) -> CodeInfo {
+      if (raw(address) == data) return {.place = CodeInfo::Place::data};
+      return {raw(address) == 0x100 ? &popped : (raw(address) == 0x300 ? &by_frame : nullptr),
+              CodeInfo::Place::found};
+    };
+    std::vector<Address> addresses;
+    unwind(*Architecture::named("x86_64"), attr, sample, 10, code_at, addresses);
+    return addresses;
+  };
+  EXPECT_THAT(stack_with_data_at(0),
+              ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}, Address{0x400}));
+  EXPECT_THAT(stack_with_data_at(0x400), ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}));
+}
 
 TEST_F(Unwinding, FollowsFramePointersInJitCodeAndJoinsTheKernelFrames) {
   RecordingBuilder recording({dwarf_event(x86_registers, 64)});

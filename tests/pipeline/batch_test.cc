@@ -275,6 +275,18 @@ TEST_F(Batch, NeverTakesItsOwnResultsForInputs) {
   }
 }
 
+TEST_F(Batch, TakesRecordingsFromAmongItsResultsAndEqualCountsAsRuns) {
+  record_night("n1", 500);
+  save("out/groups/app/a.data", read_file(path("runs/n1/a.data")));
+  for (const char* name : {"first.csv", "second.csv"}) save(name, "5,,cs,9,100.00,,\n");
+  save("job.toml", R"(output = "out"
+group = [{ name = "app", inputs = ["out/groups/app/*"] }, { name = "counts", inputs = ["*.csv"] }])");
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(night("n1").messages, Not(HasSubstr("counts once")));
+    EXPECT_EQ(group().at("inputs").size(), 1U);
+  }
+}
+
 TEST_F(Batch, NewFilesUnderAPinsNamesOutrankAnAcceptance) {
   save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(files = "runs/pin/*.data")"));
   for (const auto& [name, samples] : Sums{{"pin", 500}, {"n1", 800}, {"n2", 800}})

@@ -203,9 +203,11 @@ TEST_F(Inputs, ResumeAfterABlockOfZeros) {
         << skew;
   }
   const std::string compressed = recording.compressed_file(20000);
-  const uint64_t count =
-      salvaged(std::string(compressed).replace(compressed.size() / 2, 512, 512, '\0'), "could not be read");
-  EXPECT_TRUE(count > 0 && count < sample_count) << count;
+  for (size_t start = compressed.size() / 2; start < compressed.size() / 2 + 400; start += 20) {
+    const uint64_t count =
+        salvaged(std::string(compressed).replace(start, 512, 512, '\0'), "could not be read");
+    EXPECT_TRUE(count > 0 && count < sample_count) << count;
+  }
 }
 
 TEST_F(Inputs, AreWholeWhereCompressionLeftZerosAsTheyWere) {
@@ -214,13 +216,13 @@ TEST_F(Inputs, AreWholeWhereCompressionLeftZerosAsTheyWere) {
   for (uint64_t time = 1; time <= 8; ++time) {
     std::string data(60'004, '\0');
     std::ranges::generate(data, [&] { return static_cast<char>(random()); });
-    data.replace(30'000, 400, 400, '\0');
+    data.replace(30'000, 700, 700, '\0');
     Sample sample = RecordingBuilder::at(1, time, 0x10);
     sample.raw = data;
     noisy.records.sample(sample);
   }
   const std::string bytes = noisy.compressed_file(60'000);
-  ASSERT_TRUE(bytes.contains(std::string(400, '\0')));
+  ASSERT_TRUE(bytes.contains(std::string(700, '\0')));
   EXPECT_EQ(sums(save("noisy.data", bytes), "sym"), (Sums{{"0x10", 8}}));
 }
 

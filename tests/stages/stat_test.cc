@@ -43,9 +43,36 @@ TEST_F(Stat, EachCgroupHasItsOwnDenominator) {
   EXPECT_EQ(of_text(output_of({"stat", "-j", "-i", save(recording)})), expected);
 
   recording.metadata.command_line = {"perf",      "stat",  "-ae", "cycles,instructions",
-                                     "-G",        "A",     "-e",  "cycles,instructions,cycles,instructions",
+                                     "-G",        "A,A",   "-e",  "cycles,instructions,cycles,instructions",
                                      "-GB,B,C,C", "record"};
   EXPECT_EQ(separated(recording), expected);
+  // perf spreads the lone name, and then goes on from the second event.
+  recording.metadata.command_line = {"perf",       "stat",  "-e", "cycles,instructions",
+                                     "-G",         "A",     "-e", "cycles,instructions,cycles,instructions",
+                                     "-G,B,B,C,C", "record"};
+  EXPECT_EQ(separated(recording), expected);
+}
+
+TEST_F(Stat, ADiesRepeatedEventStaysApartWhileItsCachesAddUp) {
+  const auto line = [](const char* id, int count, const char* name) {
+    return fmt::format("{},4,{},,{},9,100.00,,\n", id, count, name);
+  };
+  EXPECT_THAT(of_text(line("S0-D0", 1000, "cycles") + line("S0-D0", 2000, "instructions") +
+                      line("S0-D0", 1000, "cycles") + line("S0-D0", 5, "branches")),
+              HasSubstr("S0-D0,4,2000,,instructions,9,100.00,2.00,"));
+  EXPECT_THAT(of_text(line("S0-D0-L3-ID0", 1000, "cycles") + line("S0-D0-L3-ID1", 500, "cycles")),
+              StartsWith("S0-D0,8,1500,,cycles"));
+}
+
+TEST_F(Stat, RatesAreInTheEventsUnitAndRunsMustAgreeOnIt) {
+  const std::string clock =
+      "1000.00,msec,task-clock:u,9,100.00,,\n4000000000,ns,duration_time:u,9,100.00,,\n";
+  const std::string shown = of_text(clock + "12.34,Joules,energy:u,9,100.00,,\n");
+  EXPECT_THAT(shown, HasSubstr("12.340,/sec"));
+  EXPECT_THAT(shown, HasSubstr("0.250,CPUs utilized"));
+  expect_refusal(run({"stat", "-i", save("first", "5.00,MiB,reads,9,100.00,,\n"), "-i",
+                      save("second", "5.00,KiB,reads,9,100.00,,\n")}),
+                 "count reads in different units");
 }
 
 TEST_F(Stat, CgroupsOfAPatternAreNumbered) {

@@ -157,6 +157,35 @@ TEST_F(Stored, MergeAssociativelyAndCommutatively) {
   });
 }
 
+TEST_F(Stored, OfUnlikeRecordingsGiveTheSameInEitherOrder) {
+  const auto with_branch = [&](const std::string& name, uint64_t branch_type) {
+    RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
+    recording.metadata.events[0].attr.branch_sample_type = branch_type;
+    recording.sample(1, 1, 0x10);
+    return save(recording, name);
+  };
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  RecordingBuilder grouped({event("cycles", fields, {1}), event("instructions", fields, {2})});
+  grouped.metadata.groups = {{"pair", 0, 2}};
+  grouped.set(Feature::group_description);
+  for (const uint32_t member : {0, 1}) grouped.sample(1, 1, 0x10, 1, member);
+  RecordingBuilder lone({event("instructions")});
+  lone.sample(1, 1, 0x10);
+  const auto merged = [&](const std::string& first, const std::string& second) {
+    output_of({"merge", first, second, "--keep", "branch", "-o", path("both.pmill")});
+    return path("both.pmill");
+  };
+  const std::string lbr = with_branch("lbr", PERF_SAMPLE_BRANCH_CALL_STACK);
+  const std::string branches = with_branch("branches", PERF_SAMPLE_BRANCH_ANY);
+  for (const auto& [first, second] : {std::pair(lbr, branches), {branches, lbr}})
+    EXPECT_THAT(output_of({"report", "--format", "csv", "-i", merged(first, second)}),
+                HasSubstr("symbol_from"));
+  for (const auto& [first, second] :
+       {std::pair(save(grouped, "grouped"), save(lone)), {save(lone), path("grouped")}})
+    EXPECT_THAT(output_of({"report", "-i", merged(first, second)}),
+                HasSubstr("Samples: 2  of event 'instructions'"));
+}
+
 TEST_F(Stored, PairFunctionsByNameAcrossRebuildsAndNeverOverflowSilently) {
   for (const auto& [name, start] : {std::pair("old", "1000"), {"new", "7000"}}) {
     RecordingBuilder recording;

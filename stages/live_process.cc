@@ -1,0 +1,66 @@
+#include "stages/live_process.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <ctime>
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+using std::chrono::nanoseconds;
+
+Path folder_of(Pid pid) { return fmt::format("/proc/{}", raw(pid)); }
+
+std::optional<uint64_t> inode_of(const Path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
+}
+
+// The process may end at any moment.
+std::string text_of(Pid pid, const char* name) {
+  std::string text;
+  failure_of([&] { text = File::open(folder_of(pid) / name).read_rest(); });
+  return text;
+}
+
+std::optional<nanoseconds> start_of(Pid pid) {
+  constexpr size_t start_time_after_name = 20;
+  const std::string status = text_of(pid, "stat");
+  const std::vector<std::string_view> fields =
+      split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  const auto ticks = fields.size() > start_time_after_name
+                         ? parse_number<int64_t>(fields[start_time_after_name])
+                         : std::nullopt;
+  timespec uptime{};
+  if (!ticks || clock_gettime(CLOCK_BOOTTIME, &uptime) != 0) return std::nullopt;
+  return std::chrono::system_clock::now().time_since_epoch() - std::chrono::seconds(uptime.tv_sec) -
+         nanoseconds(uptime.tv_nsec) + *ticks * (nanoseconds(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace
+
+Path live_binary(Pid pid, const Path& path, uint64_t inode) {
+  if (inode == 0 || inode_of(path) == inode) return {};
+  const Path inside = folder_of(pid) / "root" / path.relative_path();
+  return inode_of(inside) == inode ? inside : Path();
+}
+
+Path live_jit_map(Pid pid, int64_t recorded) {
+  if (!inode_of(folder_of(pid) / "root") ||
+      start_of(pid).value_or(nanoseconds::max()) > nanoseconds(recorded))
+    return {};
+  const std::string status = text_of(pid, "status");
+  std::string_view rest =
+      std::string_view(status).substr(std::min(status.find("\nNSpid:"), status.size() - 1) + 1);
+  const std::string_view pids = take_until(rest, '\n');
+  const auto own_pid = parse_number<int32_t>(pids.substr(pids.rfind('\t') + 1));
+  const Path inside = folder_of(pid) / fmt::format("root/tmp/perf-{}.map", own_pid.value_or(raw(pid)));
+  return inode_of(inside) && inode_of(inside) != inode_of(fmt::format("/tmp/perf-{}.map", raw(pid))) ? inside
+                                                                                                     : Path();
+}
+
+}  // namespace perfmill
