@@ -2,8 +2,8 @@
 
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
+#include "core/symbols/containers.h"
 #include "core/symbols/find_binary.h"
-#include "stages/live_process.h"
 #include "stages/machines.h"
 
 namespace perfmill {
@@ -75,13 +75,14 @@ DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) co
           .recorded_kallsyms = context_.metadata.kallsyms_path};
 }
 
-DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid pid) const {
+DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
   std::string path(context_.dictionary.strings[file.path]);
   if (file.is_jit != 0) {
     return {.kind = DsoKind::jit,
             .name = fmt::format("[JIT] tid {}", raw(file.jit_process)),
             .path = fmt::format("/tmp/perf-{}.map", raw(file.jit_process)),
-            .live_path = reads_own_files() ? live_jit_map(pid, context_.metadata.modified) : Path()};
+            .live_jit_map =
+                reads_own_files() ? live_jit_map(file.jit_process, context_.metadata.modified) : Path()};
   }
   DsoSpec spec;
   if (path == "[vdso]") {
@@ -89,11 +90,15 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid pid) const {
     if (file.is_low != 0 && build_ids_.contains({std::nullopt, "[vdso32]"})) path = "[vdso32]";
   } else if (file.is_anonymous == 0 && !path.starts_with('[')) {
     spec.kind = DsoKind::file;
-    if (reads_own_files()) spec.live_path = live_binary(pid, path, file.inode);
   }
   spec.name = base_name(path);
   spec.build_id = build_id_of(file, path, std::nullopt);
   spec.has_changed = spec.kind == DsoKind::file && spec.build_id.empty() && has_changed(path, file);
+  if (std::error_code ignored; spec.kind == DsoKind::file && reads_own_files()) {
+    // Otherwise each recording would load the same binary again.
+    const bool needs_proof = spec.build_id.empty() && (spec.has_changed || !exists(Path(path), ignored));
+    spec.local = needs_proof ? LocalFile{file.inode, context_.metadata.modified} : LocalFile{};
+  }
   spec.path = std::move(path);
   return spec;
 }
@@ -104,7 +109,7 @@ Map DsoCatalog::user_map(const side_band::Mapping& mapping) {
   Dso*& dso = user_dsos_[raw(mapping.file)];
   // Maps that perf read from /proc have no generation, and neither have those with a build id of their own.
   if (!dso && file.generation != 0) files_by_path_[file.path].insert(mapping.file);
-  if (!dso) dso = &context_.dsos.get(user_spec(file, mapping.pid));
+  if (!dso) dso = &context_.dsos.get(user_spec(file));
   Map map{mapping.start, end_of(mapping.start, mapping.length), mapping.offset, dso, mapping.protection};
   if (file.is_anonymous != 0) map.offset = FileOffset{raw(mapping.start)};
   if (dso->spec().kind == DsoKind::vdso) map.offset = {};

@@ -27,7 +27,7 @@ class DsoCatalog {
  private:
   // Whether the recording's paths mean this machine's files.
   bool reads_own_files() const { return is_from_this_host_ && context_.dsos.options().uses_own_root(); }
-  DsoSpec user_spec(const MappedFileKey& file, Pid pid) const;
+  DsoSpec user_spec(const MappedFileKey& file) const;
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
   bool has_changed(const std::string& path, const MappedFileKey& recorded) const;

@@ -44,6 +44,9 @@ bool unpack_gzip(ByteSource& source, const File& out, uint64_t enough) {
   if (inflateInit2(&stream, MAX_WBITS + gzip_wrapper) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
   return unpack_with(source, out, enough, [&](Bytes in, Buffer<char>& block) {
+    // As gzip does, for a file that a tape or dd has padded.
+    if (stream.total_in == 0 && in.starts_with('\0'))
+      return UnpackStep{std::min(in.find_first_not_of('\0'), in.size()), 0, true};
     stream.next_in = reinterpret_cast<const Bytef*>(in.data());
     stream.avail_in = static_cast<uInt>(in.size());
     stream.next_out = reinterpret_cast<Bytef*>(block.data());

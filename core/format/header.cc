@@ -116,6 +116,12 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
     case RecordType::event_update: metadata.update_event(record.body); break;
     case RecordType::build_id: metadata.build_ids.push_back(BuildIdRecord::parse(record, record.body)); break;
     case RecordType::event_type: break;
+    // perf inject --itrace declares its own events after these.
+    case RecordType::time_conv:
+    case RecordType::id_index:
+    case RecordType::auxtrace_info:
+      if (!metadata.is_pipe) return false;
+      break;
     case RecordType::tracing_data:
       if (payload_size > max_tracing_data)
         fail("its tracepoint formats are larger than {} bytes", max_tracing_data);

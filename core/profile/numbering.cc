@@ -2,7 +2,8 @@
 
 namespace perfmill {
 
-ProfileNumbering::ProfileNumbering(const Profile& profile)
+ProfileNumbering::ProfileNumbering(const Profile& profile, std::span<const Row* const> rows,
+                                   std::span<const InputInfo> inputs)
     : strings(profile.dictionary->strings.size()),
       dsos(profile.dictionary->dsos.size()),
       frames(profile.dictionary->frames.size()) {
@@ -18,9 +19,9 @@ ProfileNumbering::ProfileNumbering(const Profile& profile)
          {frame.symbol, frame.source_file, dso.name, dso.path, dso.build_id, dso.problem})
       strings.use(text);
   };
-  for_each_index(profile.rows().size(), 4096, [&](size_t index) {
-    if (index + 8 < profile.rows().size()) prefetch_lines(profile.rows()[index + 8], 4);
-    const Row& row = *profile.rows()[index];
+  for_each_index(rows.size(), 4096, [&](size_t index) {
+    if (index + 8 < rows.size()) prefetch_lines(rows[index + 8], 4);
+    const Row& row = *rows[index];
     for (const FrameId frame : row.frames()) use_frame(frame);
     for (size_t place = 0; place < fields.size(); ++place) {
       if (info_of(fields[place]).kind == FieldKind::string)
@@ -29,7 +30,7 @@ ProfileNumbering::ProfileNumbering(const Profile& profile)
         use_frame(static_cast<FrameId>(row.fields()[place]));
     }
   });
-  for (const InputInfo& input : profile.inputs)
+  for (const InputInfo& input : inputs)
     for (const CountRow& row : input.shadow_stats.counts) strings.use(row.key.aggregate.comm);
 
   strings.sort_by([&](StringId id) { return TextKey{dictionary.strings[id]}; });

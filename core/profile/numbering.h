@@ -49,9 +49,10 @@ class Numbering {
   Buffer<Id> ids_;
 };
 
-// Of everything that a profile's rows and counts refer to.
+// Of everything that some rows of a profile, and the counts of some of its inputs, refer to.
 struct ProfileNumbering {
-  explicit ProfileNumbering(const Profile& profile);
+  ProfileNumbering(const Profile& profile, std::span<const Row* const> rows,
+                   std::span<const InputInfo> inputs);
 
   Numbering<StringId> strings;
   Numbering<DsoId> dsos;

@@ -16,7 +16,7 @@ class ProfileWriter {
         dictionary_(*profile.dictionary),
         rows_(profile.store.rows),
         fields_(profile.plan.fields.list()),
-        numbers_(profile) {}
+        numbers_(profile, profile.rows(), profile.inputs) {}
 
   void write(bool is_demangled, Output& out) {
     for_each_index(rows_.size(), 4096, [&](size_t index) { renumber(*rows_[index]); });

@@ -19,13 +19,23 @@ enum class DsoKind : uint32_t {
   ksymbol,  // one BPF program or trampoline
 };
 
+// A binary that was recorded on this machine may be in a container that still runs. With no build id, these
+// tell it.
+struct LocalFile {
+  uint64_t inode = 0;
+  int64_t recorded = 0;  // in nanoseconds since the epoch
+
+  auto operator<=>(const LocalFile&) const = default;
+};
+
 // Everything that decides which symbols a binary gets. Equal specs share one load.
 struct DsoSpec {
   DsoKind kind = DsoKind::anonymous;
   std::string name;  // as reports show it
   std::string path;
   std::string build_id;
-  Path live_path;            // through /proc, where a process that still runs has its own root
+  std::optional<LocalFile> local;
+  Path live_jit_map;
   bool has_changed = false;  // since it was recorded; judged only when there is no build id
 
   // For the kernel and what is loaded into it.

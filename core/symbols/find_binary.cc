@@ -44,11 +44,10 @@ class BinarySearch {
   BinarySearch(const DsoSpec& spec, const SymbolOptions& options)
       : spec_(spec), options_(options), build_id_(spec.build_id) {}
 
-  BinaryFiles run() && {
+  BinaryFiles run(const ListRoots& containers) && {
     if (spec_.kind == DsoKind::vdso) {
       if (!build_id_.empty() || (spec_.name == "[vdso]" && is_running_kernel(spec_))) consider(own_vdso());
     } else {
-      if (!spec_.live_path.empty()) try_path(spec_.live_path);
       for (const Path& path : under_roots(options_, spec_.path))
         if (!spec_.has_changed || path != spec_.path) try_path(path);
       // A folder of symbols may hold its files loose. Only a build id shows that one is the right one.
@@ -59,6 +58,7 @@ class BinarySearch {
       try_path(directory);
       for (const char* name : {"elf", "vdso", "debug"}) try_path(directory / name);
     }
+    if (!files_.runtime && spec_.local) try_containers(containers(), *spec_.local);
     if (files_.runtime || !build_id_.empty()) try_debug_files();
 
     if (!files_.runtime) files_.runtime = files_.symbols;
@@ -69,6 +69,17 @@ class BinarySearch {
   }
 
  private:
+  void try_containers(std::span<const Path> roots, const LocalFile& recorded) {
+    for (const Path& root : roots) {
+      const Path path = root / Path(spec_.path).relative_path();
+      struct stat now{};
+      if (!spec_.build_id.empty() || (stat(path.c_str(), &now) == 0 && now.st_ino == recorded.inode &&
+                                      modification_time(now) <= recorded.recorded))
+        consider(ElfFile::open(path));
+      if (files_.runtime) return;
+    }
+  }
+
   void try_debug_files() {
     // With no build id, only this tells the binary's debug file from an older build's.
     if (build_id_.empty()) checksum_ = files_.runtime->debug_link().checksum;
@@ -146,8 +157,8 @@ std::vector<Path> under_roots(const SymbolOptions& options, const Path& path) {
   return paths;
 }
 
-BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options) {
-  return BinarySearch(spec, options).run();
+BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options, const ListRoots& containers) {
+  return BinarySearch(spec, options).run(containers);
 }
 
 std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id) {

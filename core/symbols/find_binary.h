@@ -1,6 +1,9 @@
 // Finds the ELF files of a binary: itself, its cached copy and its separate debug file.
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "core/symbols/dso_spec.h"
 #include "core/symbols/elf_file.h"
 
@@ -26,7 +29,9 @@ std::vector<Path> cache_directories(const SymbolOptions& options, Bytes build_id
 // `path` under each of the user's roots.
 std::vector<Path> under_roots(const SymbolOptions& options, const Path& path);
 
-BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options);
+// `containers` is asked for their roots only if a local binary is nowhere else.
+using ListRoots = std::function<std::span<const Path>()>;
+BinaryFiles find_binary(const DsoSpec& spec, const SymbolOptions& options, const ListRoots& containers = {});
 
 // Null unless it has symbols and the recorded build id, if there is one.
 std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id);

@@ -1,6 +1,7 @@
 #include "core/symbols/loader.h"
 
 #include "core/base/text.h"
+#include "core/symbols/containers.h"
 #include "core/symbols/elf_symbols.h"
 
 namespace perfmill {
@@ -63,7 +64,10 @@ SymbolTable::Names SymbolLoader::elf_names() const {
 }
 
 void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
-  dso.files = find_binary(spec, options_);
+  dso.files = find_binary(spec, options_, [&]() -> std::span<const Path> {
+    std::call_once(has_listed_containers_, [&] { container_roots_ = container_roots(); });
+    return container_roots_;
+  });
   dso.problem = dso.files.runtime ? "stripped, and no debug file found" : dso.files.problem;
   if (!dso.files.runtime) return;
   const ElfFile& runtime = *dso.files.runtime;
@@ -85,7 +89,7 @@ void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   dso.problem = fmt::format("no symbols in {}", spec.path);
   std::vector<Path> paths = under_roots(options_, spec.path);
   paths.emplace_back(spec.path);
-  if (!spec.live_path.empty()) paths.insert(paths.begin(), spec.live_path);
+  if (!spec.live_jit_map.empty()) paths.insert(paths.begin(), spec.live_jit_map);
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
     if (!file) continue;

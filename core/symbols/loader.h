@@ -53,6 +53,8 @@ class SymbolLoader {
 
   SymbolOptions options_;
   StringTable plt_names_;
+  std::once_flag has_listed_containers_;
+  std::vector<Path> container_roots_;
   std::mutex mutex_;
   std::map<Path, std::unique_ptr<KallsymsFile>> kallsyms_;
 };

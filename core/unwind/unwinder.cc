@@ -138,24 +138,27 @@ UnwindEnd unwind(const Architecture& architecture, const Attr& attr, const Sampl
   if (sample.user_abi != PERF_SAMPLE_REGS_ABI_64) return UnwindEnd::unsupported;
   Walk walk(architecture, attr, sample);
   bool follows_call = false;
-  bool follows_rule = false;
-  for (size_t depth = 0; depth < limit; ++depth) {
+  // A rule leads into data where a runtime has switched stacks. But a JIT's code is data while it is
+  // rewritten, so such frames stay if code follows them.
+  size_t doubtful = 0;
+  std::optional<UnwindEnd> end;
+  for (size_t depth = 0; depth < limit && !end; ++depth) {
     const Address address{raw(walk.program_counter()) - (follows_call ? 1 : 0)};
     const CodeInfo code = code_at(address);
-    if (code.place == CodeInfo::Place::unmapped && depth > 0) return UnwindEnd::no_rule;
-    // A rule misleads where a runtime switches stacks. A JIT's frame pointers hold while it rewrites its
-    // code.
-    if (code.place == CodeInfo::Place::data && follows_rule) return UnwindEnd::no_rule;
+    if (code.place == CodeInfo::Place::unmapped && depth > 0) {
+      end = UnwindEnd::no_rule;
+      break;
+    }
+    doubtful = code.place == CodeInfo::Place::data && depth > 0 ? doubtful + 1 : 0;
     // A signal trampoline is returned to, but was never called.
     addresses.push_back(code.rule && code.rule->is_signal_frame ? walk.program_counter() : address);
     if (code.place == CodeInfo::Place::missing_binary) return UnwindEnd::missing_binary;
 
-    const std::optional<UnwindEnd> end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
-    if (end) return *end;
-    follows_rule = code.rule != nullptr;
+    end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
     follows_call = !(code.rule && code.rule->is_signal_frame);
   }
-  return UnwindEnd::complete;
+  addresses.resize(addresses.size() - doubtful);
+  return doubtful > 0 && end == UnwindEnd::complete ? UnwindEnd::no_rule : end.value_or(UnwindEnd::complete);
 }
 
 }  // namespace perfmill

@@ -96,6 +96,11 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
       tonight_.runs.push_back(*run);
     }
   }
+  // An earlier profile may be of a recording that another input has too.
+  std::set<std::string> seen;
+  std::erase_if(tonight_.runs, [&](const Night::Run& run) {
+    return run.named_samples > 0 && !seen.insert(run.recording).second;
+  });
 }
 
 // A recording that is left over from another night would hide a change in the others.

@@ -149,8 +149,8 @@ class JobReader {
       return true;
     const std::string top = path.lexically_relative(job_.output).begin()->native();
     if (top == Job::groups_folder)
-      return is_regular_file(path) && exists(path.parent_path() / JobGroup::gate_file) &&
-             !holds_samples(path);
+      return is_directory(path) ? !holds_samples(path / "data")
+                                : exists(path.parent_path() / JobGroup::gate_file) && !holds_samples(path);
     return top == Job::cache_folder || std::ranges::contains(Job::summary_files, top) ||
            std::ranges::contains(job_.outputs, top, &JobOutput::file) ||
            (is_inside(path, job_.output) && path.extension() == ".pmill");

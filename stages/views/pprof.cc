@@ -56,8 +56,10 @@ int64_t checked_value(uint64_t value) {
 class PprofWriter {
  public:
   PprofWriter(const NamedStacks& stacks, const std::string& event_name)
-      : profile_(stacks.profile()), numbers_(profile_), event_name_(event_name) {
-    rows_ = tabulate<const Row*>(stacks.size(), [&](size_t index) { return &stacks[index]; });
+      : profile_(stacks.profile()),
+        rows_(tabulate<const Row*>(stacks.size(), [&](size_t index) { return &stacks[index]; })),
+        numbers_(profile_, rows_, {}),
+        event_name_(event_name) {
     sort_rows();
     find_inline_runs();
   }
@@ -173,9 +175,13 @@ class PprofWriter {
   std::vector<uint32_t> mapping_order() const {
     std::vector<uint32_t> order;
     for (uint32_t number = 1; number < numbers_.dsos.size(); ++number) order.push_back(number);
-    std::ranges::stable_partition(order, [&](uint32_t number) {
+    std::vector<uint64_t> samples(numbers_.dsos.size());
+    for (const Row* row : rows_)
+      samples[numbers_.dsos.number(profile_.frame(row->own_frame()).dso)] += row->samples;
+    std::ranges::stable_sort(order, std::greater{}, [&](uint32_t number) {
       const DsoInfo& dso = profile_.dictionary->dsos[numbers_.dsos[number]];
-      return dso.kind == DsoKind::file && !profile_.text(dso.name).contains(".so");
+      return std::pair(dso.kind == DsoKind::file && !profile_.text(dso.name).contains(".so"),
+                       samples[number]);
     });
     return order;
   }
@@ -239,11 +245,11 @@ class PprofWriter {
   }
 
   const Profile& profile_;
+  Buffer<const Row*> rows_;
   const ProfileNumbering numbers_;
   const std::string event_name_;
   const std::vector<std::string_view> own_strings_{"samples", "count", "nanoseconds", "comm",
                                                    "pid",     "tid",   "cgroup",      event_name_};
-  Buffer<const Row*> rows_;
   std::vector<FrameRun> inline_runs_;
   absl::flat_hash_map<FrameRun, uint64_t> inline_ids_;
   std::vector<std::function<void(std::string&)>> pieces_;

@@ -317,9 +317,21 @@ TEST_F(HeavySymbols, OfAContainerAreFoundWhileItRuns) {
   for (const uint64_t address : {load_address + offset_of(*ElfFile::open(app), "main"), uint64_t{0x1004}})
     recording.sample(pid, 1, address);
   EXPECT_EQ(names(), (Sums{{"main", 1}, {"jitted", 1}}));
-  // A process that started after the recording is another one.
+  // What came after the recording is another process, and another file.
   last_write_time(Path(save(recording)), std::chrono::file_clock::now() - std::chrono::hours(1));
-  EXPECT_FALSE(sums(path("perf.data"), "sym").contains("jitted"));
+  const Sums later = sums(path("perf.data"), "sym");
+  EXPECT_FALSE(later.contains("jitted") || later.contains("main"));
+
+  // With a build id, any process's root will do.
+  recording.records.bytes().clear();
+  record(app, {"main"});
+  recording.records.mmap({.pid = Pid{1},
+                          .tid = Tid{1},
+                          .start = Address{load_address},
+                          .length = 0x100000,
+                          .path = "/tmp/contained",
+                          .build_id = build_id});
+  EXPECT_EQ(sums(save(recording), "dso,sym"), (Sums{{"contained main", 1}}));
   kill(pid, SIGKILL);
 }
 

@@ -159,7 +159,7 @@ TEST_F(Unwinding, SaysWhyStacksEndedEarly) {
 }
 #endif
 
-TEST(Unwind, EndsWhereARuleLeadsIntoDataAndRecoversALostFramePointer) {
+TEST(Unwind, DropsFramesInDataThatNoCodeFollowsAndRecoversALostFramePointer) {
   const Attr attr = dwarf_event(x86_registers, 128).attr;
   std::vector<uint64_t> registers(17);
   std::tie(registers[6], registers[7], registers[8]) = std::tuple(0x5010, 0x5000, 0x100);
@@ -185,6 +185,7 @@ TEST(Unwind, EndsWhereARuleLeadsIntoDataAndRecoversALostFramePointer) {
   };
   EXPECT_THAT(stack_with_data_at(0),
               ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}, Address{0x400}));
+  EXPECT_EQ(stack_with_data_at(0x200), stack_with_data_at(0));
   EXPECT_THAT(stack_with_data_at(0x400), ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}));
 }
 

@@ -267,8 +267,8 @@ TEST_F(Batch, CountsARecordingOnceUnderAnyNumberOfNames) {
 TEST_F(Batch, NeverTakesItsOwnResultsForInputs) {
   record_night("n1", 500);
   const std::string narrow = "runs/${NIGHT}/**/*.data";
-  save("job.toml",
-       std::string(job).replace(job.find(narrow), narrow.size(), "**/*.{data,csv,json,txt,pmill,cbor}"));
+  save("job.toml", std::string(job).replace(job.find(narrow), narrow.size(),
+                                            "**/{*.{data,csv,json,txt,pmill,cbor},groups/*}"));
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(night("n1").status, 0);
     EXPECT_EQ(group().at("inputs").size(), 3U);

@@ -51,9 +51,22 @@ TEST_F(Inputs, GiveTheSameInEveryContainer) {
   for (const char* script :
        {R"(cat "$1/piped.data" | "$0" report -i -)", R"(cat "$1/perf.data" | "$0" report -i -)",
         R"(gzip <"$1/piped.data" | "$0" report -i -)",
+        R"(gzip <"$1/perf.data" | cat - <(head -c 600 /dev/zero) | "$0" report -i -)",
         R"(zstd -q "$1/perf.data" -o "$1/z" && "$0" report -i "$1/z")", R"(cd "$1" && "$0" report)"})
     EXPECT_EQ(shell(script, path("")).output, expected) << script;
   EXPECT_EQ(sums(path("perf.data"), "comm", {"-i", path("piped.data")}), (Sums{{"app", 14 * sample_count}}));
+}
+
+TEST_F(Inputs, OfAPipeMayDeclareAnEventAfterItsClock) {
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  RecordingBuilder both({event("cycles", fields, {1}), event("instructions", fields, {2})});
+  both.sample(1, 1, 0x10, 5, 1);
+  RecordWriter clock(both.metadata);
+  clock.record(RecordType::time_conv, 0, std::string(24, '\1'));
+  std::string bytes = both.pipe();
+  bytes.insert(pipe_header_size + Record::at(Cursor(bytes), pipe_header_size).size, clock.bytes());
+  EXPECT_EQ(output_of({"report", "-i", save("late.data", bytes)}),
+            output_of({"report", "-i", save("early.data", both.pipe())}));
 }
 
 // Its features are still records, and perf 6.12 leaves a broken section of build ids.

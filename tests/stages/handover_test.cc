@@ -111,6 +111,20 @@ TEST_F(HeavyHandover, PprofReadsMappingsInlineFramesAndLabels) {
               ::testing::ContainsRegex("60 +60.00% +60.00% +60 +60.00% +leaf\n"));
 }
 
+TEST_F(HeavyHandover, PprofGetsNothingThatWasFilteredOutAndNamesTheBusiestProgram) {
+  RecordingBuilder recording;
+  for (const auto& [pid, name] : {std::pair(1, "brief"), {2, "busy"}, {3, "secret"}}) {
+    recording.comm(pid, name);
+    recording.map(pid, 0x1000, 0x1000, path(name));
+    for (int sample = 0; sample < pid; ++sample) recording.sample(pid, 1, 0x1004);
+  }
+  output_of({"export", "--format", "pprof", "--comms", "brief,busy", "-i", save(recording), "-o",
+             path("part.pb.gz")});
+  EXPECT_THAT(run_tool({"zcat", path("part.pb.gz")}), Not(HasSubstr("secret")));
+  EXPECT_THAT(run_tool({program_path().parent_path() / "pprof", "-top", path("part.pb.gz")}),
+              HasSubstr("File: busy"));
+}
+
 TEST_F(HeavyHandover, PerfReadsASnapshotAndWhatTheWriterWrites) {
   output_of({"snapshot", "-o", path("tasks.data")});
   EXPECT_THAT(run_tool({"perf", "report", "-f", "--tasks", "-i", path("tasks.data")}),

@@ -316,6 +316,25 @@ TEST_F(Stat, KeepsTheCountsAndTheSamplesOfAMergedProfileApart) {
               ::testing::AllOf(HasSubstr(" 10      cycles"), Not(HasSubstr("instructions"))));
 }
 
+TEST_F(Stat, MetricsOfAMergedProfilePairAlikeInAnyOrder) {
+  const auto recorded = [&](const std::string& name, bool has_counts, bool only_user) {
+    StatBuilder counts({"cycles", "instructions"}, {"perf", "stat"});
+    RecordingBuilder samples({event("cycles")});
+    for (RecordedEvent& each : counts.metadata.events)
+      if (only_user) each.attr.set(AttrFlag::exclude_kernel);
+    for (const uint64_t index : {0, 1}) counts.count(index, 100 << index);
+    counts.end_round(1000);
+    samples.sample(1, 1, 0x10);
+    return save(has_counts ? counts : samples, name);
+  };
+  Words inputs{recorded("a", true, true), recorded("b", false, false), recorded("c", true, false)};
+  do {
+    output_of({"merge", inputs[0], inputs[1], "-o", path("both.pmill")});
+    EXPECT_THAT(output_of({"stat", "-i", path("both.pmill")}), HasSubstr("2.00  insn per cycle"))
+        << inputs[0] << inputs[1];
+  } while (std::ranges::next_permutation(inputs).found);
+}
+
 TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
   expect_refusal(run({"stat", "-i", save("a", "5::cs:9:100.00::\n7::cycles:u:9:100.00::\n")}),
                  "line 2: 'u' may be a cgroup or part of the event");

@@ -1,9 +1,10 @@
-#include "stages/live_process.h"
+#include "core/symbols/containers.h"
 
 #include <unistd.h>
 
 #include <chrono>
 #include <ctime>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -43,10 +44,13 @@ std::optional<nanoseconds> start_of(Pid pid) {
 
 }  // namespace
 
-Path live_binary(Pid pid, const Path& path, uint64_t inode) {
-  if (inode == 0 || inode_of(path) == inode) return {};
-  const Path inside = folder_of(pid) / "root" / path.relative_path();
-  return inode_of(inside) == inode ? inside : Path();
+std::vector<Path> container_roots() {
+  std::set<std::optional<uint64_t>> seen{std::nullopt, inode_of("/proc/self/ns/mnt")};
+  std::vector<Path> roots;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored))
+    if (seen.insert(inode_of(entry.path() / "ns/mnt")).second) roots.push_back(entry.path() / "root");
+  return roots;
 }
 
 Path live_jit_map(Pid pid, int64_t recorded) {
