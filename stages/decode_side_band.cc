@@ -1,6 +1,7 @@
 #include "stages/decode_side_band.h"
 
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 namespace perfmill {
 namespace {
@@ -22,6 +23,7 @@ MappedFileId intern_file(const MmapRecord& map, StageContext& context) {
   } else {
     file.inode = map.inode;
     file.generation = map.generation;
+    file.device = static_cast<uint32_t>(makedev(map.major, map.minor));
     if (!map.build_id.empty()) file.build_id = strings.intern(map.build_id);
     file.is_low = map.path == "[vdso]" && raw(map.start) <= UINT32_MAX ? 1 : 0;
   }

@@ -97,7 +97,7 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
   if (std::error_code ignored; spec.kind == DsoKind::file && reads_own_files()) {
     // Otherwise each recording would load the same binary again.
     const bool needs_proof = spec.build_id.empty() && (spec.has_changed || !exists(Path(path), ignored));
-    spec.local = needs_proof ? LocalFile{file.inode, context_.metadata.modified} : LocalFile{};
+    spec.local = needs_proof ? LocalFile{file.device, file.inode, context_.metadata.modified} : LocalFile{};
   }
   spec.path = std::move(path);
   return spec;

@@ -17,7 +17,8 @@ enum class MappedFileId : uint32_t {};
 // What an MMAP record says about the file, as opposed to where it was put.
 struct MappedFileKey {
   uint64_t inode = 0;
-  uint64_t generation = 0;
+  uint32_t generation = 0;
+  uint32_t device = 0;
   StringId path = StringId::none;
   StringId build_id = StringId::none;
   Pid jit_process{};  // for executable anonymous memory

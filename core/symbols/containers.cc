@@ -1,5 +1,7 @@
 #include "core/symbols/containers.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -45,12 +47,26 @@ std::optional<nanoseconds> start_of(Pid pid) {
 }  // namespace
 
 std::vector<Path> container_roots() {
-  std::set<std::optional<uint64_t>> seen{std::nullopt, inode_of("/proc/self/ns/mnt")};
+  // A chroot has no namespace of its own.
+  const auto identity = [](const Path& process) {
+    return std::pair(inode_of(process / "ns/mnt"), inode_of(process / "root"));
+  };
+  std::set seen{identity("/proc/self"), {}};
   std::vector<Path> roots;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored))
-    if (seen.insert(inode_of(entry.path() / "ns/mnt")).second) roots.push_back(entry.path() / "root");
+    if (seen.insert(identity(entry)).second) roots.push_back(entry.path() / "root");
   return roots;
+}
+
+bool is_recorded_file(const Path& path, const LocalFile& file) {
+  struct stat status{};
+  struct statfs system{};
+  if (stat(path.c_str(), &status) != 0 || statfs(path.c_str(), &system) != 0) return false;
+  // These two give a mapping another device than its file.
+  const bool may_be_on_device = static_cast<uint32_t>(status.st_dev) == file.device ||
+                                system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC;
+  return may_be_on_device && status.st_ino == file.inode && modification_time(status) <= file.recorded;
 }
 
 Path live_jit_map(Pid pid, int64_t recorded) {

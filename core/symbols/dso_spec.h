@@ -22,6 +22,7 @@ enum class DsoKind : uint32_t {
 // A binary that was recorded on this machine may be in a container that still runs. With no build id, these
 // tell it.
 struct LocalFile {
+  uint32_t device = 0;
   uint64_t inode = 0;
   int64_t recorded = 0;  // in nanoseconds since the epoch
 

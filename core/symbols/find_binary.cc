@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
 #include "core/format/record.h"
+#include "core/symbols/containers.h"
 
 namespace perfmill {
 namespace {
@@ -72,10 +73,7 @@ class BinarySearch {
   void try_containers(std::span<const Path> roots, const LocalFile& recorded) {
     for (const Path& root : roots) {
       const Path path = root / Path(spec_.path).relative_path();
-      struct stat now{};
-      if (!spec_.build_id.empty() || (stat(path.c_str(), &now) == 0 && now.st_ino == recorded.inode &&
-                                      modification_time(now) <= recorded.recorded))
-        consider(ElfFile::open(path));
+      if (!spec_.build_id.empty() || is_recorded_file(path, recorded)) consider(ElfFile::open(path));
       if (files_.runtime) return;
     }
   }

@@ -142,7 +142,9 @@ UnwindEnd unwind(const Architecture& architecture, const Attr& attr, const Sampl
   // rewritten, so such frames stay if code follows them.
   size_t doubtful = 0;
   std::optional<UnwindEnd> end;
-  for (size_t depth = 0; depth < limit && !end; ++depth) {
+  const size_t size_limit = addresses.size() + limit;
+  // Past the limit while in doubt, so that a lower limit only cuts the same stack.
+  for (size_t depth = 0; (depth < limit || doubtful > 0) && !end; ++depth) {
     const Address address{raw(walk.program_counter()) - (follows_call ? 1 : 0)};
     const CodeInfo code = code_at(address);
     if (code.place == CodeInfo::Place::unmapped && depth > 0) {
@@ -152,12 +154,14 @@ UnwindEnd unwind(const Architecture& architecture, const Attr& attr, const Sampl
     doubtful = code.place == CodeInfo::Place::data && depth > 0 ? doubtful + 1 : 0;
     // A signal trampoline is returned to, but was never called.
     addresses.push_back(code.rule && code.rule->is_signal_frame ? walk.program_counter() : address);
-    if (code.place == CodeInfo::Place::missing_binary) return UnwindEnd::missing_binary;
-
-    end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
+    if (code.place == CodeInfo::Place::missing_binary) {
+      end = UnwindEnd::missing_binary;
+    } else {
+      end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
+    }
     follows_call = !(code.rule && code.rule->is_signal_frame);
   }
-  addresses.resize(addresses.size() - doubtful);
+  addresses.resize(std::min(addresses.size() - doubtful, size_limit));
   return doubtful > 0 && end == UnwindEnd::complete ? UnwindEnd::no_rule : end.value_or(UnwindEnd::complete);
 }
 

@@ -96,10 +96,15 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
       tonight_.runs.push_back(*run);
     }
   }
-  // An earlier profile may be of a recording that another input has too.
+  // An earlier profile may be of a recording that another input has too. Counts have no names, and may be
+  // equal.
+  std::map<std::string, uint64_t> most_names;
+  for (const Night::Run& run : tonight_.runs)
+    most_names[run.recording] = std::max(most_names[run.recording], run.named_samples);
   std::set<std::string> seen;
   std::erase_if(tonight_.runs, [&](const Night::Run& run) {
-    return run.named_samples > 0 && !seen.insert(run.recording).second;
+    const uint64_t most = most_names[run.recording];
+    return most > 0 && (run.named_samples < most || !seen.insert(run.recording).second);
   });
 }
 

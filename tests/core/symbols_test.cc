@@ -299,7 +299,7 @@ TEST_F(HeavySymbols, OfAContainerAreFoundWhileItRuns) {
   const std::string app = compile("app", two_functions, {});
   const std::string inside = R"(exec <"$0" && mount -t tmpfs none /tmp && cat >/tmp/contained &&
       echo 1000 10 jitted >/tmp/perf-1.map && read -r pid rest </proc/self/stat &&
-      echo $pid $(stat -c %i /tmp/contained) && exec sleep 60)";
+      echo $pid $(stat -c '%Hd %Ld %i' /tmp/contained) && exec sleep 60)";
   const std::string line =
       run_tool({"bash", "-c", R"(head -1 < <(unshare -rmpf sh -c "$0" "$1" 2>&1))", inside, app});
   const std::vector<std::string_view> words = split(trim(line), " ");
@@ -307,12 +307,16 @@ TEST_F(HeavySymbols, OfAContainerAreFoundWhileItRuns) {
   ASSERT_GT(pid, 1) << line;
 
   recording.metadata.hostname = this_machine().nodename;
-  recording.records.mmap({.pid = Pid{pid},
-                          .tid = Tid{pid},
-                          .start = Address{load_address},
-                          .length = 0x100000,
-                          .path = "/tmp/contained",
-                          .inode = parse_number<uint64_t>(words.back()).value_or(0)});
+  const auto number = [&](size_t word) { return parse_number<uint32_t>(words.at(word)).value_or(0); };
+  MmapRecord map{.pid = Pid{pid},
+                 .tid = Tid{pid},
+                 .start = Address{load_address},
+                 .length = 0x100000,
+                 .path = "/tmp/contained",
+                 .major = number(1),
+                 .minor = number(2),
+                 .inode = number(3)};
+  recording.records.mmap(map);
   recording.map(pid, 0x1000, 0x1000, "//anon");
   for (const uint64_t address : {load_address + offset_of(*ElfFile::open(app), "main"), uint64_t{0x1004}})
     recording.sample(pid, 1, address);
@@ -321,6 +325,11 @@ TEST_F(HeavySymbols, OfAContainerAreFoundWhileItRuns) {
   last_write_time(Path(save(recording)), std::chrono::file_clock::now() - std::chrono::hours(1));
   const Sums later = sums(path("perf.data"), "sym");
   EXPECT_FALSE(later.contains("jitted") || later.contains("main"));
+
+  // The same inode on another device.
+  ++map.minor;
+  recording.records.mmap(map);
+  EXPECT_FALSE(names().contains("main"));
 
   // With a build id, any process's root will do.
   recording.records.bytes().clear();

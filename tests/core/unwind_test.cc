@@ -173,19 +173,20 @@ TEST(Unwind, DropsFramesInDataThatNoCodeFollowsAndRecoversALostFramePointer) {
                           .saved = {{{16, -1}, {6, -2}}}};
   const UnwindRule by_frame{
       .cfa_register = 6, .return_register = 16, .cfa_offset = 16, .saved_count = 1, .saved = {{{16, -1}}}};
-  const auto stack_with_data_at = [&](uint64_t data) {
+  const auto stack_with_data_at = [&](uint64_t data, size_t limit = 10) {
     const auto code_at = [&](Address address) -> CodeInfo {
       if (raw(address) == data) return {.place = CodeInfo::Place::data};
       return {raw(address) == 0x100 ? &popped : (raw(address) == 0x300 ? &by_frame : nullptr),
               CodeInfo::Place::found};
     };
     std::vector<Address> addresses;
-    unwind(*Architecture::named("x86_64"), attr, sample, 10, code_at, addresses);
+    unwind(*Architecture::named("x86_64"), attr, sample, limit, code_at, addresses);
     return addresses;
   };
   EXPECT_THAT(stack_with_data_at(0),
               ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}, Address{0x400}));
   EXPECT_EQ(stack_with_data_at(0x200), stack_with_data_at(0));
+  EXPECT_THAT(stack_with_data_at(0x200, 2), ElementsAre(Address{0x100}, Address{0x200}));
   EXPECT_THAT(stack_with_data_at(0x400), ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}));
 }
 

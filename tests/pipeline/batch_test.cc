@@ -264,6 +264,15 @@ TEST_F(Batch, CountsARecordingOnceUnderAnyNumberOfNames) {
   EXPECT_EQ(nlohmann::json::parse(read_file(path("history/app/n1/night.json"))).at("runs").size(), 3U);
 }
 
+TEST_F(Batch, CountsARecordingOnceWhenItsFirstCopyComesToHarm) {
+  record_night("n1", 500);
+  save("runs/n1/copy.data", read_file(path("runs/n1/a.data")));
+  night("n1");
+  resize_file(Path(path("runs/n1/a.data")), 30'000);
+  EXPECT_THAT(night("n1").messages, HasSubstr("keep its earlier profile"));
+  EXPECT_EQ(nlohmann::json::parse(read_file(path("history/app/n1/night.json"))).at("runs").size(), 3U);
+}
+
 TEST_F(Batch, NeverTakesItsOwnResultsForInputs) {
   record_night("n1", 500);
   const std::string narrow = "runs/${NIGHT}/**/*.data";
