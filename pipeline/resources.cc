@@ -3,6 +3,7 @@
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -73,13 +74,18 @@ uint64_t available_memory() {
 void with_jobs(size_t jobs, absl::FunctionRef<void()> work) {
   const tbb::global_control threads(tbb::global_control::max_allowed_parallelism, jobs);
   tbb::task_arena arena(static_cast<int>(jobs));
-  // Linux often starts a thread on its parent's CPU while another CPU has only just gone idle, and takes up
-  // to 10 ms to part them. So the first worker gets a turn at once, and moves itself.
-  if (jobs > 1) {
-    arena.enqueue([cpu = sched_getcpu()] { leave_cpu(cpu); });
-    sched_yield();
-  }
-  arena.execute(work);
+  arena.execute([&] {
+    // Linux often starts a thread on its parent's CPU while another CPU has only just gone idle, and takes up
+    // to 10 ms to part them. So the first worker gets a turn at once, and moves itself.
+    tbb::task_group moving;
+    if (jobs > 1) {
+      arena.enqueue(moving.defer([cpu = sched_getcpu()] { leave_cpu(cpu); }));
+      sched_yield();
+    }
+    work();
+    // Or the task could outlast oneTBB itself.
+    moving.wait();
+  });
 }
 
 }  // namespace perfmill
