@@ -15,15 +15,10 @@
 namespace perfmill {
 namespace {
 
-std::string read_small_file(const Path& path) {
-  const std::optional<File> file = File::open_if_regular(path);
-  return file ? file->read_rest() : "";
-}
-
 // The directories of this process's cgroup and those above it, in either version of cgroups.
 std::vector<Path> own_cgroups(std::string_view controller) {
   const Path root = "/sys/fs/cgroup";
-  const std::string memberships = read_small_file("/proc/self/cgroup");
+  const std::string memberships = read_if_possible("/proc/self/cgroup").value_or("");
   std::vector<Path> directories;
   for (std::string_view line : split(trim(memberships), "\n")) {
     take_until(line, ':');
@@ -36,7 +31,7 @@ std::vector<Path> own_cgroups(std::string_view controller) {
 }
 
 std::optional<uint64_t> number_in(const Path& path, size_t word = 0) {
-  const std::string text = read_small_file(path);
+  const std::string text = read_if_possible(path).value_or("");
   const std::vector<std::string_view> words = split(trim(text), " ");
   return word < words.size() ? parse_number<uint64_t>(words[word]) : std::nullopt;
 }

@@ -2,7 +2,6 @@
 
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
-#include "core/symbols/containers.h"
 #include "core/symbols/find_binary.h"
 #include "stages/machines.h"
 
@@ -54,16 +53,22 @@ std::string DsoCatalog::build_id_of(const MappedFileKey& file, const std::string
   return found == build_ids_.end() ? "" : found->second;
 }
 
-bool DsoCatalog::has_changed(const std::string& path, const MappedFileKey& recorded) const {
-  struct stat now{};
-  if (!reads_own_files() || stat(path.c_str(), &now) != 0) return false;
-  if ((recorded.inode != 0 && recorded.inode != now.st_ino) ||
-      modification_time(now) > context_.metadata.modified)
-    return true;
-  // A rebuilt file often gets its old inode back, and a copied or piped recording has lost its date.
-  // perf inject makes up a generation of 1.
-  const std::optional<File> file = recorded.generation > 1 ? File::open_if_regular(path) : std::nullopt;
-  return file && file->generation().value_or(recorded.generation) != recorded.generation;
+std::optional<LocalFile> DsoCatalog::local_file(const MappedFileKey& file) const {
+  if (!is_from_this_host_ || !context_.dsos.options().uses_own_root()) return std::nullopt;
+  return LocalFile{file.device, file.generation, file.inode, context_.metadata.modified};
+}
+
+void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const {
+  spec.build_id = build_id_of(file, spec.path, guest);
+  const std::optional<LocalFile> local = local_file(file);
+  if (!local || (spec.kind != DsoKind::file && spec.kind != DsoKind::module)) return;
+  spec.has_changed = spec.build_id.empty() && local->differs_from(spec.path);
+  if (spec.kind == DsoKind::module) return;
+  // No more than the search needs, or each recording would load the same binary again.
+  if (std::error_code ignored; !spec.build_id.empty())
+    spec.local = LocalFile{};
+  else if (file.inode != 0 && (spec.has_changed || !exists(Path(spec.path), ignored)))
+    spec.local = local;
 }
 
 DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const {
@@ -81,8 +86,8 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
     return {.kind = DsoKind::jit,
             .name = fmt::format("[JIT] tid {}", raw(file.jit_process)),
             .path = fmt::format("/tmp/perf-{}.map", raw(file.jit_process)),
-            .live_jit_map =
-                reads_own_files() ? live_jit_map(file.jit_process, context_.metadata.modified) : Path()};
+            .local = local_file(file),
+            .jit_process = file.jit_process};
   }
   DsoSpec spec;
   if (path == "[vdso]") {
@@ -92,14 +97,8 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
     spec.kind = DsoKind::file;
   }
   spec.name = base_name(path);
-  spec.build_id = build_id_of(file, path, std::nullopt);
-  spec.has_changed = spec.kind == DsoKind::file && spec.build_id.empty() && has_changed(path, file);
-  if (std::error_code ignored; spec.kind == DsoKind::file && reads_own_files()) {
-    // Otherwise each recording would load the same binary again.
-    const bool needs_proof = spec.build_id.empty() && (spec.has_changed || !exists(Path(path), ignored));
-    spec.local = needs_proof ? LocalFile{file.device, file.inode, context_.metadata.modified} : LocalFile{};
-  }
   spec.path = std::move(path);
+  identify(spec, file, std::nullopt);
   return spec;
 }
 
@@ -141,8 +140,7 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
     spec = kernel_based_spec(DsoKind::module, guest);
     spec.name = module_name(path).empty() ? std::string(base_name(path)) : module_name(path);
     spec.path = path;
-    spec.build_id = build_id_of(file, path, guest);
-    spec.has_changed = spec.build_id.empty() && has_changed(path, file);
+    identify(spec, file, guest);
     spec.start = mapping.start;
     if (!guest)
       std::tie(spec.reference_symbol, spec.reference_address) =

@@ -25,12 +25,13 @@ class DsoCatalog {
   std::vector<std::string> warnings() const;
 
  private:
-  // Whether the recording's paths mean this machine's files.
-  bool reads_own_files() const { return is_from_this_host_ && context_.dsos.options().uses_own_root(); }
   DsoSpec user_spec(const MappedFileKey& file) const;
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
-  bool has_changed(const std::string& path, const MappedFileKey& recorded) const;
+  // Nothing unless the recording's paths mean this machine's files.
+  std::optional<LocalFile> local_file(const MappedFileKey& file) const;
+  // Adds what tells the file at `spec.path` from other builds.
+  void identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const;
 
   StageContext& context_;
   bool is_from_this_host_;

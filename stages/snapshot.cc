@@ -23,16 +23,6 @@ std::vector<int32_t> numbered_entries(const Path& directory, std::error_code& er
   return numbers;
 }
 
-// A task may go at any time, even between opening its file and reading it.
-std::optional<std::string> read_task_file(const std::string& path) {
-  try {
-    const std::optional<File> file = File::open_if_regular(path);
-    return file ? std::optional(file->read_rest()) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 std::optional<std::string_view> status_field(std::string_view status, std::string_view name) {
   while (!status.empty())
     if (std::string_view line = take_until(status, '\n'); take_until(line, ':') == name)
@@ -109,11 +99,11 @@ class ProcessReader {
 
   ProcessRecords read(Pid pid) const {
     const std::string directory = proc_ / std::to_string(raw(pid));
-    const std::string status = read_task_file(directory + "/status").value_or("");
+    const std::string status = read_if_possible(directory + "/status").value_or("");
     const std::optional<std::string_view> name = status_field(status, "Name");
     const auto parent = parse_number<int32_t>(trim(status_field(status, "PPid").value_or("")));
     const std::optional<std::string> maps =
-        name && parent ? read_task_file(directory + "/maps") : std::nullopt;
+        name && parent ? read_if_possible(directory + "/maps") : std::nullopt;
     if (!name || !parent || !maps) return {.pid = pid, .counts = {.skipped = 1}};
 
     RecordWriter writer(metadata_);
@@ -153,9 +143,9 @@ class ProcessReader {
 
   // The kernel makes comm several times faster than status, which a copy of /proc may have alone.
   static std::optional<std::string> thread_name(const std::string& directory) {
-    if (const auto comm = read_task_file(directory + "/comm"); comm && comm->ends_with('\n'))
+    if (const auto comm = read_if_possible(directory + "/comm"); comm && comm->ends_with('\n'))
       return comm->substr(0, comm->size() - 1);
-    const std::string status = read_task_file(directory + "/status").value_or("");
+    const std::string status = read_if_possible(directory + "/status").value_or("");
     const std::optional<std::string_view> name = status_field(status, "Name");
     return name ? std::optional(unescaped(*name)) : std::nullopt;
   }

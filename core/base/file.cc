@@ -141,6 +141,12 @@ void MappedFile::release(Bytes part) {
   advise((begin + page_size() - 1) & -page_size(), (begin + part.size()) & -page_size(), MADV_DONTNEED);
 }
 
+std::optional<std::string> read_if_possible(const Path& path) {
+  std::optional<std::string> text;
+  failure_of([&] { text = File::open_if_regular(path).transform(&File::read_rest); });
+  return text;
+}
+
 Path through_links(Path path) {
   while (!exists(path) && is_symlink(path)) path = path.parent_path() / read_symlink(path);
   return weakly_canonical(absolute(path));

@@ -76,6 +76,9 @@ class MappedFile {
   Bytes bytes_;
 };
 
+// Nothing unless it is a regular file that can be read to its end. Those in /proc can go at any moment.
+std::optional<std::string> read_if_possible(const Path& path);
+
 // Where a path leads, even if the file there is still to be made.
 Path through_links(Path path);
 

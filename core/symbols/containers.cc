@@ -1,14 +1,11 @@
 #include "core/symbols/containers.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <ctime>
 #include <set>
 
-#include "core/base/error.h"
 #include "core/base/text.h"
 
 namespace perfmill {
@@ -23,16 +20,9 @@ std::optional<uint64_t> inode_of(const Path& path) {
   return stat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
 }
 
-// The process may end at any moment.
-std::string text_of(Pid pid, const char* name) {
-  std::string text;
-  failure_of([&] { text = File::open(folder_of(pid) / name).read_rest(); });
-  return text;
-}
-
 std::optional<nanoseconds> start_of(Pid pid) {
   constexpr size_t start_time_after_name = 20;
-  const std::string status = text_of(pid, "stat");
+  const std::string status = read_if_possible(folder_of(pid) / "stat").value_or("");
   const std::vector<std::string_view> fields =
       split(std::string_view(status).substr(status.rfind(')') + 1), " ");
   const auto ticks = fields.size() > start_time_after_name
@@ -59,21 +49,11 @@ std::vector<Path> container_roots() {
   return roots;
 }
 
-bool is_recorded_file(const Path& path, const LocalFile& file) {
-  struct stat status{};
-  struct statfs system{};
-  if (stat(path.c_str(), &status) != 0 || statfs(path.c_str(), &system) != 0) return false;
-  // These two give a mapping another device than its file.
-  const bool may_be_on_device = static_cast<uint32_t>(status.st_dev) == file.device ||
-                                system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC;
-  return may_be_on_device && status.st_ino == file.inode && modification_time(status) <= file.recorded;
-}
-
 Path live_jit_map(Pid pid, int64_t recorded) {
   if (!inode_of(folder_of(pid) / "root") ||
       start_of(pid).value_or(nanoseconds::max()) > nanoseconds(recorded))
     return {};
-  const std::string status = text_of(pid, "status");
+  const std::string status = read_if_possible(folder_of(pid) / "status").value_or("");
   std::string_view rest =
       std::string_view(status).substr(std::min(status.find("\nNSpid:"), status.size() - 1) + 1);
   const std::string_view pids = take_until(rest, '\n');

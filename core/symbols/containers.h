@@ -3,15 +3,12 @@
 
 #include <vector>
 
-#include "core/symbols/dso_spec.h"
+#include "core/base/file.h"
 
 namespace perfmill {
 
 // One way through /proc to each root but this process's.
 std::vector<Path> container_roots();
-
-// Whether this is the file that was mapped, as it was then.
-bool is_recorded_file(const Path& path, const LocalFile& file);
 
 // The process's JIT map, if only its root leads there. That is named by the pid that the process sees.
 // `recorded` is in nanoseconds since the epoch; a process that started later only has the same number.

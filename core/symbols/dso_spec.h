@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <string>
 
-#include "core/base/file.h"
 #include "core/base/interner.h"
+#include "core/symbols/local_file.h"
 
 namespace perfmill {
 
@@ -19,24 +19,15 @@ enum class DsoKind : uint32_t {
   ksymbol,  // one BPF program or trampoline
 };
 
-// A binary that was recorded on this machine may be in a container that still runs. With no build id, these
-// tell it.
-struct LocalFile {
-  uint32_t device = 0;
-  uint64_t inode = 0;
-  int64_t recorded = 0;  // in nanoseconds since the epoch
-
-  auto operator<=>(const LocalFile&) const = default;
-};
-
 // Everything that decides which symbols a binary gets. Equal specs share one load.
 struct DsoSpec {
   DsoKind kind = DsoKind::anonymous;
   std::string name;  // as reports show it
   std::string path;
   std::string build_id;
+  // Set if the file is worth looking for in the containers that still run here.
   std::optional<LocalFile> local;
-  Path live_jit_map;
+  Pid jit_process{};
   bool has_changed = false;  // since it was recorded; judged only when there is no build id
 
   // For the kernel and what is loaded into it.

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
 #include "core/format/record.h"
-#include "core/symbols/containers.h"
 
 namespace perfmill {
 namespace {
@@ -73,7 +72,7 @@ class BinarySearch {
   void try_containers(std::span<const Path> roots, const LocalFile& recorded) {
     for (const Path& root : roots) {
       const Path path = root / Path(spec_.path).relative_path();
-      if (!spec_.build_id.empty() || is_recorded_file(path, recorded)) consider(ElfFile::open(path));
+      if (!spec_.build_id.empty() || recorded.is_at(path)) consider(ElfFile::open(path));
       if (files_.runtime) return;
     }
   }
@@ -182,8 +181,7 @@ std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const 
 }
 
 std::string running_kernel_build_id() {
-  const std::optional<File> notes = File::open_if_regular("/sys/kernel/notes");
-  return notes ? build_id_in_notes(notes->read_rest()) : "";
+  return build_id_in_notes(read_if_possible("/sys/kernel/notes").value_or(""));
 }
 
 bool is_running_kernel(const DsoSpec& spec) {
