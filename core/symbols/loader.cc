@@ -86,7 +86,7 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
 }
 
 void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
-  dso.problem = fmt::format("no symbols in {}", spec.path);
+  dso.problem = "not found; have the runtime write it, or use perf inject --jit if it wrote a jitdump";
   std::vector<Path> paths = under_roots(options_, spec.path);
   paths.emplace_back(spec.path);
   if (Path live = spec.local ? live_jit_map(spec.jit_process, spec.local->recorded) : Path(); !live.empty())
@@ -94,6 +94,7 @@ void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
     if (!file) continue;
+    dso.problem = "lists no code";
     // Read, not mapped: the JIT may still be rewriting it.
     dso.text = file->read_rest();
     dso.symbols = SymbolTable(parse_jit_map(dso.text), SymbolTable::Names::listed);

@@ -1,5 +1,9 @@
 #include "core/symbols/symbol_lists.h"
 
+#include <absl/container/btree_map.h>
+
+#include <ranges>
+
 #include "core/base/text.h"
 
 namespace perfmill {
@@ -31,6 +35,25 @@ std::string_view take_line(std::string_view& text) {
 bool is_wanted_type(char type) {
   const int lower_case = type | 0x20;
   return lower_case == 't' || lower_case == 'w' || lower_case == 'd' || lower_case == 'b';
+}
+
+// A JIT reuses the memory of dead code, so a line outranks the earlier ones that it overlaps. In a table, the
+// symbol that starts last wins, so it is enough that none starts inside a later one.
+void make_way_for_later_code(Buffer<ListedSymbol>& symbols) {
+  absl::btree_map<FileOffset, FileOffset> taken;  // start by end; no two touch
+  for (ListedSymbol& symbol : symbols | std::views::reverse) {
+    const FileOffset own_end = end_of(symbol.start, symbol.size);
+    auto [start, end] = std::pair(symbol.start, own_end);
+    auto next = taken.lower_bound(start);
+    if (next != taken.end() && next->second <= start) symbol.start = std::min(next->first, own_end);
+    symbol.size = raw(own_end) - raw(symbol.start);
+    for (; next != taken.end() && next->second <= end; next = taken.erase(next)) {
+      start = std::min(start, next->second);
+      end = std::max(end, next->first);
+    }
+    taken.emplace_hint(next, end, start);
+  }
+  std::erase_if(symbols, [](const ListedSymbol& symbol) { return symbol.size == 0; });
 }
 
 }  // namespace
@@ -89,6 +112,8 @@ Buffer<ListedSymbol> parse_jit_map(std::string_view text) {
     if (start && size != 0 && !line.empty())
       symbols.push_back({.start = FileOffset{*start}, .size = size, .name = line});
   }
+  if (std::ranges::adjacent_find(symbols, std::greater_equal{}, &ListedSymbol::start) != symbols.end())
+    make_way_for_later_code(symbols);
   return symbols;
 }
 

@@ -35,19 +35,10 @@ void SymbolTable::stretch_and_index() {
           (next < symbols_.size() ? raw(symbols_[next].start) : (start + page - 1) / page * page + page) -
           start;
     uint64_t end = start;
-    const auto range_of = [&](size_t alias) {
-      return Range{start, end, {static_cast<uint32_t>(alias), StringId::none, 0}};
-    };
-    const ptrdiff_t outermost = std::ssize(ranges);
-    for (size_t alias = next; alias-- > first;) {
-      const uint64_t own_end = raw(end_of(symbols_[alias].start, symbols_[alias].size));
-      if (own_end <= end) continue;
-      end = own_end;
-      // An earlier alias that is longer still names what lies beyond the later ones.
-      if (names_ == Names::listed) ranges.push_back(range_of(alias));
-    }
-    if (names_ != Names::listed) ranges.push_back(range_of(first));
-    std::reverse(ranges.begin() + outermost, ranges.end());
+    for (size_t alias = first; alias < next; ++alias)
+      end = std::max(end, raw(end_of(symbols_[alias].start, symbols_[alias].size)));
+    const size_t named_by = names_ == Names::listed ? next - 1 : first;
+    ranges.push_back({start, end, {static_cast<uint32_t>(named_by), StringId::none, 0}});
   }
   ranges_ = NestedRanges<Aliases>(std::move(ranges));
 }

@@ -5,7 +5,9 @@
 #include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
 #include "core/symbols/elf_symbols.h"
+#include "core/symbols/symbol_lists.h"
 #include "tests/support/binaries.h"
+#include "tests/support/property.h"
 
 namespace perfmill::testing {
 namespace {
@@ -290,6 +292,25 @@ TEST_F(Symbols, OfAJitThatReusedAnAddressEndWhereTheirCodeDoes) {
   save("root/tmp/perf-1.map", "1000 800 oldest\n1000 8 covered\n1000 20 older\n1000 10 newest\n");
   EXPECT_EQ(names({"--symfs", path("root")}),
             (Sums{{"newest", 1}, {"older", 1}, {"oldest", 1}, {"0x1800", 1}}));
+}
+
+TEST(JitMap, NamesAnAddressByTheLastLineThatCoversIt) {
+  check_property(200, [] {
+    std::string text;
+    std::vector<std::string> expected(100);
+    for (int line = 0; line < 12; ++line) {
+      const auto start = pick<size_t>(0, 70);
+      const auto size = pick<size_t>(1, 20);
+      append_format(text, "{:x} {:x} code{}\n", start, size, line);
+      std::ranges::fill(std::span(expected).subspan(start, size), fmt::format("code{}", line));
+    }
+    const SymbolTable table(parse_jit_map(text), SymbolTable::Names::listed);
+    StringTable strings;
+    for (size_t offset = 0; offset < expected.size(); ++offset) {
+      const SymbolTable::Range* range = table.range_at(FileOffset{offset});
+      RC_ASSERT((range ? strings[table.symbol_of(*range, strings).name] : "") == expected[offset]);
+    }
+  });
 }
 
 // It needs the right to make namespaces.
