@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_replace.h>
 
+#include "core/profile/sort_key.h"
+
 namespace perfmill {
 namespace {
 
@@ -63,6 +65,15 @@ std::string man_page() {
                      text, roff(exit_statuses));
 }
 
+// With a space between them. Empty unless they can be listed.
+std::string values_of(const Options::Listed& option) {
+  if (option.value.contains('|')) return absl::StrReplaceAll(option.value, {{"|", " "}});
+  std::string keys;
+  if (option.value == "KEYS")
+    for (const SortKey& key : all_sort_keys()) append_format(keys, "{} ", key.name);
+  return keys;
+}
+
 std::string bash_completion() {
   std::string names;
   std::string cases;
@@ -72,20 +83,24 @@ std::string bash_completion() {
     append_format(names, "{} ", name);
     std::string words;
     for (const Options::Listed& option : line.options().listed()) {
-      const std::string_view long_name = split(option.names, ",").back();
-      append_format(words, "{} ", long_name);
-      if (option.value.contains('|'))
-        append_format(cases, "    {}:{}:*) words='{}' ;;\n", name, long_name,
-                      absl::StrReplaceAll(option.value, {{"|", " "}}));
+      const std::vector<std::string_view> spellings = split(option.names, ",");
+      append_format(words, "{} ", spellings.back());
+      if (const std::string values = values_of(option); !values.empty())
+        for (const std::string_view spelling : spellings)
+          append_format(cases, "    {}:{}:*) words='{}' ;;\n", name, spelling, values);
     }
     append_format(cases, "    {}:*:-*) words='{}' ;;\n", name, trim(words));
   }
+  // bash splits --sort=comm,dso at the equals sign, but not at the comma.
   return fmt::format(R"(_perfmill() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} words=
-  case ${{COMP_WORDS[1]}}:${{COMP_WORDS[COMP_CWORD - 1]}}:$word in
-{}  esac
-  ((COMP_CWORD == 1)) && words='{}--help --version'
-  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+  local word=${{COMP_WORDS[COMP_CWORD]}} option=${{COMP_WORDS[COMP_CWORD - 1]}} words=
+  [[ $option == = ]] && option=${{COMP_WORDS[COMP_CWORD - 2]}}
+  [[ $word == = ]] && word=
+  case ${{COMP_WORDS[1]}}:$option:$word in
+{0}    help:help:*) words='{1}' ;;
+  esac
+  ((COMP_CWORD == 1)) && words='{1}help --help --version'
+  mapfile -t COMPREPLY < <(compgen -P "${{word%"${{word##*,}}"}}" -W "$words" -- "${{word##*,}}")
 }}
 complete -o default -F _perfmill perfmill
 )",

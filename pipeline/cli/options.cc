@@ -79,7 +79,11 @@ void Options::parse(std::span<const std::string> arguments, const Path& folder) 
   try {
     parser_->app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {
-    fail("{} (see perfmill {} --help)", trim(error.what()), command_);
+    std::string_view problem = trim(error.what());
+    // CLI11's words for that are "--jobs: 1 required  missing".
+    if (problem.ends_with(" missing"))
+      fail("{} needs a value (see perfmill {} --help)", take_until(problem, ':'), command_);
+    fail("{} (see perfmill {} --help)", problem, command_);
   }
   bool takes_options = true;
   for (const std::string& word : parser_->app.remaining()) {

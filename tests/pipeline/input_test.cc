@@ -247,6 +247,7 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
   expect_refusal(run({"report", "-i", path("")}), "it is a directory");
   expect_refusal(run({"report", "-i", "/dev/zero"}), "a device");
   expect_refusal(run({"report", "--sotr", "comm"}), "unknown option '--sotr'");
+  expect_refusal(run({"report", "--max-stack"}), "--max-stack needs a value");
   expect_refusal(run({"report", "--tui"}), "--tui is not supported");
   expect_refusal(run({"report", "-s", "color"}), "'color'; the valid keys are comm, pid,");
   expect_refusal(run({"report", "-j", "0"}), "--jobs takes a number");
