@@ -134,6 +134,7 @@ InputTraits traits_of(std::span<Input> inputs, const Session& session,
         const InputTraits traits = input.traits();
         all.has_stacks |= traits.has_stacks;
         all.has_branches |= traits.has_branches;
+        all.has_lost_branches |= traits.has_lost_branches;
         all.has_memory_accesses |= traits.has_memory_accesses;
         all.has_counts |= traits.has_counts;
         all.only_tracepoints &= traits.only_tracepoints;

@@ -66,6 +66,16 @@ Input::Content& Input::content() {
   return content_.value();
 }
 
+Bytes Input::bytes() {
+  content();
+  return mapped_ ? mapped_->bytes() : Bytes();
+}
+
+void Input::close() {
+  content_.reset();
+  mapped_.reset();
+}
+
 Input::Content Input::open(File file) {
   const struct stat status = file.status();
   if (S_ISREG(status.st_mode)) return open_mapped(file, modification_time(status));
@@ -83,6 +93,7 @@ Input::Content Input::open(File file) {
 
 Input::Content Input::open_mapped(const File& file, int64_t modified) {
   const auto mapped = std::make_shared<const MappedFile>(file);
+  mapped_ = mapped;
   const Bytes bytes = mapped->bytes();
   if (bytes.empty()) fail("it is empty");
   if (is_recording(bytes)) return open_mapped_recording(mapped, modified);
@@ -110,17 +121,22 @@ bool Input::can_be_reopened() const {
 }
 
 InputTraits Input::traits() {
-  std::vector<Attr> attrs;
-  bool has_counts = true;
+  const auto traits_of_events = [](const auto& events) {
+    std::vector<Attr> attrs;
+    for (const auto& event : events) attrs.push_back(event.attr);
+    return traits_of(attrs);
+  };
+  InputTraits traits{.has_counts = true};
   if (const auto* recording = std::get_if<Recording>(&content())) {
-    for (const RecordedEvent& event : recording->metadata.events) attrs.push_back(event.attr);
-    has_counts = recording->metadata.has(Feature::stat);
+    traits = traits_of_events(recording->metadata.events);
+    traits.has_counts = recording->metadata.has(Feature::stat);
   } else if (const auto* stored = std::get_if<StoredProfile>(&content())) {
-    for (const EventInfo& event : stored->events()) attrs.push_back(event.attr);
-    has_counts = stored->has_counts();
+    traits = traits_of_events(stored->events());
+    traits.has_counts = stored->has_counts();
+    // A report's defaults must not need what was not kept.
+    traits.only_tracepoints &= stored->plan().fields.has(Field::trace);
+    traits.has_lost_branches = stored->has_rows() && stored->plan().unit != SampleUnit::sample_and_branch;
   }
-  InputTraits traits = traits_of(attrs);
-  traits.has_counts = has_counts;
   return traits;
 }
 

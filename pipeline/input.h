@@ -29,12 +29,14 @@ class Input {
 
   // Opens the input if need be.
   Content& content();
+  // Unpacked, and valid until close(). Empty for a recording that comes through a pipe.
+  Bytes bytes();
   InputTraits traits();
   // What it keeps, if it is a stored profile with samples. Only a pipe stays open, and no recording is
   // unpacked for this.
   std::optional<Plan> stored_plan();
   // Frees what content() holds.
-  void close() { content_.reset(); }
+  void close();
   // Unlike a pipe.
   bool can_be_reopened() const;
 
@@ -49,6 +51,7 @@ class Input {
   Path path_;
   std::string name_;
   std::optional<Content> content_;
+  std::shared_ptr<const MappedFile> mapped_;
   bool is_unpacked_ = false;
 };
 

@@ -73,6 +73,7 @@ struct InputInfo {
 struct InputTraits {
   bool has_stacks = false;
   bool has_branches = false;
+  bool has_lost_branches = false;  // it was stored without them
   bool has_memory_accesses = false;
   bool only_tracepoints = false;
   bool has_counts = false;

@@ -47,15 +47,12 @@ bool is_intact_profile(const Path& path) {
 }
 
 // Of its size and of blocks from all over it, since all of a large one would have to be read again.
-std::string fingerprint_of(const Input& input) {
+std::string fingerprint_of(Input& input) {
   constexpr size_t block_size = 64 << 10;
   constexpr size_t blocks = 128;
-  const std::optional<File> file =
-      File::open_if_regular(is_directory(input.path()) ? input.path() / "data" : input.path());
-  if (!file) return "";
-  const MappedFile mapped(*file);
-  const Bytes bytes = mapped.bytes();
-  std::string parts = fmt::to_string(input.size());
+  const Bytes bytes = input.bytes();
+  if (bytes.empty()) return "";
+  std::string parts = fmt::to_string(is_directory(input.path()) ? input.size() : bytes.size());
   for (size_t offset = 0; offset < bytes.size(); offset += std::max(block_size, bytes.size() / blocks))
     parts += digest_of(bytes.substr(offset, block_size));
   return digest_of(Bytes(parts));
@@ -158,6 +155,7 @@ Json Work::convert_one(const WorkItem& item) {
   Json symbol_files = Json::array();
   const auto failure = failure_of([&] {
     Input input(item.path, item.name);
+    result.recording = fingerprint_of(input);
     Profile profile =
         analyze(input, item.plan, session_, std::make_shared<Dictionary>(session_.dictionary->names));
     const StageTimer timer(session_.timings, Stage::view);
@@ -177,7 +175,6 @@ Json Work::convert_one(const WorkItem& item) {
     result.warnings = warning_messages(profile);
     symbol_files = symbol_files_of(profile);
     result.digest = store_profile(std::move(profile), cache_.path(item.key, ".pmill"));
-    result.recording = fingerprint_of(input);
     if (result.recording.empty()) result.recording = result.digest;
   });
   if (failure) result = {.error = *failure};

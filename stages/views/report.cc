@@ -40,7 +40,8 @@ void ReportQuery::choose_unit(const InputTraits& traits) {
   if (options.branch_mode.value_or(false) && !traits.has_branches)
     fail("--branch-stack needs a recording from perf record -b");
   if (options.memory_mode) unit = SampleUnit::memory_access;
-  if (!options.memory_mode && options.branch_mode.value_or(traits.has_branches)) unit = SampleUnit::branch;
+  if (!options.memory_mode && options.branch_mode.value_or(traits.has_branches && !traits.has_lost_branches))
+    unit = SampleUnit::branch;
 }
 
 // As in perf, -F replaces the usual numbers and default keys, and then no number leads the order.

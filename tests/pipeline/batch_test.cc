@@ -259,6 +259,7 @@ TEST_F(Batch, CountsARecordingOnceUnderAnyNumberOfNames) {
   remove_results();
   std::filesystem::create_symlink("a.data", path("runs/n1/latest.data"));
   save("runs/n1/copy.data", read_file(path("runs/n1/a.data")));
+  run_tool({"zstd", "-q", path("runs/n1/a.data"), "-o", path("runs/n1/packed.data")});
   EXPECT_THAT(night("n1").messages, HasSubstr("latest.data is the same recording as runs/n1/a.data"));
   EXPECT_EQ(read_file(path("out/all.csv")), once);
   EXPECT_EQ(nlohmann::json::parse(read_file(path("history/app/n1/night.json"))).at("runs").size(), 3U);

@@ -186,6 +186,20 @@ TEST_F(Stored, OfUnlikeRecordingsGiveTheSameInEitherOrder) {
                 HasSubstr("Samples: 2  of event 'instructions'"));
 }
 
+TEST_F(Stored, WithoutBranchesOrTraceFieldsAreReportedByFunction) {
+  RecordingBuilder branches({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
+  RecordingBuilder tracepoint({event("sched:sched_switch")});
+  tracepoint.metadata.events[0].attr.type = PERF_TYPE_TRACEPOINT;
+  for (RecordingBuilder* recording : {&tracepoint, &branches}) {
+    start_process(*recording, 1, "app");
+    recording->sample(1, 1, function("spin"));
+    output_of(Words{"merge", save(*recording), "-o", path("plain.pmill")} + symbols());
+    EXPECT_THAT(output_of({"report", "-i", path("plain.pmill")}),
+                ::testing::ContainsRegex("100.00%  app .* spin"));
+  }
+  expect_refusal(run({"report", "-b", "-i", path("plain.pmill")}), "--keep branch");
+}
+
 TEST_F(Stored, PairFunctionsByNameAcrossRebuildsAndNeverOverflowSilently) {
   for (const auto& [name, start] : {std::pair("old", "1000"), {"new", "7000"}}) {
     RecordingBuilder recording;
