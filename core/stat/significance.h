@@ -1,6 +1,7 @@
 // Whether a difference between two sets of runs is more than noise.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -12,22 +13,43 @@ struct SampledValue {
   uint64_t samples = 0;
 };
 
-// How many standard errors a one-sided test needs.
-struct Thresholds {
-  double normal = 0;
-  double student = 0;  // infinite with no degree of freedom
-};
-
-Thresholds thresholds_for(double significance, size_t degrees_of_freedom);
-
 struct Difference {
   double old_mean = 0;
   double new_mean = 0;
+  double tolerated = 0;
   double margin = 0;  // the larger of what sampling noise and run-to-run noise could explain
+  bool lacks_slowest_run = false;
+
+  double growth() const { return new_mean - old_mean; }
+  // The growth that neither the tolerance nor noise excuses, if it is positive.
+  double excess() const { return growth() - std::max(tolerated, margin); }
 };
 
-Difference compare_means(std::span<const SampledValue> old_runs, std::span<const SampledValue> new_runs,
-                         const Thresholds& thresholds);
+// One-sided. The old runs come first.
+class GrowthTest {
+ public:
+  struct Settings {
+    double significance = 0;
+    double tolerance = 0;  // as a part of the old mean
+    size_t least_degrees_of_freedom = 0;
+  };
+
+  GrowthTest(const Settings& settings, size_t runs, size_t old_runs);
+
+  // One very slow new run adds more to the noise than to the mean, and so would hide that the others are
+  // slow too. If they show growth by themselves, the result is theirs.
+  Difference compare(std::span<const SampledValue> runs) const;
+
+ private:
+  Difference compare_means(std::span<const SampledValue> runs, double student) const;
+
+  size_t old_runs_;
+  double tolerance_;
+  // How many standard errors it takes. Student's are infinite with no degree of freedom.
+  double normal_;
+  double student_;
+  double student_without_one_;
+};
 
 double median(std::vector<double> values);
 

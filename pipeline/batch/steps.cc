@@ -53,7 +53,7 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
                       .text = judged.at("text"),
                       .details = judged.at("details"),
                       .cases = judged.at("cases")};
-  if (judged.at("doubtful")) outcome.verdict = in_doubt;
+  if (judged.at("details").at("in_doubt")) outcome.verdict = in_doubt;
   for (JunitCase& each : outcome.cases) each.group = group + ".gate";
   return outcome;
 }
@@ -92,8 +92,7 @@ Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const Gate
   const GateResult result = judge_runs(Selection(profile, {}), names, old_runs, options);
   return {{"text", gate_report(result, GateFormat::text)},
           {"details", Json::parse(gate_report(result, GateFormat::json))},
-          {"cases", gate_cases(result, "")},
-          {"doubtful", result.is_doubtful()}};
+          {"cases", gate_cases(result, "")}};
 }
 
 void Steps::add_top_functions(const StoredFile& profile, Night& night) {

@@ -76,9 +76,10 @@ class DiffCommand final : public Command {
     Profile& profile = run.analyze(inputs, wanted, keep_apart);
     const std::vector<std::vector<uint32_t>> paired = pair_diff_events(profile, inputs.size());
     for (size_t side = 1; side < inputs.size(); ++side)
-      if (std::ranges::all_of(paired,
-                              [&](const auto& events) { return profile.events[events[side]].name.empty(); }))
+      if (std::ranges::all_of(
+              paired, [&](const auto& events) { return is_placeholder(profile.events[events[side]]); }))
         fail("{} has none of the events of {}", names[side], names[0]);
+    if (profile.rows().empty()) run.warn("there are no samples");
     const Selection rows(profile, filters());
     if (format_ == Format::flamegraph) return write_flame_graph(rows, paired, names, run.out);
     diff_.quiet = run.common.quiet;
@@ -106,9 +107,13 @@ class DiffCommand final : public Command {
                          .unit = chosen.name,
                          .is_baseline = std::vector<bool>(events.size())};
     std::vector<bool> includes(events.size());
-    for (size_t event = 0; event < paired.size(); ++event)
-      if (chosen.includes[event])
-        includes[event] = includes[paired[event][1]] = options.is_baseline[event] = true;
+    bool has_counterpart = false;
+    for (size_t event = 0; event < paired.size(); ++event) {
+      if (!chosen.includes[event]) continue;
+      includes[event] = includes[paired[event][1]] = options.is_baseline[event] = true;
+      has_counterpart |= !is_placeholder(events[paired[event][1]]);
+    }
+    if (!has_counterpart) fail("{} has no event {}", names[1], chosen.name);
     out.write(flame_graph(NamedStacks(rows, includes), options));
   }
 

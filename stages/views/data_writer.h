@@ -31,6 +31,8 @@ class DataRow final : public DataSink {
     if (start(name)) append_number(out_, value);
   }
 
+  void boolean(std::string_view name, bool value) { number(name, value ? "true" : "false"); }
+
   void real(std::string_view name, std::optional<double> value) {
     number(name, value && std::isfinite(*value) ? fmt::to_string(*value) : "");
   }

@@ -35,9 +35,11 @@ class DiffTable {
  public:
   DiffTable(const Grouping& grouping, const std::vector<uint32_t>& events, const DiffOptions& options)
       : table(grouping, events), options_(options) {
-    for (const uint32_t event : events)
+    for (const uint32_t event : events) {
       totals_.push_back(
           (options.relative_percentages ? grouping.rows().shown : grouping.rows().counted)[event].period);
+      has_event_.push_back(!is_placeholder(grouping.rows().profile().events[event]));
+    }
   }
 
   void sort(std::span<const SortKey* const> keys) {
@@ -107,12 +109,15 @@ class DiffTable {
       row.integer(name("samples"), line[side].samples);
       row.integer(name("event_period"), totals_[side]);
       if (side == 0) continue;
-      if (options_.method == Method::wdiff) {
-        row.number(name("wdiff"), fmt::to_string(weighted(line, side)));
+      const std::string field = name(std::array{"delta", "delta", "ratio", "wdiff"}[raw(options_.method)]);
+      if (!has_event_[side]) {
+        row.real(field, std::nullopt);
+      } else if (options_.method == Method::wdiff) {
+        row.number(field, fmt::to_string(weighted(line, side)));
       } else if (options_.method == Method::ratio) {
-        row.real(name("ratio"), static_cast<double>(line[side].period) / static_cast<double>(line[0].period));
+        row.real(field, static_cast<double>(line[side].period) / static_cast<double>(line[0].period));
       } else {
-        row.real(name("delta"), share(line, side) - share(line, 0));
+        row.real(field, share(line, side) - share(line, 0));
       }
     }
   }
@@ -158,6 +163,7 @@ class DiffTable {
 
   const DiffOptions& options_;
   std::vector<uint64_t> totals_;
+  std::vector<bool> has_event_;
 };
 
 std::string diff_heading(const std::string& event, std::span<const std::string> names,

@@ -29,8 +29,9 @@ struct DiffOptions {
 };
 
 // For each event of input 0, its counterpart in every input. An input that has
-// none gets an empty one, which is added to the profile.
+// none gets a placeholder, which is added to the profile.
 std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count);
+inline bool is_placeholder(const EventInfo& event) { return event.name.empty(); }
 
 // Text if `format` is nothing.
 void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> paired_events,

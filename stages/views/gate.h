@@ -1,6 +1,7 @@
 // Did it get slower? docs/compare.md gives the rule and its reasons.
 #pragma once
 
+#include "core/stat/significance.h"
 #include "stages/views/junit.h"
 #include "stages/views/named_stacks.h"
 
@@ -24,17 +25,17 @@ struct GateOptions {
 
 // Changes are in percent of the old mean; a function that was not there before has none.
 struct FunctionVerdict {
-  enum class Outcome : uint8_t { regressed, too_noisy, passed };
+  // Time has `moved` if no more of it came than functions that vanished had.
+  enum class Outcome : uint8_t { regressed, moved, too_noisy, passed };
 
   std::string name;
   Outcome outcome = Outcome::passed;
-  double old_mean = 0;
-  double new_mean = 0;
-  double margin = 0;                   // of new_mean - old_mean, at the gate's confidence
+  Difference change;
   std::vector<std::string> call_path;  // that grew most, outermost first
 
+  bool has_grown() const { return outcome <= Outcome::moved; }
   std::optional<double> percent_of_old(double amount) const {
-    return old_mean > 0 ? std::optional(100 * amount / old_mean) : std::nullopt;
+    return change.old_mean > 0 ? std::optional(100 * amount / change.old_mean) : std::nullopt;
   }
 };
 
@@ -55,7 +56,7 @@ struct GateResult {
   bool is_doubtful() const;
 };
 
-// Each run is the events of one `side`, and the old runs come first. Runs that are empty,
+// Each run is the events of one `side`, and the old runs come first. Runs that are empty, damaged,
 // unsymbolised or of different events are refused, so they never pass.
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
                       const GateOptions& options);

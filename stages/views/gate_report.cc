@@ -8,16 +8,21 @@ namespace {
 
 using Outcome = FunctionVerdict::Outcome;
 
+std::string_view outcome_name(Outcome outcome) {
+  return std::array{"regressed", "moved", "too noisy", "passed"}[raw(outcome)];
+}
+
 // "+15.2% (+12.0% to +18.4%)".
 std::string change_text(const FunctionVerdict& function) {
-  const double growth = function.new_mean - function.old_mean;
+  const Difference& change = function.change;
   const auto percent = [&](double amount) {
     return fmt::format("{:+.1f}%", function.percent_of_old(amount).value_or(0));
   };
-  if (function.old_mean == 0) return "new";
-  if (!std::isfinite(function.margin)) return percent(growth);
-  return fmt::format("{} ({} to {})", percent(growth), percent(growth - function.margin),
-                     percent(growth + function.margin));
+  if (change.old_mean == 0) return fmt::format("from 0 to {:.4g}", change.new_mean);
+  if (!std::isfinite(change.margin)) return percent(change.growth());
+  return fmt::format("{} ({} to {}){}", percent(change.growth()), percent(change.growth() - change.margin),
+                     percent(change.growth() + change.margin),
+                     change.lacks_slowest_run ? " without its slowest run" : "");
 }
 
 std::string path_text(const FunctionVerdict& function) {
@@ -25,19 +30,30 @@ std::string path_text(const FunctionVerdict& function) {
 }
 
 std::string noise_text(const FunctionVerdict& function) {
-  const std::optional<double> least = function.percent_of_old(function.margin);
+  const std::optional<double> least = function.percent_of_old(function.change.margin);
   return least && std::isfinite(*least) ? fmt::format("only {:+.1f}% or more would show", *least)
                                         : "more runs are needed";
 }
 
 std::string overall_text(const GateResult& result) {
-  return fmt::format("the median function changed by {:+.1f}%; {}% is allowed",
-                     result.overall_change.value_or(0), result.options.fail_above);
+  const double change = result.overall_change.value_or(0);
+  const std::string amount = std::isinf(change) ? "grew from 0" : fmt::format("changed by {:+.1f}%", change);
+  if (change > result.options.fail_above && !result.is_slower_overall)
+    return fmt::format("the median function {}, which is within the runs' noise", amount);
+  return fmt::format("the median function {}; {}% is allowed", amount, result.options.fail_above);
+}
+
+constexpr std::string_view doubt_text = "In doubt: only noise excuses a function that grew by half or more";
+
+std::string section_heading(Outcome outcome, const GateOptions& options) {
+  if (outcome == Outcome::regressed) return "Regressed";
+  if (outcome == Outcome::moved) return "Grew by no more than vanished functions had, as with inlining";
+  return fmt::format("Too noisy to show a change of {}%", options.fail_above);
 }
 
 std::string summary_text(const GateResult& result) {
   return fmt::format(
-      "{} of {} functions regressed ({} of {}; {} old and {} new runs; {}% confidence)",
+      "{} of {} functions regressed ({} of {}; {} old and {} new runs; {:.10g}% confidence)",
       std::ranges::count(result.functions, Outcome::regressed, &FunctionVerdict::outcome),
       result.functions.size(), result.options.metric == GateOptions::Metric::share ? "share" : "period",
       printable(result.event), result.old_runs, result.new_runs, 100 * result.options.confidence);
@@ -48,17 +64,16 @@ std::string gate_text(const GateResult& result) {
   if (result.overall_change)
     append_format(text, "{}: {}\n", result.is_slower_overall ? "Slower overall" : "Overall",
                   overall_text(result));
+  if (result.is_doubtful()) append_format(text, "{}\n", doubt_text);
   Outcome section = Outcome::passed;
   for (const FunctionVerdict& function : result.functions) {
     if (function.outcome == Outcome::passed) break;
     if (std::exchange(section, function.outcome) != function.outcome)
-      text += section == Outcome::regressed
-                  ? "\nRegressed:\n"
-                  : fmt::format("\nToo noisy to show a change of {}%:\n", result.options.fail_above);
+      append_format(text, "\n{}:\n", section_heading(section, result.options));
     append_format(text, "  {}  {}", function.name, change_text(function));
-    text += section == Outcome::too_noisy
-                ? "; " + noise_text(function)
-                : (function.call_path.size() > 1 ? "\n      grew most in: " + path_text(function) : "");
+    if (section == Outcome::too_noisy) text += "; " + noise_text(function);
+    if (!function.call_path.empty() && function.call_path != std::vector{function.name})
+      text += "\n      grew most in: " + path_text(function);
     text += '\n';
   }
   return text;
@@ -80,16 +95,16 @@ std::string gate_markdown(GateResult result) {
   if (result.overall_change)
     append_format(text, "\n{}: {}\n", result.is_slower_overall ? "**Slower overall**" : "Overall",
                   overall_text(result));
+  if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text);
   if (result.functions.front().outcome != Outcome::passed)
     text += "\n| Function | Verdict | Change | Notes |\n|---|---|---|---|\n";
-  for (const FunctionVerdict& function : result.functions) {
-    const bool has_regressed = function.outcome == Outcome::regressed;
+  for (const FunctionVerdict& function : result.functions)
     if (function.outcome != Outcome::passed)
       append_format(
           text, "| {} | {} | {} | {} |\n", markdown_code(function.name),
-          has_regressed ? "**regressed**" : "too noisy", change_text(function),
-          has_regressed ? "grew most in " + markdown_code(path_text(function)) : noise_text(function));
-  }
+          function.outcome == Outcome::regressed ? "**regressed**" : outcome_name(function.outcome),
+          change_text(function),
+          function.has_grown() ? "grew most in " + markdown_code(path_text(function)) : noise_text(function));
   return text;
 }
 
@@ -97,25 +112,27 @@ std::string gate_json(const GateResult& result) {
   std::string functions = "[";
   for (const FunctionVerdict& function : result.functions)
     append_data_row(functions, DataFormat::json, &function == result.functions.data(), [&](DataRow& row) {
-      const double growth = function.new_mean - function.old_mean;
+      const Difference& change = function.change;
       row.text("name", function.name);
-      row.text("verdict", std::array{"regressed", "too noisy", "passed"}[raw(function.outcome)]);
-      row.real("old_mean", function.old_mean);
-      row.real("new_mean", function.new_mean);
-      row.real("change_percent", function.percent_of_old(growth));
-      row.real("low_percent", function.percent_of_old(growth - function.margin));
-      row.real("high_percent", function.percent_of_old(growth + function.margin));
+      row.text("verdict", outcome_name(function.outcome));
+      row.real("old_mean", change.old_mean);
+      row.real("new_mean", change.new_mean);
+      row.real("change_percent", function.percent_of_old(change.growth()));
+      row.real("low_percent", function.percent_of_old(change.growth() - change.margin));
+      row.real("high_percent", function.percent_of_old(change.growth() + change.margin));
+      row.boolean("without_slowest_run", change.lacks_slowest_run);
       row.number("call_path", json_array(function.call_path));
     });
   std::string text = "{";
   DataRow row(text, DataFormat::json);
-  row.number("passed", result.passed() ? "true" : "false");
+  row.boolean("passed", result.passed());
+  row.boolean("in_doubt", result.is_doubtful());
   row.text("event", result.event);
   row.text("metric", result.options.metric == GateOptions::Metric::share ? "share" : "period");
   row.integer("old_runs", result.old_runs);
   row.integer("new_runs", result.new_runs);
   row.real("overall_change_percent", result.overall_change);
-  row.number("slower_overall", result.is_slower_overall ? "true" : "false");
+  row.boolean("slower_overall", result.is_slower_overall);
   row.number("functions", functions + ']');
   return text + "}\n";
 }
@@ -133,6 +150,8 @@ std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& g
         cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function)});
     if (function.outcome == Outcome::regressed)
       added = {group, function.name, Junit::failure, added.message + "; grew most in " + path_text(function)};
+    if (function.outcome == Outcome::moved)
+      added = {group, function.name, Junit::skipped, added.message + "; no more than vanished functions had"};
     if (function.outcome == Outcome::too_noisy)
       added = {group, function.name, Junit::skipped, added.message + "; too noisy: " + noise_text(function)};
   }

@@ -63,12 +63,16 @@ TEST_F(Comparing, DiffGivesNoEventTwoCounterparts) {
     Sums periods;
     const Words command{"diff", save(both, "old"), save(one, "new"), "--format", "json"};
     for (const nlohmann::json rows = nlohmann::json::parse(output_of(command)).at("rows");
-         const auto& row : rows)
+         const auto& row : rows) {
       periods[row.at("event")] = row.at("period_1");
+      EXPECT_EQ(row.at("delta_1").is_null(), row.at("period_1") == 0);
+    }
     return periods;
   };
   EXPECT_EQ(table_against("cycles:u"), (Sums{{"cycles:k", 0}, {"cycles:u", 9}}));
   EXPECT_EQ(table_against("cycles:p"), (Sums{{"cycles:k", 9}, {"cycles:u", 0}}));
+  expect_refusal(run({"diff", "-q", path("old"), path("new"), "--format", "flamegraph", "-e", "cycles:u"}),
+                 "new has no event cycles:u");
 }
 
 TEST_F(Comparing, CsvWithNoRowsKeepsItsHeading) {
@@ -191,10 +195,75 @@ TEST_F(Comparing, GateCatchesAUniformSlowdownUnlessItJudgesShares) {
   EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--metric", "share"}).status, 0);
 }
 
+TEST_F(Comparing, GateJudgesSmallFunctionsTogether) {
+  Sums before = usual;
+  Sums after = usual;
+  for (int helper = 0; helper < 20; ++helper) {
+    before[fmt::format("helper{} main", helper)] = 30;
+    after[fmt::format("helper{} main", helper)] = helper == 7 ? 99 : 87;
+  }
+  EXPECT_THAT(gate(thrice(before), thrice(after)).out,
+              ::testing::ContainsRegex(
+                  "Regressed:\n  \\[small functions\\]  \\+192.0% .*\n      grew most in: main > helper7\n"));
+}
+
+TEST_F(Comparing, GateIsNotBlindedByOneVerySlowRun) {
+  Sums slower = usual;
+  slower["sort main"] *= 2;
+  std::vector<Sums> runs = thrice(slower);
+  runs[1]["sort main"] *= 4;
+  const Outcome outcome = gate(thrice(usual), runs);
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.out, ::testing::ContainsRegex("  sort  \\+100.0% .* without its slowest run"));
+  runs[0] = usual;
+  EXPECT_THAT(gate(thrice(usual), runs).out, ::testing::ContainsRegex("^PASS.*\nIn doubt"));
+}
+
+TEST_F(Comparing, GateNamesTheNewFunctionThatItsCallerAnswersFor) {
+  Sums more = usual;
+  more["check verify main"] = 700;
+  EXPECT_THAT(gate(thrice(usual), thrice(more)).out,
+              HasSubstr("  main  from 0 to 700\n      grew most in: main > verify > check\n"));
+}
+
+TEST_F(Comparing, GatePassesInliningThatNoStackShowsButNothingBeyondIt) {
+  const auto inlined = [](uint64_t middle, uint64_t other) {
+    return thrice({{"middle", middle}, {"other", other}});
+  };
+  const std::vector<Sums> before = thrice({{"leaf", 1000}, {"middle", 1000}, {"other", 1000}});
+  EXPECT_THAT(gate(before, inlined(2000, 1000)).out,
+              ::testing::ContainsRegex("^PASS.*by \\+0.0%[^I]*as with inlining:\n  middle  \\+100.0%"));
+  EXPECT_EQ(gate(before, inlined(2500, 1000)).status, 1);
+  EXPECT_EQ(gate(before, inlined(2000, 1500)).status, 1);
+  EXPECT_EQ(gate(before, thrice({{"leaf", 5}, {"middle", 2000}, {"other", 1000}})).status, 0);
+  // Neither a function that only got faster nor one that was renamed excuses another.
+  EXPECT_EQ(gate(before, thrice({{"leaf", 300}, {"middle", 1500}, {"other", 1000}})).status, 1);
+  EXPECT_EQ(gate(before, thrice({{"twig", 1000}, {"middle", 1500}, {"other", 1000}})).status, 1);
+}
+
+TEST_F(Comparing, GateFailsTheWholeOnlyBeyondTheNoiseOfItsRuns) {
+  const auto runs = [](std::initializer_list<uint64_t> paces) {
+    std::vector<Sums> made;
+    for (const uint64_t pace : paces) made.push_back({{"a", pace}, {"b", pace}, {"c", pace}});
+    return made;
+  };
+  EXPECT_THAT(gate(runs({180, 200, 220}), runs({200, 220, 240})).out,
+              ::testing::ContainsRegex("^PASS.*\\+10.0%, which is within the runs' noise"));
+  EXPECT_THAT(gate(runs({198, 200, 202}), runs({218, 220, 222})).out,
+              ::testing::ContainsRegex("^FAIL: 0 of 3 .*\nSlower overall"));
+  EXPECT_EQ(gate(runs({198, 202}), runs({220})).status, 1);
+}
+
 TEST_F(Comparing, GateNeverPassesRunsThatItCannotJudge) {
   expect_refusal(gate({usual}, {{}}), "has no samples");
-  expect_refusal(gate({{{"f", 5}}}, {{{"f", 5}}}), "no function has 100 samples");
+  expect_refusal(gate({{{"f", 5}}}, {{{"f", 5}}}), "no run has 100 samples");
+  expect_refusal(gate({usual}, {usual}, {"-S", "absent"}), "has no samples that the filters keep");
   const std::string old_run = profile("old", usual);
+  const std::string cut_run = profile("cut", usual);
+  resize_file(Path(cut_run), file_size(Path(cut_run)) / 2);
+  const Outcome damaged = run(Words{"gate", "--old", old_run, "--new", cut_run} + symbols());
+  EXPECT_EQ(std::pair(damaged.status, damaged.out), std::pair(2, std::string()));
+  EXPECT_THAT(damaged.messages, HasSubstr("cut is damaged, so it cannot be judged"));
   expect_refusal(run({"gate", "-q", "--old", old_run, "--new", old_run}), "is unsymbolised");
   expect_refusal(run(Words{"gate", "--old", old_run, "--new", profile("new", usual, "faults")} + symbols()),
                  "runs of different events");
