@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
+#include "core/symbols/containers.h"
 #include "core/symbols/find_binary.h"
 #include "stages/machines.h"
 
@@ -83,11 +84,12 @@ DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) co
 DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
   std::string path(context_.dictionary.strings[file.path]);
   if (file.is_jit != 0) {
+    const std::optional<LocalFile> local = local_file(file);
     return {.kind = DsoKind::jit,
             .name = fmt::format("[JIT] tid {}", raw(file.jit_process)),
             .path = fmt::format("/tmp/perf-{}.map", raw(file.jit_process)),
-            .local = local_file(file),
-            .jit_process = file.jit_process};
+            // Found here, so that recordings of one process share its map whatever their dates.
+            .live_jit_map = local ? live_jit_map(file.jit_process, local->recorded) : Path()};
   }
   DsoSpec spec;
   if (path == "[vdso]") {

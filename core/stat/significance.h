@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,8 +22,11 @@ struct Difference {
   bool lacks_slowest_run = false;
 
   double growth() const { return new_mean - old_mean; }
-  // The growth that neither the tolerance nor noise excuses, if it is positive.
-  double excess() const { return growth() - std::max(tolerated, margin); }
+  double allowance() const { return std::max(tolerated, margin); }
+  double excess() const { return growth() - allowance(); }
+  std::optional<double> percent_of_old(double amount) const {
+    return old_mean > 0 ? std::optional(100 * amount / old_mean) : std::nullopt;
+  }
 };
 
 // One-sided. The old runs come first.

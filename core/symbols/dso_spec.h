@@ -27,7 +27,7 @@ struct DsoSpec {
   std::string build_id;
   // Set if the file is worth looking for in the containers that still run here.
   std::optional<LocalFile> local;
-  Pid jit_process{};
+  Path live_jit_map;
   bool has_changed = false;  // since it was recorded; judged only when there is no build id
 
   // For the kernel and what is loaded into it.

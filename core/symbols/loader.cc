@@ -89,8 +89,7 @@ void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   dso.problem = "not found; have the runtime write it, or use perf inject --jit if it wrote a jitdump";
   std::vector<Path> paths = under_roots(options_, spec.path);
   paths.emplace_back(spec.path);
-  if (Path live = spec.local ? live_jit_map(spec.jit_process, spec.local->recorded) : Path(); !live.empty())
-    paths.insert(paths.begin(), std::move(live));
+  if (!spec.live_jit_map.empty()) paths.insert(paths.begin(), spec.live_jit_map);
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
     if (!file) continue;

@@ -46,6 +46,7 @@ void make_way_for_later_code(Buffer<ListedSymbol>& symbols) {
     auto [start, end] = std::pair(symbol.start, own_end);
     auto next = taken.lower_bound(start);
     if (next != taken.end() && next->second <= start) symbol.start = std::min(next->first, own_end);
+    symbol.overwritten = static_cast<uint32_t>(raw(symbol.start) - raw(start));
     symbol.size = raw(own_end) - raw(symbol.start);
     for (; next != taken.end() && next->second <= end; next = taken.erase(next)) {
       start = std::min(start, next->second);

@@ -96,9 +96,11 @@ void SymbolTable::number_namesakes() {
 Symbol SymbolTable::symbol_of(const Range& range, StringTable& strings) const {
   const std::atomic_ref name(range.value.name);
   if (name.load(std::memory_order_acquire) == StringId::none) choose_name(range.value, strings);
+  const uint64_t start =
+      range.start - (names_ == Names::listed ? symbols_[range.value.first].overwritten : 0U);
   return {name.load(std::memory_order_acquire),
-          std::atomic_ref(range.value.overload).load(std::memory_order_relaxed), FileOffset{range.start},
-          range.end - range.start};
+          std::atomic_ref(range.value.overload).load(std::memory_order_relaxed), FileOffset{start},
+          range.end - start};
 }
 
 }  // namespace perfmill

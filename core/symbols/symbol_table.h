@@ -16,7 +16,8 @@ struct ListedSymbol {
   FileOffset start{};
   uint64_t size = 0;
   std::string_view name;
-  Binding binding = Binding::global;
+  Binding binding : 8 = Binding::global;
+  uint32_t overwritten : 24 = 0;  // bytes of a JIT's function before `start` that later code took
   // Hashed while the name is still in the cache. The table adds the rank among namesakes.
   uint32_t overload = static_cast<uint32_t>(hash_bytes(name));
 };

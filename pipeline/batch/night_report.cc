@@ -87,10 +87,10 @@ std::string trend_html(std::span<const Night> all_nights) {
   if (heaviest.empty()) return "";
   std::ranges::stable_sort(heaviest, std::greater{}, [](const auto& function) { return function.second; });
   heaviest.resize(std::min(heaviest.size(), most_functions));
-  const auto alike = all_nights |
-                     std::views::filter([&](const Night& night) { return night.event == tonight.event; }) |
-                     std::ranges::to<std::vector>();
-  const std::span<const Night> nights = std::span(alike).last(std::min(alike.size(), most_nights));
+  auto nights = all_nights | std::views::reverse |
+                std::views::filter([&](const Night& night) { return night.event == tonight.event; }) |
+                std::views::take(most_nights) | std::ranges::to<std::vector>();
+  std::ranges::reverse(nights);
   std::string html = fmt::format(
       R"(<table class="trend"><tr><th>Self</th><th>Function</th><th>{} per run, over {} night{}</th></tr>)",
       escape_markup(tonight.event), nights.size(), nights.size() == 1 ? "" : "s");

@@ -1,7 +1,8 @@
 #include "pipeline/batch/work.h"
 
-#include "core/base/text.h"
+#include <ranges>
 
+#include "core/base/text.h"
 #include "core/symbols/find_binary.h"
 #include "pipeline/analyze.h"
 #include "stages/views/warnings.h"
@@ -203,7 +204,10 @@ std::vector<ItemRange> Work::parts_of(ItemRange range) const {
 
 void Work::mark_repeats(ItemRange range) {
   std::map<std::pair<std::string, Path>, size_t> firsts;
-  for (size_t item = range.begin; item < range.end; ++item) {
+  auto items = std::views::iota(range.begin, range.end) | std::ranges::to<std::vector>();
+  // An archive that is cut off at its very end still holds the recording.
+  std::ranges::stable_partition(items, [&](size_t item) { return result(item).damage.empty(); });
+  for (const size_t item : items) {
     const ItemResult read = result(item);
     if (!read.error.empty()) continue;
     // Separate runs may count the same, so only the file tells.

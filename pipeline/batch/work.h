@@ -43,7 +43,7 @@ struct ItemResult {
   int64_t recorded = 0;
   uint64_t duration = 0;
   bool has_counts = false;
-  std::string repeats;  // the name of an earlier input of its group that is the same recording; never cached
+  std::string repeats;  // the name of another input of its group that is the same recording; never cached
 };
 
 struct ItemRange {

@@ -100,7 +100,7 @@ std::string bash_completion() {
 {0}    help:help:*) words='{1}' ;;
   esac
   ((COMP_CWORD == 1)) && words='{1}help --help --version'
-  mapfile -t COMPREPLY < <(compgen -P "${{word%"${{word##*,}}"}}" -W "$words" -- "${{word##*,}}")
+  mapfile -t COMPREPLY < <(compgen -P "${{word%"${{word##*[,+]}}"}}" -W "$words" -- "${{word##*[,+]}}")
 }}
 complete -o default -F _perfmill perfmill
 )",

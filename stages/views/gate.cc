@@ -27,7 +27,8 @@ class Gate {
         options_(options),
         event_(comparable_event(rows, run_names, options)),
         stacks_(rows, event_.includes),
-        small_functions_(profile_.dictionary->strings.intern("[small functions]")) {
+        small_functions_(profile_.dictionary->strings.intern("[small functions]")),
+        ignored_(options.ignore.begin(), options.ignore.end()) {
     // With the samples that filters hide, or the share of one chosen function could never change.
     totals_.resize(run_names.size());
     for (const auto& [event, is_judged, counted] :
@@ -41,7 +42,7 @@ class Gate {
     find_moved_time(judged);
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
     // Shares add up to the same whatever happens, so their median says nothing.
-    if (options_.metric == GateOptions::Metric::period) judge_overall(judged, result);
+    if (options_.metric == GateOptions::Metric::period) result.overall = compare_paces(judged);
     add_call_paths(judged);
     for (Judged& function : judged) result.functions.push_back(std::move(function.verdict));
     std::ranges::sort(result.functions, {}, [](const FunctionVerdict& each) {
@@ -53,15 +54,22 @@ class Gate {
  private:
   struct Owned {
     std::vector<Totals> runs;
-    bool has_vanished_part = false;
+    bool has_vanished_part = false;  // whose true caller is not known
   };
 
   struct Judged {
     StringId function;
     std::vector<SampledValue> runs;
     FunctionVerdict verdict;
-    bool has_vanished_part = false;
   };
+
+  bool ignores(StringId name) {
+    const auto [entry, is_new] = is_ignored_.try_emplace(name);
+    if (is_new)
+      entry->second = std::ranges::any_of(
+          ignored_, [&](const Regex& regex) { return regex.found_in(profile_.text(name)); });
+    return entry->second;
+  }
 
   void sum_runs() {
     const SampleOwners owners(stacks_, run_names_.size(), old_runs_, options_.min_samples);
@@ -72,15 +80,6 @@ class Gate {
     });
     std::vector<Totals> judged(run_names_.size());
     std::vector<Totals> named(run_names_.size());
-    std::deque<Regex> ignored(options_.ignore.begin(), options_.ignore.end());
-    absl::flat_hash_map<StringId, bool> is_ignored;
-    const auto ignores = [&](StringId name) {
-      const auto [entry, is_new] = is_ignored.try_emplace(name);
-      if (is_new)
-        entry->second = std::ranges::any_of(
-            ignored, [&](const Regex& regex) { return regex.found_in(profile_.text(name)); });
-      return entry->second;
-    };
     for (size_t index = 0; index < stacks_.size(); ++index) {
       if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
       const Row& row = stacks_[index];
@@ -90,19 +89,21 @@ class Gate {
       const StringId own_name = stacks_.name(row.own_frame());
       judged[run].add(amount);
       if (profile_.frame(row.own_frame()).is_resolved()) named[run].add(amount);
-      if (!ignored.empty() && (ignores(owners_[index]) || ignores(own_name))) {
+      if (!ignored_.empty() && (ignores(owners_[index]) || ignores(own_name))) {
         owners_[index] = StringId::none;
         continue;
       }
       Owned& owned = functions_[owners_[index]];
       owned.runs.resize(run_names_.size());
       owned.runs[run].add(amount);
-      owned.has_vanished_part |= owners.has_vanished(own_name);
+      owned.has_vanished_part |= owners.has_vanished(own_name) && profile_.field(row, Field::unwound) == 0;
     }
     for (size_t run = 0; run < run_names_.size(); ++run) {
       if (judged[run].samples == 0)
-        fail("{} has no samples of {} to judge; --kernel judges kernel functions too", run_names_[run],
-             event_.name);
+        fail(
+            "{} has no samples of {} to judge; --kernel (kernel = true in a job file) judges kernel "
+            "functions too",
+            run_names_[run], event_.name);
       if (static_cast<double>(named[run].samples) <
           least_named_share * static_cast<double>(judged[run].samples))
         fail("{} is unsymbolised: only {} of its {} samples have a function's name", run_names_[run],
@@ -124,7 +125,8 @@ class Gate {
       pool.has_vanished_part |= owned.has_vanished_part;
       return true;
     });
-    if (has_enough_samples(pool)) functions_[small_functions_] = std::move(pool);
+    if (has_enough_samples(pool) && !ignores(small_functions_))
+      functions_[small_functions_] = std::move(pool);
   }
 
   // What one period of a run counts for.
@@ -156,7 +158,7 @@ class Gate {
       if (change.margin + std::min(change.growth(), 0.0) > change.tolerated)
         verdict.outcome = Outcome::too_noisy;
       if (change.excess() > 0) verdict.outcome = Outcome::regressed;
-      judged.push_back({function, std::move(runs), std::move(verdict), owned.has_vanished_part});
+      judged.push_back({function, std::move(runs), std::move(verdict)});
     }
     std::ranges::sort(judged, {}, [](const Judged& each) { return std::string_view(each.verdict.name); });
     return judged;
@@ -164,38 +166,38 @@ class Gate {
 
   // A function's caller is not always known: there may be no stacks, and those from frame pointers skip the
   // caller of a leaf. Its inlining then shows as a loss in one place and a gain in another.
-  static void find_moved_time(std::span<Judged> judged) {
-    double unexplained = 0;
-    for (const Judged& function : judged) {
-      if (function.verdict.outcome == Outcome::regressed) unexplained += function.verdict.change.excess();
-      if (function.has_vanished_part) unexplained += std::min(function.verdict.change.growth(), 0.0);
+  void find_moved_time(std::span<Judged> judged) const {
+    double net_growth = 0;
+    double allowance = 0;
+    for (const auto& [function, runs, verdict] : judged) {
+      if (functions_.at(function).has_vanished_part) net_growth += std::min(verdict.change.growth(), 0.0);
+      if (verdict.outcome != Outcome::regressed) continue;
+      net_growth += verdict.change.growth();
+      allowance = std::max(allowance, verdict.change.allowance());
     }
     for (Judged& function : judged)
-      if (unexplained <= 0 && function.verdict.outcome == Outcome::regressed)
+      if (net_growth <= allowance && function.verdict.outcome == Outcome::regressed)
         function.verdict.outcome = Outcome::moved;
   }
 
-  void judge_overall(std::span<const Judged> judged, GateResult& result) const {
-    const bool has_moved_time = std::ranges::contains(
-        judged, Outcome::moved, [](const Judged& each) { return each.verdict.outcome; });
-    std::vector<double> ratios;
+  // A run's pace is the median, over the functions, of its period against their usual one.
+  std::optional<Difference> compare_paces(std::span<const Judged> judged) const {
     std::vector<std::vector<double>> relative(run_names_.size());  // by run and function
-    for (const auto& [function, runs, verdict, has_vanished_part] : judged) {
-      const double scale = verdict.change.old_mean + verdict.change.new_mean;
-      if (scale == 0 || verdict.outcome == Outcome::moved || (has_moved_time && has_vanished_part)) continue;
-      ratios.push_back(verdict.change.old_mean > 0 ? verdict.change.new_mean / verdict.change.old_mean
-                                                   : HUGE_VAL);
-      for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / scale);
+    for (const auto& [function, runs, verdict] : judged) {
+      const double usual = verdict.change.old_mean + verdict.change.new_mean;
+      if (usual == 0 || verdict.outcome == Outcome::moved || functions_.at(function).has_vanished_part)
+        continue;
+      for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / usual);
     }
-    if (ratios.empty()) return;
+    if (relative.front().empty()) return std::nullopt;
     std::vector<SampledValue> paces;
     for (std::vector<double>& values : relative) paces.push_back({median(std::move(values))});
-    // As lenient with fewer runs as with three a side, since no other test could fail them.
-    const GrowthTest test({.significance = 1 - options_.confidence, .least_degrees_of_freedom = 4},
+    // With fewer runs it is as strict as with three a side, since no other test could fail them.
+    const GrowthTest test({.significance = 1 - options_.confidence,
+                           .tolerance = options_.fail_above / 100,
+                           .least_degrees_of_freedom = 4},
                           run_names_.size(), old_runs_);
-    result.overall_change = 100 * (median(std::move(ratios)) - 1);
-    result.is_slower_overall =
-        *result.overall_change > options_.fail_above && test.compare(paces).excess() > 0;
+    return test.compare(paces);
   }
 
   void add_call_paths(std::span<Judged> judged) const {
@@ -250,6 +252,8 @@ class Gate {
   ChosenEvent event_;
   NamedStacks stacks_;
   StringId small_functions_;
+  std::deque<Regex> ignored_;
+  absl::flat_hash_map<StringId, bool> is_ignored_;
   Buffer<StringId> owners_;     // by row; none if it is not judged
   std::vector<Totals> totals_;  // by run
   absl::flat_hash_map<StringId, Owned> functions_;
@@ -259,16 +263,17 @@ class Gate {
 
 void GateOptions::add_needs(Plan& plan) const {
   NamedStacks::add_needs(plan);
+  plan.fields.add({Field::unwound});
   plan.inlines = Inlines::none;
   for (const std::string& pattern : ignore) const Regex checked_early(pattern);
 }
 
 bool GateResult::is_doubtful() const {
   const double factor = 1 + std::max(options.fail_above, 50.0) / 100;
-  return passed() && std::ranges::any_of(functions, [&](const FunctionVerdict& function) {
-           return function.outcome != Outcome::moved &&
-                  function.change.new_mean > factor * function.change.old_mean;
-         });
+  const auto has_grown = [&](const FunctionVerdict& function) {
+    return function.outcome == Outcome::moved || function.change.new_mean > factor * function.change.old_mean;
+  };
+  return passed() && (is_excused_overall() || std::ranges::any_of(functions, has_grown));
 }
 
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,

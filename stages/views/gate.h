@@ -23,7 +23,6 @@ struct GateOptions {
   size_t least_runs() const { return metric == Metric::share ? 3 : 2; }
 };
 
-// Changes are in percent of the old mean; a function that was not there before has none.
 struct FunctionVerdict {
   // Time has `moved` if no more of it came than functions that vanished had.
   enum class Outcome : uint8_t { regressed, moved, too_noisy, passed };
@@ -34,9 +33,6 @@ struct FunctionVerdict {
   std::vector<std::string> call_path;  // that grew most, outermost first
 
   bool has_grown() const { return outcome <= Outcome::moved; }
-  std::optional<double> percent_of_old(double amount) const {
-    return change.old_mean > 0 ? std::optional(100 * amount / change.old_mean) : std::nullopt;
-  }
 };
 
 struct GateResult {
@@ -45,14 +41,18 @@ struct GateResult {
   size_t old_runs = 0;
   size_t new_runs = 0;
   std::vector<FunctionVerdict> functions;  // regressions first, by their growth
-  std::optional<double> overall_change;    // the median function's, in percent
-  bool is_slower_overall = false;
+  std::optional<Difference> overall;       // of the median function
 
+  bool is_slower_overall() const { return overall && overall->excess() > 0; }
+  // By noise alone.
+  bool is_excused_overall() const {
+    return overall && !is_slower_overall() && overall->growth() > overall->tolerated;
+  }
   bool passed() const {
-    return !is_slower_overall &&
+    return !is_slower_overall() &&
            !std::ranges::contains(functions, FunctionVerdict::Outcome::regressed, &FunctionVerdict::outcome);
   }
-  // It passed, but only noise excuses a function that grew by half, as when a change lands between two runs.
+  // It passed, but only noise or a guess excuses its growth, as when a change lands between two runs.
   bool is_doubtful() const;
 };
 

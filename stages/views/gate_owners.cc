@@ -52,12 +52,15 @@ void SampleOwners::compare_own_samples(size_t runs, size_t old_runs, uint64_t mi
     const std::span before = std::span(by_run).first(old_runs);
     const std::span after = std::span(by_run).subspan(old_runs);
     if (std::ranges::max(before, {}, &Totals::samples).samples < min_samples) continue;
-    // A baseline of several nights may span a rename, so that only some of its runs have the new name.
-    if (!std::ranges::all_of(before, &Totals::samples) && std::ranges::all_of(after, &Totals::samples))
-      sides_[raw(function)] = on_new;
     // A compiler that inlines a function may leave its cold calls alone.
     constexpr double remnant = 0.05;
-    if (mean_period(after) < remnant * mean_period(before)) vanished_.insert(function);
+    if (mean_period(after) < remnant * mean_period(before)) sides_[raw(function)] = on_old;
+    if (std::ranges::all_of(before, &Totals::samples)) {
+      if (sides_[raw(function)] == on_old) vanished_.insert(function);
+    } else if (std::ranges::all_of(after, &Totals::samples)) {
+      // A baseline of several nights may span a rename, so that only some of its runs have the new name.
+      sides_[raw(function)] = on_new;
+    }
   }
 }
 

@@ -16,7 +16,7 @@ class SampleOwners {
   SampleOwners(const NamedStacks& stacks, size_t runs, size_t old_runs, uint64_t min_samples);
 
   StringId owner_of(const Row& row) const;
-  // It was heavy, and next to nothing is left of it.
+  // It was heavy and in every old run, and next to nothing is left of it.
   bool has_vanished(StringId function) const { return vanished_.contains(function); }
 
  private:

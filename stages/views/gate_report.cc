@@ -16,7 +16,7 @@ std::string_view outcome_name(Outcome outcome) {
 std::string change_text(const FunctionVerdict& function) {
   const Difference& change = function.change;
   const auto percent = [&](double amount) {
-    return fmt::format("{:+.1f}%", function.percent_of_old(amount).value_or(0));
+    return fmt::format("{:+.1f}%", change.percent_of_old(amount).value_or(0));
   };
   if (change.old_mean == 0) return fmt::format("from 0 to {:.4g}", change.new_mean);
   if (!std::isfinite(change.margin)) return percent(change.growth());
@@ -30,20 +30,24 @@ std::string path_text(const FunctionVerdict& function) {
 }
 
 std::string noise_text(const FunctionVerdict& function) {
-  const std::optional<double> least = function.percent_of_old(function.change.margin);
+  const std::optional<double> least = function.change.percent_of_old(function.change.margin);
   return least && std::isfinite(*least) ? fmt::format("only {:+.1f}% or more would show", *least)
                                         : "more runs are needed";
 }
 
-std::string overall_text(const GateResult& result) {
-  const double change = result.overall_change.value_or(0);
-  const std::string amount = std::isinf(change) ? "grew from 0" : fmt::format("changed by {:+.1f}%", change);
-  if (change > result.options.fail_above && !result.is_slower_overall)
-    return fmt::format("the median function {}, which is within the runs' noise", amount);
-  return fmt::format("the median function {}; {}% is allowed", amount, result.options.fail_above);
+std::optional<double> overall_percent(const GateResult& result) {
+  return result.overall.and_then([](const Difference& pace) { return pace.percent_of_old(pace.growth()); });
 }
 
-constexpr std::string_view doubt_text = "In doubt: only noise excuses a function that grew by half or more";
+std::string overall_text(const GateResult& result) {
+  const std::optional<double> percent = overall_percent(result);
+  const std::string change = percent ? fmt::format("changed by {:+.1f}%", *percent) : "had no time before";
+  if (result.is_excused_overall())
+    return fmt::format("the median function {}, which is within the runs' noise", change);
+  return fmt::format("the median function {}; {}% is allowed", change, result.options.fail_above);
+}
+
+constexpr std::string_view doubt_text = "In doubt: these runs may be slower all the same";
 
 std::string section_heading(Outcome outcome, const GateOptions& options) {
   if (outcome == Outcome::regressed) return "Regressed";
@@ -61,8 +65,8 @@ std::string summary_text(const GateResult& result) {
 
 std::string gate_text(const GateResult& result) {
   std::string text = fmt::format("{}: {}\n", result.passed() ? "PASS" : "FAIL", summary_text(result));
-  if (result.overall_change)
-    append_format(text, "{}: {}\n", result.is_slower_overall ? "Slower overall" : "Overall",
+  if (result.overall)
+    append_format(text, "{}: {}\n", result.is_slower_overall() ? "Slower overall" : "Overall",
                   overall_text(result));
   if (result.is_doubtful()) append_format(text, "{}\n", doubt_text);
   Outcome section = Outcome::passed;
@@ -92,8 +96,8 @@ std::string markdown_code(std::string_view text) {
 std::string gate_markdown(GateResult result) {
   result.event = markdown_code(printable(result.event));
   std::string text = fmt::format("**{}**: {}\n", result.passed() ? "PASS" : "FAIL", summary_text(result));
-  if (result.overall_change)
-    append_format(text, "\n{}: {}\n", result.is_slower_overall ? "**Slower overall**" : "Overall",
+  if (result.overall)
+    append_format(text, "\n{}: {}\n", result.is_slower_overall() ? "**Slower overall**" : "Overall",
                   overall_text(result));
   if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text);
   if (result.functions.front().outcome != Outcome::passed)
@@ -117,9 +121,9 @@ std::string gate_json(const GateResult& result) {
       row.text("verdict", outcome_name(function.outcome));
       row.real("old_mean", change.old_mean);
       row.real("new_mean", change.new_mean);
-      row.real("change_percent", function.percent_of_old(change.growth()));
-      row.real("low_percent", function.percent_of_old(change.growth() - change.margin));
-      row.real("high_percent", function.percent_of_old(change.growth() + change.margin));
+      row.real("change_percent", change.percent_of_old(change.growth()));
+      row.real("low_percent", change.percent_of_old(change.growth() - change.margin));
+      row.real("high_percent", change.percent_of_old(change.growth() + change.margin));
       row.boolean("without_slowest_run", change.lacks_slowest_run);
       row.number("call_path", json_array(function.call_path));
     });
@@ -131,8 +135,8 @@ std::string gate_json(const GateResult& result) {
   row.text("metric", result.options.metric == GateOptions::Metric::share ? "share" : "period");
   row.integer("old_runs", result.old_runs);
   row.integer("new_runs", result.new_runs);
-  row.real("overall_change_percent", result.overall_change);
-  row.boolean("slower_overall", result.is_slower_overall);
+  row.real("overall_change_percent", overall_percent(result));
+  row.boolean("slower_overall", result.is_slower_overall());
   row.number("functions", functions + ']');
   return text + "}\n";
 }
@@ -142,9 +146,9 @@ std::string gate_json(const GateResult& result) {
 std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& group) {
   using Junit = JunitCase::Outcome;
   std::vector<JunitCase> cases;
-  if (result.overall_change)
-    cases.push_back(
-        {group, "overall", result.is_slower_overall ? Junit::failure : Junit::passed, overall_text(result)});
+  if (result.overall) cases.push_back({group, "overall", Junit::passed, overall_text(result)});
+  if (result.is_excused_overall()) cases.back().outcome = Junit::skipped;
+  if (result.is_slower_overall()) cases.back().outcome = Junit::failure;
   for (const FunctionVerdict& function : result.functions) {
     JunitCase& added =
         cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function)});

@@ -302,13 +302,15 @@ TEST(JitMap, NamesAnAddressByTheLastLineThatCoversIt) {
       const auto start = pick<size_t>(0, 70);
       const auto size = pick<size_t>(1, 20);
       append_format(text, "{:x} {:x} code{}\n", start, size, line);
-      std::ranges::fill(std::span(expected).subspan(start, size), fmt::format("code{}", line));
+      std::ranges::fill(std::span(expected).subspan(start, size), fmt::format("code{} at {}", line, start));
     }
     const SymbolTable table(parse_jit_map(text), SymbolTable::Names::listed);
     StringTable strings;
     for (size_t offset = 0; offset < expected.size(); ++offset) {
       const SymbolTable::Range* range = table.range_at(FileOffset{offset});
-      RC_ASSERT((range ? strings[table.symbol_of(*range, strings).name] : "") == expected[offset]);
+      const Symbol symbol = range ? table.symbol_of(*range, strings) : Symbol{};
+      RC_ASSERT((range ? fmt::format("{} at {}", strings[symbol.name], raw(symbol.start)) : "") ==
+                expected[offset]);
     }
   });
 }

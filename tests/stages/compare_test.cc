@@ -205,6 +205,7 @@ TEST_F(Comparing, GateJudgesSmallFunctionsTogether) {
   EXPECT_THAT(gate(thrice(before), thrice(after)).out,
               ::testing::ContainsRegex(
                   "Regressed:\n  \\[small functions\\]  \\+192.0% .*\n      grew most in: main > helper7\n"));
+  EXPECT_EQ(gate(thrice(before), thrice(after), {"--ignore", "small functions"}).status, 0);
 }
 
 TEST_F(Comparing, GateIsNotBlindedByOneVerySlowRun) {
@@ -231,12 +232,17 @@ TEST_F(Comparing, GatePassesInliningThatNoStackShowsButNothingBeyondIt) {
     return thrice({{"middle", middle}, {"other", other}});
   };
   const std::vector<Sums> before = thrice({{"leaf", 1000}, {"middle", 1000}, {"other", 1000}});
-  EXPECT_THAT(gate(before, inlined(2000, 1000)).out,
-              ::testing::ContainsRegex("^PASS.*by \\+0.0%[^I]*as with inlining:\n  middle  \\+100.0%"));
+  EXPECT_THAT(
+      gate(before, inlined(2000, 1000)).out,
+      ::testing::ContainsRegex("^PASS.*by \\+0.0%.*\nIn doubt.*as with inlining:\n  middle  \\+100.0%"));
   EXPECT_EQ(gate(before, inlined(2500, 1000)).status, 1);
   EXPECT_EQ(gate(before, inlined(2000, 1500)).status, 1);
   EXPECT_EQ(gate(before, thrice({{"leaf", 5}, {"middle", 2000}, {"other", 1000}})).status, 0);
-  // Neither a function that only got faster nor one that was renamed excuses another.
+  EXPECT_EQ(gate(before, inlined(1650, 1650), {"--fail-above", "20"}).status, 1);
+  // A function excuses no other if it only got faster, was renamed, or had gone from the last old runs.
+  std::vector<Sums> nights = before;
+  nights.append_range(inlined(1000, 1000));
+  EXPECT_EQ(gate(nights, inlined(1300, 1000)).status, 1);
   EXPECT_EQ(gate(before, thrice({{"leaf", 300}, {"middle", 1500}, {"other", 1000}})).status, 1);
   EXPECT_EQ(gate(before, thrice({{"twig", 1000}, {"middle", 1500}, {"other", 1000}})).status, 1);
 }
@@ -248,7 +254,7 @@ TEST_F(Comparing, GateFailsTheWholeOnlyBeyondTheNoiseOfItsRuns) {
     return made;
   };
   EXPECT_THAT(gate(runs({180, 200, 220}), runs({200, 220, 240})).out,
-              ::testing::ContainsRegex("^PASS.*\\+10.0%, which is within the runs' noise"));
+              ::testing::ContainsRegex("^PASS.*\\+10.0%, which is within the runs' noise\nIn doubt"));
   EXPECT_THAT(gate(runs({198, 200, 202}), runs({218, 220, 222})).out,
               ::testing::ContainsRegex("^FAIL: 0 of 3 .*\nSlower overall"));
   EXPECT_EQ(gate(runs({198, 202}), runs({220})).status, 1);
