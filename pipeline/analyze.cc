@@ -35,7 +35,7 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   if (!plan.counts || !could_be_stat_text(text.file->bytes()))
     fail(
         "it is neither a perf.data recording nor a stored profile (only gzip and zstd are unpacked, and no "
-        "tar)");
+        "tar; perfmill stat reads the text of perf stat)");
   Profile profile = read_stat_text(text.file->bytes(), plan, dictionary);
   for (InputInfo& run : profile.inputs) {
     run.name = input.name();
@@ -134,7 +134,7 @@ InputTraits traits_of(std::span<Input> inputs, const Session& session,
         const InputTraits traits = input.traits();
         all.has_stacks |= traits.has_stacks;
         all.has_branches |= traits.has_branches;
-        all.has_lost_branches |= traits.has_lost_branches;
+        all.lacks_branches |= traits.lacks_branches;
         all.has_memory_accesses |= traits.has_memory_accesses;
         all.has_counts |= traits.has_counts;
         all.only_tracepoints &= traits.only_tracepoints;

@@ -130,12 +130,15 @@ InputTraits Input::traits() {
   if (const auto* recording = std::get_if<Recording>(&content())) {
     traits = traits_of_events(recording->metadata.events);
     traits.has_counts = recording->metadata.has(Feature::stat);
+    traits.lacks_branches = !traits.has_branches;
   } else if (const auto* stored = std::get_if<StoredProfile>(&content())) {
     traits = traits_of_events(stored->events());
     traits.has_counts = stored->has_counts();
+    traits.has_branches = std::ranges::any_of(stored->inputs(), &InputInfo::has_branches);
     // A report's defaults must not need what was not kept.
     traits.only_tracepoints &= stored->plan().fields.has(Field::trace);
-    traits.has_lost_branches = stored->has_rows() && stored->plan().unit != SampleUnit::sample_and_branch;
+    traits.lacks_branches = stored->plan().unit != SampleUnit::sample_and_branch ||
+                            !std::ranges::all_of(stored->inputs(), &InputInfo::has_branches);
   }
   return traits;
 }

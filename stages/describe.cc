@@ -116,6 +116,7 @@ InputInfo describe_input(const Recording& recording) {
           .date = metadata.date() / 1'000'000'000,
           .command = fmt::to_string(fmt::join(metadata.command_line, " ")),
           .header = describe_header(metadata),
+          .has_branches = std::ranges::any_of(metadata.events, &Attr::has_branches, &RecordedEvent::attr),
           .damage = metadata.damage};
 }
 

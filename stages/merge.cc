@@ -28,15 +28,6 @@ void compact_if_sparse(RowStore& store) {
   store = std::move(dense);
 }
 
-// So that `sum` has stacks or branches if either had, whichever came first.
-void add_sample_fields(Attr& sum, const Attr& other) {
-  const bool has_stacks = sum.has_stacks() || other.has_stacks();
-  const bool has_branches = sum.has_branches() || other.has_branches();
-  sum.sample_type |= other.sample_type | (has_stacks ? uint64_t{PERF_SAMPLE_CALLCHAIN} : 0);
-  sum.sample_type &= ~uint64_t{has_branches ? PERF_SAMPLE_STACK_USER : PERF_SAMPLE_BRANCH_STACK};
-  sum.branch_sample_type &= ~uint64_t{PERF_SAMPLE_BRANCH_CALL_STACK};
-}
-
 std::vector<bool> counted_events(const Profile& profile) {
   std::vector<bool> is_counted(profile.events.size());
   for (const InputInfo& input : profile.inputs)
@@ -54,24 +45,9 @@ void add_event(EventInfo& sum, const EventInfo& event) {
   add_checked(sum.sample_records, event.sample_records);
   add_checked(sum.lost_samples, event.lost_samples);
   add_checked(sum.recordings, event.recordings);
-  add_sample_fields(sum.attr, event.attr);
-}
-
-// A group holds only if every input with one of its members has it, and they stay next to each other.
-// `indices` says where the `added` events are among `all`.
-void dissolve_broken_groups(std::vector<EventInfo>& all, std::span<const EventInfo> added,
-                            std::span<const uint32_t> indices) {
-  std::vector<std::optional<size_t>> places(all.size());
-  for (size_t place = 0; place < indices.size(); ++place) places[indices[place]] = place;
-  for (size_t leader = 0; leader < all.size(); ++leader) {
-    uint32_t& size = all[leader].group_size;
-    const std::optional<size_t> first = places[leader];
-    if (first && size != added[*first].group_size) size = 0;
-    for (size_t member = 1; member < size; ++member)
-      if (leader + member >= all.size() ||
-          places[leader + member] != first.transform([&](size_t place) { return place + member; }))
-        size = 0;
-  }
+  // So that it has stacks if either had, whichever came first.
+  sum.attr.sample_type |=
+      event.attr.sample_type | (event.attr.has_stacks() ? uint64_t{PERF_SAMPLE_CALLCHAIN} : 0);
 }
 
 }  // namespace
@@ -101,6 +77,9 @@ void ProfileMerger::add(Profile part) {
   if (!total_) {
     is_counted_ = counted_events(part);
     total_ = std::move(part);
+    for (uint32_t event = 0; event < total_->events.size(); ++event)
+      known_.emplace(total_->events[event].identity(), event);
+    note_leaders();
     return;
   }
   const std::vector<uint32_t> events = pair_events(part.events, counted_events(part));
@@ -125,11 +104,9 @@ void ProfileMerger::add(Profile part) {
 std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& events,
                                                  const std::vector<bool>& is_counted) {
   std::vector<EventInfo>& all = total_->events;
-  std::map<std::tuple<std::string, std::string, uint32_t, uint32_t>, uint32_t> known;
-  for (const EventInfo& event : all) known.emplace(event.identity(), known.size());
   std::vector<uint32_t> indices;
   for (const auto& [event, is_now_counted] : std::views::zip(events, is_counted)) {
-    const auto [entry, is_new] = known.emplace(event.identity(), all.size());
+    const auto [entry, is_new] = known_.emplace(event.identity(), all.size());
     indices.push_back(entry->second);
     if (is_new) {
       all.push_back(event);
@@ -146,8 +123,34 @@ std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& e
       is_counted_[entry->second] = true;
     }
   }
-  dissolve_broken_groups(all, events, indices);
+  note_leaders();
+  dissolve_broken_groups(events, indices);
   return indices;
+}
+
+void ProfileMerger::note_leaders() {
+  const std::vector<EventInfo>& all = total_->events;
+  for (auto event = static_cast<uint32_t>(leaders_.size()); event < all.size(); ++event) {
+    const bool is_member =
+        event > 0 && all[event].group_size == 0 && event - leaders_.back() < all[leaders_.back()].group_size;
+    leaders_.push_back(is_member ? leaders_.back() : event);
+  }
+}
+
+// A group holds only if every input with one of its members has it, and they stay next to each other.
+// `indices` says where the `added` events are among all.
+void ProfileMerger::dissolve_broken_groups(std::span<const EventInfo> added,
+                                           std::span<const uint32_t> indices) {
+  for (size_t place = 0; place < indices.size(); ++place) {
+    const uint32_t leader = leaders_[indices[place]];
+    const size_t rank = indices[place] - leader;
+    uint32_t& size = total_->events[leader].group_size;
+    const bool leads_alike =
+        rank <= place && indices[place - rank] == leader && added[place - rank].group_size == size;
+    const auto members = indices.subspan(place) | std::views::take(size);
+    if (!leads_alike || (rank == 0 && !std::ranges::equal(members, std::views::iota(leader, leader + size))))
+      size = 0;
+  }
 }
 
 void ProfileMerger::merge_pending() {

@@ -184,7 +184,9 @@ class ShardWorker {
   void add_sample_and_branches(uint32_t event, uint64_t period) {
     if (plan_.unit != SampleUnit::branch)
       add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
-    for (size_t index = 0; counts_branches_ && index < sample_.branch_count(); ++index) {
+    // An LBR call stack comes in the same field.
+    if (!counts_branches_ || !layout_->attr().has_branches()) return;
+    for (size_t index = 0; index < sample_.branch_count(); ++index) {
       const Branch branch = sample_.branch(index);
       // As in perf, a branch counts for its target.
       add_row_with_shared_stack(start_row(event, 1, &branch), fields_.branch_scope(scopes(), branch.to),

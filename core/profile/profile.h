@@ -55,6 +55,7 @@ struct InputInfo {
   std::string command;
   std::string header;  // as --header prints it
   std::map<std::string, std::string> labels;
+  bool has_branches = false;
 
   std::vector<std::string> damage;
   std::vector<std::string> warnings;
@@ -73,7 +74,7 @@ struct InputInfo {
 struct InputTraits {
   bool has_stacks = false;
   bool has_branches = false;
-  bool has_lost_branches = false;  // it was stored without them
+  bool lacks_branches = false;  // for some of its samples, which branch mode would leave out
   bool has_memory_accesses = false;
   bool only_tracepoints = false;
   bool has_counts = false;

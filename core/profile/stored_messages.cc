@@ -60,6 +60,7 @@ void list_fields(Is<InputInfo> auto& input, auto&& field) {
   field(15, input.shadow_stats.interval_ends);
   field(16, input.shadow_stats.events);
   field(17, input.duration);
+  field(18, input.has_branches);
 }
 
 void list_fields(Is<StoredDescription> auto& description, auto&& field) {

@@ -22,6 +22,7 @@ LoadedDso& Dso::loaded() {
   return loaded_.get([&] {
     std::unique_ptr<LoadedDso> dso = store_.loader_->load(spec_);
     id_ = describe(dso->problem);
+    store_.note_search(id_, {spec_.build_id, std::move(dso->consulted)});
     return dso;
   });
 }
@@ -65,17 +66,18 @@ DsoStore::~DsoStore() = default;
 
 const SymbolOptions& DsoStore::options() const { return loader_->options(); }
 
-std::map<Path, std::string> DsoStore::files_consulted(absl::FunctionRef<bool(DsoId)> wanted) {
-  std::vector<Dso*> loaded;
-  {
-    const std::lock_guard lock(mutex_);
-    for (auto& [spec, dso] : dsos_)
-      if (dso.id_ != DsoId::none && wanted(dso.id_)) loaded.push_back(&dso);
-  }
-  std::map<Path, std::string> files;
-  for (Dso* dso : loaded)
-    for (const Path& path : dso->loaded().consulted) files[path] = dso->spec().build_id;
-  return files;
+void DsoStore::note_search(DsoId dso, Search search) {
+  const std::lock_guard lock(mutex_);
+  Search& known = searches_[dso];
+  known.build_id = std::move(search.build_id);
+  for (Path& path : search.paths)
+    if (!std::ranges::contains(known.paths, path.native(), &Path::native))
+      known.paths.push_back(std::move(path));
+}
+
+DsoStore::Search DsoStore::search_for(DsoId dso) {
+  const std::lock_guard lock(mutex_);
+  return searches_[dso];
 }
 
 Dso& DsoStore::get(const DsoSpec& spec) {

@@ -57,7 +57,7 @@ class Dso {
   DsoSpec spec_;
   uint32_t serial_;
   DsoId id_without_symbols_;
-  std::atomic<DsoId> id_{};
+  DsoId id_{};
   Lazy<LoadedDso> loaded_;
   Lazy<DwarfFile> dwarf_;
   Lazy<SourceLines> source_lines_;
@@ -74,17 +74,24 @@ class DsoStore {
 
   const SymbolOptions& options() const;
   Dso& get(const DsoSpec& spec);
-  // Where the symbols of the `wanted` binaries were looked for, each with the build id that was expected.
-  std::map<Path, std::string> files_consulted(absl::FunctionRef<bool(DsoId)> wanted);
+  struct Search {
+    std::string build_id;     // that was expected
+    std::vector<Path> paths;  // whether or not they were there
+  };
+  // Where the binary's symbols were looked for.
+  Search search_for(DsoId dso);
 
  private:
   friend class Dso;
+
+  void note_search(DsoId dso, Search search);
 
   StringTable& strings_;
   DsoTable& infos_;
   std::unique_ptr<SymbolLoader> loader_;
   std::mutex mutex_;
   std::map<DsoSpec, Dso> dsos_;
+  std::map<DsoId, Search> searches_;
 };
 
 }  // namespace perfmill

@@ -44,8 +44,7 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
   announce();
   // What an earlier try stored must not give way to nothing but damage.
   if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) store();
-  outcome_.nights.assign_range(history_.before(tonight_));
-  outcome_.nights.push_back(tonight_);
+  outcome_.nights = history_.trend_to(tonight_);
   return std::move(outcome_);
 }
 

@@ -70,6 +70,16 @@ std::span<const Night> History::before(const Night& tonight) const {
   return {nights_.begin(), std::ranges::find(nights_, tonight.name, &Night::name)};
 }
 
+std::vector<Night> History::trend_to(const Night& tonight) const {
+  constexpr size_t most_nights = 60;
+  auto nights = before(tonight) | std::views::reverse |
+                std::views::filter([&](const Night& night) { return night.event == tonight.event; }) |
+                std::views::take(most_nights - 1) | std::ranges::to<std::vector>();
+  std::ranges::reverse(nights);
+  nights.push_back(tonight);
+  return nights;
+}
+
 std::vector<Night> History::baseline_for(const Night& tonight, const Baseline& baseline) const {
   if (baseline.is_pinned()) return pinned_baseline(tonight, baseline);
   // Recordings that are judged again stand in their own baseline only if nothing else does.

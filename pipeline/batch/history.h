@@ -43,14 +43,16 @@ class History {
   }
   // The first night that had this run's recording, if any did.
   const Night* first_with(const Night::Run& run) const;
-  // Oldest first.
-  std::span<const Night> before(const Night& tonight) const;
+  // The last nights that had tonight's event, ending with tonight.
+  std::vector<Night> trend_to(const Night& tonight) const;
   // Oldest first, with only the runs that count, and each recording in one night.
   std::vector<Night> baseline_for(const Night& tonight, const Baseline& baseline) const;
 
   void store(const Night& night) const;
 
  private:
+  // Oldest first.
+  std::span<const Night> before(const Night& tonight) const;
   std::vector<Night> last_that_passed(const Night& tonight, size_t count, std::set<std::string> known) const;
   std::vector<Night> pinned_baseline(const Night& tonight, const Baseline& baseline) const;
 

@@ -78,19 +78,14 @@ std::string sparkline(std::span<const Night> nights, const std::string& function
       height, line, dots);
 }
 
-std::string trend_html(std::span<const Night> all_nights) {
-  constexpr size_t most_nights = 60;
+std::string trend_html(std::span<const Night> nights) {
   constexpr size_t most_functions = 10;
-  if (all_nights.empty()) return "";
-  const Night& tonight = all_nights.back();
+  if (nights.empty()) return "";
+  const Night& tonight = nights.back();
   std::vector<std::pair<std::string, uint64_t>> heaviest(tonight.functions.begin(), tonight.functions.end());
   if (heaviest.empty()) return "";
   std::ranges::stable_sort(heaviest, std::greater{}, [](const auto& function) { return function.second; });
   heaviest.resize(std::min(heaviest.size(), most_functions));
-  auto nights = all_nights | std::views::reverse |
-                std::views::filter([&](const Night& night) { return night.event == tonight.event; }) |
-                std::views::take(most_nights) | std::ranges::to<std::vector>();
-  std::ranges::reverse(nights);
   std::string html = fmt::format(
       R"(<table class="trend"><tr><th>Self</th><th>Function</th><th>{} per run, over {} night{}</th></tr>)",
       escape_markup(tonight.event), nights.size(), nights.size() == 1 ? "" : "s");

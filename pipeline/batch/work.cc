@@ -1,5 +1,7 @@
 #include "pipeline/batch/work.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <ranges>
 
 #include "core/base/text.h"
@@ -140,13 +142,15 @@ bool Work::has_new_symbols(const Json& symbol_files) {
 }
 
 Json Work::symbol_files_of(const Profile& profile) const {
-  Json files = Json::array();
   const FrameTable& frames = profile.dictionary->frames;
-  std::vector<bool> is_used(profile.dictionary->dsos.size());
-  for (size_t frame = 0; frame < frames.size(); ++frame)
-    is_used[raw(frames[static_cast<FrameId>(frame)].dso)] = true;
-  for (const auto& [path, build_id] : session_.dsos.files_consulted(
-           [&](DsoId dso) { return raw(dso) < is_used.size() && is_used[raw(dso)]; }))
+  absl::flat_hash_set<DsoId> used;
+  for (size_t frame = 0; frame < frames.size(); ++frame) used.insert(frames[static_cast<FrameId>(frame)].dso);
+  std::set<std::pair<Path, std::string>> consulted;
+  for (const DsoId dso : used)
+    for (const auto [build_id, paths] = session_.dsos.search_for(dso); const Path& path : paths)
+      consulted.emplace(path, build_id);
+  Json files = Json::array();
+  for (const auto& [path, build_id] : consulted)
     if (!path.native().starts_with("/proc/")) files.push_back({path, state_of(path, false), build_id});
   return files;
 }

@@ -48,6 +48,10 @@ void Run::report_damage(std::string_view message) {
   note(ExitStatus::partly_damaged);
 }
 
+void Run::explain(const Selection& rows) {
+  if (const std::optional<std::string> message = hidden_samples_message(rows)) warn(*message);
+}
+
 void Run::warn(std::string_view message) {
   if (!common.quiet) say(message);
 }

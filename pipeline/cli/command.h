@@ -4,6 +4,7 @@
 #include "core/base/output.h"
 #include "pipeline/analyze.h"
 #include "pipeline/cli/options.h"
+#include "stages/views/selection.h"
 
 namespace perfmill {
 
@@ -41,6 +42,8 @@ class Run {
   // One line on stderr. A warning is left out with --quiet.
   void say(std::string_view message);
   void warn(std::string_view message);
+  // Warns of samples that the user would expect, and that are not shown.
+  void explain(const Selection& rows);
   // Also notes that part of the work was damaged or failed.
   void report_damage(std::string_view message);
   void note(ExitStatus outcome) { status = worse_of(status, outcome); }

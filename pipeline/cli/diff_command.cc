@@ -79,8 +79,8 @@ class DiffCommand final : public Command {
       if (std::ranges::all_of(
               paired, [&](const auto& events) { return is_placeholder(profile.events[events[side]]); }))
         fail("{} has none of the events of {}", names[side], names[0]);
-    if (profile.rows().empty()) run.warn("there are no samples");
     const Selection rows(profile, filters());
+    run.explain(rows);
     if (format_ == Format::flamegraph) return write_flame_graph(rows, paired, names, run.out);
     diff_.quiet = run.common.quiet;
     write_diff(rows, paired, names, diff_,

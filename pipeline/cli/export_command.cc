@@ -60,7 +60,9 @@ class ExportCommand final : public Command {
         run.warn(fmt::format("exporting {}; --event picks another: {}", event.name, fmt::join(others, ", ")));
     }
     const NamedStacks stacks(rows, event.includes);
-    if (stacks.size() == 0) run.warn("there are no samples");
+    run.explain(rows);
+    if (stacks.size() == 0 && rows.size() > 0)
+      run.warn(fmt::format("there are no samples of {}", event.name));
 
     if (format_ == Format::folded) return write_folded(stacks, flame_.weight, flame_.reverse, run.out);
     if (format_ == Format::pprof) return write_pprof(stacks, event.name, flame_.weight, run.out);

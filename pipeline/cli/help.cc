@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
-#include "core/profile/sort_key.h"
+#include "stages/views/columns.h"
 
 namespace perfmill {
 namespace {
@@ -68,10 +68,7 @@ std::string man_page() {
 // With a space between them. Empty unless they can be listed.
 std::string values_of(const Options::Listed& option) {
   if (option.value.contains('|')) return absl::StrReplaceAll(option.value, {{"|", " "}});
-  std::string keys;
-  if (option.value == "KEYS")
-    for (const SortKey& key : all_sort_keys()) append_format(keys, "{} ", key.name);
-  return keys;
+  return option.value == "KEYS" ? fmt::to_string(fmt::join(column_names(), " ")) : "";
 }
 
 std::string bash_completion() {

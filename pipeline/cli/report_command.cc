@@ -119,14 +119,17 @@ class ReportCommand final : public Command {
     const Profile& profile = run.analyze(inputs, plan(traits));
     if (summary_ == Summary::stats) return run.out.write(record_stats_text(profile, report_.skip_empty));
     if (summary_ != Summary::none) return write_tasks(profile, run.out);
-    if (profile.rows().empty()) run.warn("there are no samples");
 
     if (format_ == Format::html) {
       const Selection rows(profile, report_.filters);
+      run.explain(rows);
       return run.out.write(html_report(rows, choose_event(profile.events, rows.shown, event_)));
     }
     const ReportQuery query(report_options(run.common.quiet), traits);
     const Report report(profile, query);
+    run.explain(report.rows());
+    if (query.unit == SampleUnit::branch && traits.lacks_branches)
+      run.warn("the inputs without branch stacks are left out");
     if (format_ == Format::text) return write_report_text(report, run.out);
     write_report_data(report, format_ == Format::json ? DataFormat::json : DataFormat::csv, run.out);
   }

@@ -78,7 +78,8 @@ class StatCommand final : public Command {
     const Plan wanted = plan(run.traits_of(inputs, [&](Input& input) {
       if (!input.traits().has_counts) {
         sampled.push_back(input.name());
-      } else if (!std::holds_alternative<StoredProfile>(input.content())) {
+      } else if (const auto* stored = std::get_if<StoredProfile>(&input.content());
+                 !stored || !stored->has_rows()) {
         only_counted.push_back(input.name());
       }
     }));
@@ -89,7 +90,7 @@ class StatCommand final : public Command {
     const Profile& profile = run.analyze(inputs, wanted);
     if (wanted.counts) return write(*counted_stat_table(profile), run);
     const Selection rows(profile, filters_);
-    if (rows.size() == 0) run.warn("there are no samples");
+    run.explain(rows);
     write(*sampled_stat_table(rows, keys(), percent_limit_), run);
   }
 

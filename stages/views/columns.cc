@@ -36,10 +36,7 @@ constexpr auto measures = std::to_array<Measure>({
 });
 
 [[noreturn]] void refuse_column(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const SortKey& key : all_sort_keys()) names.push_back(key.name);
-  for (const Measure& measure : measures) names.push_back(measure.name);
-  fail("unknown or unsupported sort key '{}'; the valid keys are {}", name, fmt::join(names, ", "));
+  fail("unknown or unsupported sort key '{}'; the valid keys are {}", name, fmt::join(column_names(), ", "));
 }
 
 // Pads what was appended since `start` on the left.
@@ -67,6 +64,13 @@ std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys
   std::vector<const SortKey*> telling = keys;
   std::erase_if(telling, [&](const SortKey* key) { return only_value_of(*key, filters) != nullptr; });
   return telling.empty() ? keys : telling;
+}
+
+std::vector<std::string_view> column_names() {
+  std::vector<std::string_view> names;
+  for (const SortKey& key : all_sort_keys()) names.push_back(key.name);
+  for (const Measure& measure : measures) names.push_back(measure.name);
+  return names;
 }
 
 const Measure* find_measure(std::string_view name) {

@@ -19,6 +19,8 @@ struct Measure {
 };
 
 const Measure* find_measure(std::string_view name);
+// Of all sort keys and measures.
+std::vector<std::string_view> column_names();
 
 // One of the two is set.
 struct Column {

@@ -37,7 +37,7 @@ class Gate {
   }
 
   GateResult judge() {
-    sum_runs();
+    choose_functions(sum_runs());
     std::vector<Judged> judged = judged_functions();
     find_moved_time(judged);
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
@@ -52,11 +52,6 @@ class Gate {
   }
 
  private:
-  struct Owned {
-    std::vector<Totals> runs;
-    bool has_vanished_part = false;  // whose true caller is not known
-  };
-
   struct Judged {
     StringId function;
     std::vector<SampledValue> runs;
@@ -71,13 +66,14 @@ class Gate {
     return entry->second;
   }
 
-  void sum_runs() {
+  SumsByRun sum_runs() {
     const SampleOwners owners(stacks_, run_names_.size(), old_runs_, options_.min_samples);
     owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) {
       const Row& row = stacks_[index];
       const bool is_judged = options_.includes_kernel || !is_kernel(profile_.frame(row.own_frame()).mode);
       return is_judged ? owners.owner_of(row) : StringId::none;
     });
+    SumsByRun sums;
     std::vector<Totals> judged(run_names_.size());
     std::vector<Totals> named(run_names_.size());
     for (size_t index = 0; index < stacks_.size(); ++index) {
@@ -85,7 +81,7 @@ class Gate {
       const Row& row = stacks_[index];
       if (owners_[index] == StringId::none) continue;
       const Totals amount{row.period, row.samples};
-      const size_t run = run_of(profile_, row);
+      const uint32_t run = run_of(profile_, row);
       const StringId own_name = stacks_.name(row.own_frame());
       judged[run].add(amount);
       if (profile_.frame(row.own_frame()).is_resolved()) named[run].add(amount);
@@ -93,10 +89,9 @@ class Gate {
         owners_[index] = StringId::none;
         continue;
       }
-      Owned& owned = functions_[owners_[index]];
-      owned.runs.resize(run_names_.size());
-      owned.runs[run].add(amount);
-      owned.has_vanished_part |= owners.has_vanished(own_name) && profile_.field(row, Field::unwound) == 0;
+      sums[{owners_[index], run}].add(amount);
+      if (owners.has_vanished(own_name) && profile_.field(row, Field::unwound) == 0)
+        with_vanished_part_.insert(owners_[index]);
     }
     for (size_t run = 0; run < run_names_.size(); ++run) {
       if (judged[run].samples == 0)
@@ -109,23 +104,22 @@ class Gate {
         fail("{} is unsymbolised: only {} of its {} samples have a function's name", run_names_[run],
              named[run].samples, judged[run].samples);
     }
-  }
-
-  bool has_enough_samples(const Owned& owned) const {
-    return std::ranges::max(owned.runs, {}, &Totals::samples).samples >= options_.min_samples;
+    return sums;
   }
 
   // Those that are too small to judge may be most of the time, so they count as one.
-  void pool_small_functions() {
-    Owned pool{std::vector<Totals>(run_names_.size())};
-    absl::erase_if(functions_, [&](const auto& function) {
-      const Owned& owned = function.second;
-      if (has_enough_samples(owned)) return false;
-      for (const auto& [sum, run] : std::views::zip(pool.runs, owned.runs)) sum.add(run);
-      pool.has_vanished_part |= owned.has_vanished_part;
-      return true;
-    });
-    if (has_enough_samples(pool) && !ignores(small_functions_))
+  void choose_functions(const SumsByRun& sums) {
+    for (const auto& [key, sum] : sums)
+      if (sum.samples >= options_.min_samples) functions_.try_emplace(key.first, run_names_.size());
+    std::vector<Totals> pool(run_names_.size());
+    for (const auto& [key, sum] : sums) {
+      const auto function = functions_.find(key.first);
+      (function != functions_.end() ? function->second : pool)[key.second].add(sum);
+      if (function == functions_.end() && with_vanished_part_.contains(key.first))
+        with_vanished_part_.insert(small_functions_);
+    }
+    if (std::ranges::max(pool, {}, &Totals::samples).samples >= options_.min_samples &&
+        !ignores(small_functions_))
       functions_[small_functions_] = std::move(pool);
   }
 
@@ -137,8 +131,7 @@ class Gate {
   }
 
   // By name, so that no sum depends on the order of a hash map.
-  std::vector<Judged> judged_functions() {
-    pool_small_functions();
+  std::vector<Judged> judged_functions() const {
     if (functions_.empty())
       fail(
           "no run has {} samples to judge; record for longer, or lower --min-samples (min_samples in a job "
@@ -148,9 +141,9 @@ class Gate {
                            .tolerance = options_.fail_above / 100},
                           run_names_.size(), old_runs_);
     std::vector<Judged> judged;
-    for (const auto& [function, owned] : functions_) {
+    for (const auto& [function, sums] : functions_) {
       std::vector<SampledValue> runs;
-      for (const Totals& run : owned.runs)
+      for (const Totals& run : sums)
         runs.push_back({static_cast<double>(run.period) * unit_of(runs.size()), run.samples});
       FunctionVerdict verdict{std::string(profile_.text(function)), Outcome::passed, test.compare(runs)};
       // One that surely shrank needs no mention.
@@ -170,7 +163,7 @@ class Gate {
     double net_growth = 0;
     double allowance = 0;
     for (const auto& [function, runs, verdict] : judged) {
-      if (functions_.at(function).has_vanished_part) net_growth += std::min(verdict.change.growth(), 0.0);
+      if (with_vanished_part_.contains(function)) net_growth += std::min(verdict.change.growth(), 0.0);
       if (verdict.outcome != Outcome::regressed) continue;
       net_growth += verdict.change.growth();
       allowance = std::max(allowance, verdict.change.allowance());
@@ -185,8 +178,7 @@ class Gate {
     std::vector<std::vector<double>> relative(run_names_.size());  // by run and function
     for (const auto& [function, runs, verdict] : judged) {
       const double usual = verdict.change.old_mean + verdict.change.new_mean;
-      if (usual == 0 || verdict.outcome == Outcome::moved || functions_.at(function).has_vanished_part)
-        continue;
+      if (usual == 0 || verdict.outcome == Outcome::moved || with_vanished_part_.contains(function)) continue;
       for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / usual);
     }
     if (relative.front().empty()) return std::nullopt;
@@ -254,9 +246,10 @@ class Gate {
   StringId small_functions_;
   std::deque<Regex> ignored_;
   absl::flat_hash_map<StringId, bool> is_ignored_;
-  Buffer<StringId> owners_;     // by row; none if it is not judged
-  std::vector<Totals> totals_;  // by run
-  absl::flat_hash_map<StringId, Owned> functions_;
+  Buffer<StringId> owners_;                                       // by row; none if it is not judged
+  std::vector<Totals> totals_;                                    // by run
+  absl::flat_hash_map<StringId, std::vector<Totals>> functions_;  // that are judged, by run
+  absl::flat_hash_set<StringId> with_vanished_part_;              // whose true caller is not known
 };
 
 }  // namespace

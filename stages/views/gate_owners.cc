@@ -1,19 +1,6 @@
 #include "stages/views/gate_owners.h"
 
-#include <absl/container/flat_hash_map.h>
-
-#include <ranges>
-
 namespace perfmill {
-namespace {
-
-double mean_period(std::span<const Totals> runs) {
-  double sum = 0;
-  for (const Totals& run : runs) sum += static_cast<double>(run.period);
-  return sum / static_cast<double>(runs.size());
-}
-
-}  // namespace
 
 SampleOwners::SampleOwners(const NamedStacks& stacks, size_t runs, size_t old_runs, uint64_t min_samples)
     : stacks_(stacks),
@@ -40,24 +27,38 @@ void SampleOwners::find_sides(size_t old_runs) {
 }
 
 void SampleOwners::compare_own_samples(size_t runs, size_t old_runs, uint64_t min_samples) {
-  absl::flat_hash_map<StringId, std::vector<Totals>> functions;
+  SumsByRun sums;
   for (size_t index = 0; index < stacks_.size(); ++index) {
     if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
     const Row& row = stacks_[index];
-    functions.try_emplace(stacks_.name(row.own_frame()), runs)
-        .first->second[run_of(profile_, row)]
-        .add({row.period, row.samples});
+    sums[{stacks_.name(row.own_frame()), run_of(profile_, row)}].add({row.period, row.samples});
   }
-  for (const auto& [function, by_run] : functions) {
-    const std::span before = std::span(by_run).first(old_runs);
-    const std::span after = std::span(by_run).subspan(old_runs);
-    if (std::ranges::max(before, {}, &Totals::samples).samples < min_samples) continue;
+  struct SideSum {
+    size_t runs = 0;
+    uint64_t period = 0;
+    bool is_heavy = false;
+  };
+  absl::flat_hash_map<StringId, std::pair<SideSum, SideSum>> functions;
+  for (const auto& [key, sum] : sums) {
+    SideSum& side = key.second < old_runs ? functions[key.first].first : functions[key.first].second;
+    ++side.runs;
+    add_checked(side.period, sum.period);
+    side.is_heavy |= sum.samples >= min_samples;
+  }
+  const size_t new_runs = runs - old_runs;
+  const auto mean = [](uint64_t sum, size_t count) {
+    return static_cast<double>(sum) / static_cast<double>(count);
+  };
+  for (const auto& [function, sides] : functions) {
+    const auto& [before, after] = sides;
+    if (!before.is_heavy) continue;
     // A compiler that inlines a function may leave its cold calls alone.
     constexpr double remnant = 0.05;
-    if (mean_period(after) < remnant * mean_period(before)) sides_[raw(function)] = on_old;
-    if (std::ranges::all_of(before, &Totals::samples)) {
+    if (mean(after.period, new_runs) < remnant * mean(before.period, old_runs))
+      sides_[raw(function)] = on_old;
+    if (before.runs == old_runs) {
       if (sides_[raw(function)] == on_old) vanished_.insert(function);
-    } else if (std::ranges::all_of(after, &Totals::samples)) {
+    } else if (after.runs == new_runs) {
       // A baseline of several nights may span a rename, so that only some of its runs have the new name.
       sides_[raw(function)] = on_new;
     }

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "stages/views/named_stacks.h"
 
 namespace perfmill {
 
-inline size_t run_of(const Profile& profile, const Row& row) { return profile.events[row.event].side; }
+inline uint32_t run_of(const Profile& profile, const Row& row) { return profile.events[row.event].side; }
+
+// By function and run. Sparse, since each run of a JIT may have names of its own.
+using SumsByRun = absl::flat_hash_map<std::pair<StringId, uint32_t>, Totals>;
 
 // Which function answers for a sample. One that a side lacks was renamed, inlined or added, so its caller
 // does.

@@ -2,6 +2,7 @@
 
 #include "core/base/direct_cache.h"
 #include "core/base/group_equal.h"
+#include "core/base/word_sort.h"
 #include "stages/merge_equal.h"
 
 namespace perfmill {
@@ -316,6 +317,13 @@ void Grouping::accumulate() {
       [&](size_t index) { return others[index]; })};
   for (Accumulator* accumulator : accumulators.all()) parts.push_back(std::move(accumulator->claimed));
   entries_ = joined(std::move(parts));
+  if (std::ranges::count_if(rows_.shown, &Totals::samples) > 1)
+    sort_by_words(entries_, [](const Entry* entry) { return std::array{uint64_t{entry->event}}; });
+}
+
+std::span<const Entry* const> Grouping::entries_of(uint32_t event) const {
+  return std::ranges::equal_range(entries(), event, {},
+                                  [](const Entry* entry) -> uint32_t { return entry->event; });
 }
 
 // Inputs that were added together can have samples at the same moment; then content decides.

@@ -58,6 +58,7 @@ class Grouping {
   bool has_children() const { return options_.children; }
   // In no particular order.
   std::span<const Entry* const> entries() const { return {entries_.data(), entries_.size()}; }
+  std::span<const Entry* const> entries_of(uint32_t event) const;
 
   uint32_t context_of(size_t row) const { return contexts_[row]; }
   uint32_t class_of(FrameId frame) const { return frame_classes_[raw(frame)]; }
@@ -81,7 +82,7 @@ class Grouping {
   Options options_;
   Buffer<uint32_t> frame_classes_;
   Buffer<uint32_t> contexts_;
-  Buffer<Entry*> entries_;
+  Buffer<Entry*> entries_;  // by event
   PerWorker<std::pmr::monotonic_buffer_resource> memory_;
 };
 

@@ -16,11 +16,13 @@ constexpr std::string_view report_script =
 std::string shadow_stats_html(const Selection& rows) {
   StringOutput text;
   if (rows.size() > 0) write_stat_table(*sampled_stat_table(rows, {}, 0), {}, text);
-  if (const auto counted = counted_stat_table(rows.profile()); counted->run_count > 0) {
+  const std::optional<std::string> failure = failure_of([&] {
     constexpr size_t most_intervals = 20;
+    const auto counted = counted_stat_table(rows.profile());
     counted->interval_count = std::min(counted->interval_count, most_intervals);
-    write_stat_table(*counted, {}, text);
-  }
+    if (counted->run_count > 0) write_stat_table(*counted, {}, text);
+  });
+  if (failure) append_format(text.text, "The counts cannot be shown: {}\n", *failure);
   const std::vector<std::string_view> lines = split(text.text, "\n");
   return lines_html(lines);
 }

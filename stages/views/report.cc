@@ -40,7 +40,7 @@ void ReportQuery::choose_unit(const InputTraits& traits) {
   if (options.branch_mode.value_or(false) && !traits.has_branches)
     fail("--branch-stack needs a recording from perf record -b");
   if (options.memory_mode) unit = SampleUnit::memory_access;
-  if (!options.memory_mode && options.branch_mode.value_or(traits.has_branches && !traits.has_lost_branches))
+  if (!options.memory_mode && options.branch_mode.value_or(traits.has_branches && !traits.lacks_branches))
     unit = SampleUnit::branch;
 }
 
@@ -80,7 +80,8 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
 void ReportQuery::check_keys(const InputTraits& traits) {
   for (const SortKey* key : keys) {
     if (key->unit == SampleUnit::branch && unit != key->unit)
-      fail("the sort key {} needs branch mode, on a recording from perf record -b", key->name);
+      fail("the sort key {} needs branch mode{}", key->name,
+           traits.has_branches ? " (--branch-stack)" : ", on a recording from perf record -b");
     if (key->unit == SampleUnit::memory_access && unit != key->unit)
       fail("the sort key {} needs --mem-mode", key->name);
     if (key->needs_stack && !traits.has_stacks)

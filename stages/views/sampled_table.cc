@@ -20,14 +20,9 @@ class SampledTable final : public StatTable {
     };
     if (std::ranges::any_of(profile.inputs, has_unknown_length)) elapsed_ = 0;
 
-    Table& table = table_.emplace(grouping_, shown_events);
-    table.keep_if([&](const Table::Line& line) {
-      for (size_t member = 0; member < line.size(); ++member)
-        if (100 * static_cast<double>(line[member].period) >=
-                percent_limit * static_cast<double>(rows.counted[shown_events[member]].period) &&
-            line.has(member))
-          return true;
-      return false;
+    Table& table = table_.emplace(grouping_, shown_events, [&](const Entry& entry) {
+      return 100 * static_cast<double>(entry.period) >=
+             percent_limit * static_cast<double>(rows.counted[entry.event].period);
     });
     std::vector<Table::Order> orders;
     for (size_t member = 0; member < shown_events.size(); ++member)

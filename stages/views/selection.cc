@@ -37,12 +37,19 @@ NameTest matching(const Profile& profile, const std::string& pattern) {
 }
 
 // A cgroup stands for those below it too, as it does for the kernel's counters.
-bool is_within(std::string_view path, std::string_view cgroup) {
-  if (path.starts_with('/')) path.remove_prefix(1);
-  if (cgroup.starts_with('/')) cgroup.remove_prefix(1);
-  if (cgroup.ends_with('/')) cgroup.remove_suffix(1);
-  return cgroup.empty() ||
-         (path.starts_with(cgroup) && (path.size() == cgroup.size() || path[cgroup.size()] == '/'));
+NameTest within(const Profile& profile, const std::vector<std::string>& cgroups) {
+  absl::flat_hash_set<std::string_view> set;
+  for (std::string_view cgroup : cgroups) {
+    if (cgroup.starts_with('/')) cgroup.remove_prefix(1);
+    if (cgroup.ends_with('/')) cgroup.remove_suffix(1);
+    set.insert(cgroup);
+  }
+  return {profile, !cgroups.empty(), [&](std::string_view path) {
+            if (path.starts_with('/')) path.remove_prefix(1);
+            while (!set.contains(path) && !path.empty())
+              path = path.substr(0, path.contains('/') ? path.rfind('/') : 0);
+            return set.contains(path);
+          }};
 }
 
 class RowJudge {
@@ -55,13 +62,12 @@ class RowJudge {
         symbols_(one_of(profile, filters.symbols)),
         substring_(profile, !filters.symbol_substring.empty(),
                    [&](std::string_view name) { return name.contains(filters.symbol_substring); }),
-        cgroups_(profile, !filters.cgroups.empty(),
-                 [&](std::string_view path) {
-                   return std::ranges::any_of(
-                       filters.cgroups, [&](const std::string& cgroup) { return is_within(path, cgroup); });
-                 }),
+        cgroups_(within(profile, filters.cgroups)),
         callee_cutters_(matching(profile, filters.ignore_callees)),
-        parents_(matching(profile, filters.parent)) {
+        parents_(matching(profile, filters.parent)),
+        cpus_(filters.cpus.begin(), filters.cpus.end()),
+        pids_(filters.pids.begin(), filters.pids.end()),
+        tids_(filters.tids.begin(), filters.tids.end()) {
     for (const std::string_view symbol : filters.symbols)
       if (const auto offset =
               symbol.starts_with("0x") ? parse_number<uint64_t>(symbol.substr(2), 16) : std::nullopt)
@@ -72,14 +78,14 @@ class RowJudge {
   }
 
   bool counts(const Row& row) const {
-    return allows(filters_.cpus, row, Field::cpu) && (!filters_.hide_unresolved || is_resolved(row));
+    return allows(cpus_, row, Field::cpu) && (!filters_.hide_unresolved || is_resolved(row));
   }
 
   bool shows(const Row& row) const {
     return frame_is_shown_[raw(frame_in(row, Field::branch_sample))] != 0 &&
            (!substring_.is_set() || substring_(profile_.frame(row.own_frame()).symbol)) &&
            allows(comms_, row, Field::comm) && allows(cgroups_, row, Field::cgroup) &&
-           allows(filters_.pids, row, Field::pid) && allows(filters_.tids, row, Field::tid) &&
+           allows(pids_, row, Field::pid) && allows(tids_, row, Field::tid) &&
            (!filters_.socket ||
             static_cast<int32_t>(profile_.field(row, Field::socket)) == filters_.socket) &&
            (!filters_.only_with_parent || parent_of(row) != StringId::none);
@@ -134,14 +140,14 @@ class RowJudge {
   bool allows(const NameTest& test, const Row& row, Field field) const {
     return !test.is_set() || test(static_cast<StringId>(profile_.field(row, field)));
   }
-  bool allows(const std::vector<int32_t>& numbers, const Row& row, Field field) const {
-    return numbers.empty() ||
-           std::ranges::contains(numbers, static_cast<int32_t>(profile_.field(row, field)));
+  bool allows(const absl::flat_hash_set<int32_t>& numbers, const Row& row, Field field) const {
+    return numbers.empty() || numbers.contains(static_cast<int32_t>(profile_.field(row, field)));
   }
 
   const Profile& profile_;
   const Filters& filters_;
   NameTest comms_, dsos_, symbols_, substring_, cgroups_, callee_cutters_, parents_;
+  absl::flat_hash_set<int32_t> cpus_, pids_, tids_;
   absl::flat_hash_set<FileOffset> offsets_;
   Buffer<uint8_t> frame_is_shown_;
 };
@@ -174,6 +180,7 @@ Selection::Selection(const Profile& profile, const Filters& filters)
   struct Local {
     explicit Local(size_t events) : counted(events), shown(events) {}
     std::vector<Totals> counted, shown;
+    uint64_t hidden_guest_samples = 0;
     RowStore rewritten;
   };
   const RowJudge judge(profile, filters);
@@ -186,7 +193,11 @@ Selection::Selection(const Profile& profile, const Filters& filters)
       const Row& row = *all[index];
       if (!judge.counts(row)) continue;
       local.counted[row.event].add({row.period, row.samples});
-      if (!judge.shows(row)) continue;
+      if (!judge.shows(row)) {
+        if (!filters.shows_guests && is_guest(profile.frame(row.own_frame()).mode))
+          local.hidden_guest_samples += row.samples;
+        continue;
+      }
       local.shown[row.event].add({row.period, row.samples});
       Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
       if (copy) judge.rewrite_stack(*copy);
@@ -198,6 +209,7 @@ Selection::Selection(const Profile& profile, const Filters& filters)
 
   for (Local* local : locals.all()) {
     rewritten_.adopt_memory(local->rewritten);
+    hidden_guest_samples += local->hidden_guest_samples;
     for (size_t event = 0; event < counted.size(); ++event) {
       counted[event].add(local->counted[event]);
       shown[event].add(local->shown[event]);

@@ -56,6 +56,7 @@ class Selection {
   // By event.
   std::vector<Totals> counted;
   std::vector<Totals> shown;
+  uint64_t hidden_guest_samples = 0;
 
  private:
   const Profile& profile_;

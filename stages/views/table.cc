@@ -5,17 +5,12 @@
 
 namespace perfmill {
 
-Table::Table(const Grouping& grouping, std::vector<uint32_t> events)
+Table::Table(const Grouping& grouping, std::vector<uint32_t> events, const EntryTest& keeps_its_line)
     : grouping_(grouping), events_(std::move(events)) {
   const size_t width = events_.size();
-  std::vector<size_t> member_of(grouping.rows().profile().events.size(), width);
-  for (size_t member = 0; member < width; ++member) member_of[events_[member]] = member;
-  const std::span<const Entry* const> all = grouping.entries();
-  Buffer<const Entry*> entries = gather<const Entry*>(
-      all.size(),
-      [&](size_t index) { return member_of.size() == width || member_of[all[index]->event] < width; },
-      [&](size_t index) { return all[index]; });
-  if (width == 1) {
+  Buffer<const Entry*> entries;
+  for (const uint32_t event : events_) entries.append_range(grouping.entries_of(event));
+  if (width == 1 && !keeps_its_line) {
     order_ = tabulate<uint32_t>(entries.size(), std::identity{});
     cells_ = std::move(entries);
     return;
@@ -27,14 +22,24 @@ Table::Table(const Grouping& grouping, std::vector<uint32_t> events)
   const Buffer<uint32_t> firsts = classify(
       entries.size(), [&](size_t index) { return hash_combine(0, key(index)); },
       [&](size_t left, size_t right) { return key(left) == key(right); });
-  const Buffer<uint32_t> leaders =
-      gather<uint32_t>(entries.size(), [&](size_t index) { return firsts[index] == index; }, std::identity{});
+  // Before the cells are made, since most of them are empty where there are many events.
+  std::vector<bool> is_kept(entries.size(), !keeps_its_line);
+  for (size_t index = 0; keeps_its_line && index < entries.size(); ++index)
+    if (keeps_its_line(*entries[index])) is_kept[firsts[index]] = true;
+  const Buffer<uint32_t> leaders = gather<uint32_t>(
+      entries.size(), [&](size_t index) { return firsts[index] == index && is_kept[index]; },
+      std::identity{});
   order_ = tabulate<uint32_t>(leaders.size(), std::identity{});
   cells_ = tabulate<const Entry*>(leaders.size() * width, [](size_t) { return nullptr; });
-  for_each_index(entries.size(), 4096, [&](size_t index) {
-    const auto line = static_cast<size_t>(std::ranges::lower_bound(leaders, firsts[index]) - leaders.begin());
-    cells_[line * width + member_of[entries[index]->event]] = entries[index];
-  });
+  for (size_t member = 0, first = 0; member < width; ++member) {
+    const size_t count = grouping.entries_of(events_[member]).size();
+    for_each_index(count, 4096, [&](size_t offset) {
+      const uint32_t leader = firsts[first + offset];
+      const auto line = static_cast<size_t>(std::ranges::lower_bound(leaders, leader) - leaders.begin());
+      if (is_kept[leader]) cells_[line * width + member] = entries[first + offset];
+    });
+    first += count;
+  }
 }
 
 void Table::prefetch_after(size_t line) const {

@@ -7,9 +7,12 @@ namespace perfmill {
 
 class Table {
  public:
+  using EntryTest = std::function<bool(const Entry&)>;
+
   // The match-and-link step, for event groups and for diff: pairs the equal entries of `events`
-  // into lines, with an empty entry where an event has none.
-  Table(const Grouping& grouping, std::vector<uint32_t> events);
+  // into lines, with an empty entry where an event has none. With a test, a line needs an entry that passes
+  // it.
+  Table(const Grouping& grouping, std::vector<uint32_t> events, const EntryTest& keeps_its_line = {});
 
   const Grouping& grouping() const { return grouping_; }
   const std::vector<uint32_t>& events() const { return events_; }

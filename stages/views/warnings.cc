@@ -132,6 +132,19 @@ std::vector<std::string> damage_messages(std::span<const InputInfo> inputs) {
   return messages;
 }
 
+std::optional<std::string> hidden_samples_message(const Selection& rows) {
+  const Profile& profile = rows.profile();
+  Totals all;
+  for (const Totals& event : rows.counted) all.add(event);
+  if (rows.hidden_guest_samples > 0)
+    return fmt::format("{} of the samples are of guests; --guest shows them",
+                       share_text(rows.hidden_guest_samples, all.samples));
+  if (rows.size() > 0) return std::nullopt;
+  if (!profile.rows().empty()) return "there are no samples that the filters keep";
+  const bool has_counts = std::ranges::any_of(profile.inputs, &InputInfo::has_counts);
+  return fmt::format("there are no samples{}", has_counts ? "; perfmill stat shows the counts" : "");
+}
+
 std::vector<std::string> warning_messages(const Profile& profile) {
   std::vector<std::string> messages;
   for (const InputInfo& input : profile.inputs)

@@ -1,7 +1,7 @@
 // What was wrong with a profile's inputs, as lines for stderr.
 #pragma once
 
-#include "core/profile/profile.h"
+#include "stages/views/selection.h"
 
 namespace perfmill {
 
@@ -10,5 +10,7 @@ uint64_t lost_samples(const Profile& profile);
 // Damage, which makes the exit status 3, comes apart from the rest.
 std::vector<std::string> damage_messages(std::span<const InputInfo> inputs);
 std::vector<std::string> warning_messages(const Profile& profile);
+// If nothing is shown, or less than the user asked for.
+std::optional<std::string> hidden_samples_message(const Selection& rows);
 
 }  // namespace perfmill

@@ -265,6 +265,13 @@ TEST_F(Batch, CountsARecordingOnceUnderAnyNumberOfNames) {
   EXPECT_EQ(nlohmann::json::parse(read_file(path("history/app/n1/night.json"))).at("runs").size(), 3U);
 }
 
+TEST_F(Batch, PrefersARecordingToItsArchiveWithTheEndCutOff) {
+  record_night("n1", 500);
+  const std::string packed = run_tool({"zstd", "-c", path("runs/n1/a.data")});
+  save("runs/n1/0.data", packed.substr(0, packed.size() - 2));
+  EXPECT_THAT(night("n1").messages, HasSubstr("0.data is the same recording as runs/n1/a.data"));
+}
+
 TEST_F(Batch, CountsARecordingOnceWhenItsFirstCopyComesToHarm) {
   record_night("n1", 500);
   save("runs/n1/copy.data", read_file(path("runs/n1/a.data")));

@@ -100,6 +100,8 @@ TEST_F(Threads, GuestsAreMachinesOfTheirOwn) {
                   {":1 [guest.kernel.kallsyms] guest_idle", 3},
                   {":1 [virtio_net] net_poll", 3}}));
   const std::string file = save(recording);
+  for (const char* command : {"report", "export"})
+    EXPECT_THAT(run({command, "-i", file}).messages, HasSubstr("66.67% of the samples are of guests"));
   EXPECT_THAT(output_of({"stat", "-x", ",", "-i", file}), StartsWith("7,"));
   EXPECT_THAT(output_of({"stat", "-x", ",", "--no-guest", "--guestkallsyms", path("guest"), "-i", file}),
               StartsWith("1,"));

@@ -161,7 +161,10 @@ TEST_F(Stored, OfUnlikeRecordingsGiveTheSameInEitherOrder) {
   const auto with_branch = [&](const std::string& name, uint64_t branch_type) {
     RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
     recording.metadata.events[0].attr.branch_sample_type = branch_type;
-    recording.sample(1, 1, 0x10);
+    const std::vector<uint64_t> entries{0x10, 0x20, 0, 0x30, 0x40, 0, 0x50, 0x60, 0};
+    Sample sample = RecordingBuilder::at(1, 1, 0x10, 1);
+    sample.branches = words(entries);
+    recording.records.sample(sample);
     return save(recording, name);
   };
   constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
@@ -177,13 +180,53 @@ TEST_F(Stored, OfUnlikeRecordingsGiveTheSameInEitherOrder) {
   };
   const std::string lbr = with_branch("lbr", PERF_SAMPLE_BRANCH_CALL_STACK);
   const std::string branches = with_branch("branches", PERF_SAMPLE_BRANCH_ANY);
+  // Only the one has branches, so they are not the default.
   for (const auto& [first, second] : {std::pair(lbr, branches), {branches, lbr}})
-    EXPECT_THAT(output_of({"report", "--format", "csv", "-i", merged(first, second)}),
-                HasSubstr("symbol_from"));
+    for (const Words& inputs : {Words{"-i", first, "-i", second}, Words{"-i", merged(first, second)}}) {
+      EXPECT_THAT(output_of(Words{"report"} + inputs), HasSubstr("Samples: 2  of event"));
+      const Outcome by_branch = run(Words{"report", "-b"} + inputs);
+      EXPECT_THAT(by_branch.out, HasSubstr("Samples: 3  of event"));
+      EXPECT_THAT(by_branch.messages, HasSubstr("inputs without branch stacks are left out"));
+    }
+  EXPECT_THAT(output_of({"report", "-i", merged(branches, branches)}), HasSubstr("Source Symbol"));
   for (const auto& [first, second] :
        {std::pair(save(grouped, "grouped"), save(lone)), {save(lone), path("grouped")}})
     EXPECT_THAT(output_of({"report", "-i", merged(first, second)}),
                 HasSubstr("Samples: 2  of event 'instructions'"));
+}
+
+TEST_F(Stored, KeepTheGroupsThatNoInputBreaks) {
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  const auto pairs = [&](const Words& names) {
+    std::vector<RecordedEvent> events;
+    for (const std::string& name : names) events.push_back(event(name, fields, {events.size() + 1}));
+    RecordingBuilder recording(events);
+    for (uint32_t leader = 0; leader < names.size(); leader += 2)
+      recording.metadata.groups.push_back({"pair", leader, 2});
+    recording.set(Feature::group_description);
+    for (uint32_t member = 0; member < names.size(); ++member) recording.sample(1, 1, 0x10, 1, member);
+    return save(recording, names.front());
+  };
+  const Words files{pairs({"a", "b", "e", "f"}), pairs({"x", "b", "c", "d", "e", "f"})};
+  for (const auto& [first, second] : {std::pair(files[0], files[1]), {files[1], files[0]}}) {
+    const std::string report = output_of({"report", "-i", first, "-i", second});
+    for (const char* heading : {"event 'a'", "event 'b'", "event 'x'", "{ c, d }", "{ e, f }"})
+      EXPECT_THAT(report, HasSubstr(heading));
+  }
+}
+
+TEST_F(Stored, WithCountsThatCannotBeAveragedStillGiveTheirSamples) {
+  RecordingBuilder recording;
+  recording.sample(1, 1, 0x10);
+  const std::string total = save("total.csv", "5,,cycles,100,100.00,,\n");
+  const std::string interval = save("interval.csv", "1.000000000,5,,cycles,100,100.00,,\n");
+  output_of({"merge", total, "-o", path("counts.pmill")});
+  expect_refusal(run({"stat", "--by", "comm", "-i", path("counts.pmill")}), "--by needs samples");
+  EXPECT_THAT(run({"report", "-i", path("counts.pmill")}).messages,
+              HasSubstr("perfmill stat shows the counts"));
+  output_of({"merge", total, interval, save(recording), "-o", path("all.pmill")});
+  EXPECT_THAT(output_of({"report", "--format", "html", "-i", path("all.pmill")}),
+              HasSubstr("The counts cannot be shown"));
 }
 
 TEST_F(Stored, WithoutBranchesOrTraceFieldsAreReportedByFunction) {
