@@ -137,8 +137,11 @@ InputTraits Input::traits() {
     traits.has_branches = std::ranges::any_of(stored->inputs(), &InputInfo::has_branches);
     // A report's defaults must not need what was not kept.
     traits.only_tracepoints &= stored->plan().fields.has(Field::trace);
-    traits.lacks_branches = stored->plan().unit != SampleUnit::sample_and_branch ||
-                            !std::ranges::all_of(stored->inputs(), &InputInfo::has_branches);
+    const auto is_sampled_without = [](const InputInfo& input) {
+      return !input.has_branches && !input.has_counts();
+    };
+    traits.lacks_branches = stored->has_rows() && (stored->plan().unit != SampleUnit::sample_and_branch ||
+                                                   std::ranges::any_of(stored->inputs(), is_sampled_without));
   }
   return traits;
 }

@@ -49,7 +49,8 @@ void Run::report_damage(std::string_view message) {
 }
 
 void Run::explain(const Selection& rows) {
-  if (const std::optional<std::string> message = hidden_samples_message(rows)) warn(*message);
+  for (const std::optional<std::string>& message : {hidden_guests_message(rows), no_samples_message(rows)})
+    if (message) warn(*message);
 }
 
 void Run::warn(std::string_view message) {

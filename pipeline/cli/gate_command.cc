@@ -1,5 +1,6 @@
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/gate.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 namespace {
@@ -40,7 +41,7 @@ class GateCommand final : public Command {
     filters_.add_needs(plan_);
     std::vector<Input> inputs = run.inputs(input_paths());
     const Selection rows(run.analyze(inputs, plan_, keep_apart), filters_);
-    if (rows.hidden_guest_samples > 0) run.explain(rows);
+    if (const std::optional<std::string> message = hidden_guests_message(rows)) run.warn(*message);
     const GateResult result = judge_runs(rows, names_of(inputs), old_.size(), gate_);
     if (!result.passed()) run.note(ExitStatus::gate_failed);
     run.out.write(gate_report(result, format_));

@@ -27,7 +27,7 @@ class Gate {
         options_(options),
         event_(comparable_event(rows, run_names, options)),
         stacks_(rows, event_.includes),
-        small_functions_(profile_.dictionary->strings.intern("[small functions]")),
+        small_functions_(profile_.dictionary->strings.intern(small_functions_label)),
         ignored_(options.ignore.begin(), options.ignore.end()) {
     // With the samples that filters hide, or the share of one chosen function could never change.
     totals_.resize(run_names.size());
@@ -60,10 +60,13 @@ class Gate {
 
   bool ignores(StringId name) {
     const auto [entry, is_new] = is_ignored_.try_emplace(name);
-    if (is_new)
-      entry->second = std::ranges::any_of(
-          ignored_, [&](const Regex& regex) { return regex.found_in(profile_.text(name)); });
-    return entry->second;
+    if (!is_new) return entry->second;
+    const std::string_view text = profile_.text(name);
+    // A pattern that is meant for functions must not catch a label by chance.
+    if (text == small_functions_label || text == no_caller_label)
+      return entry->second = std::ranges::contains(options_.ignore, text.substr(1, text.size() - 2));
+    return entry->second =
+               std::ranges::any_of(ignored_, [&](const Regex& regex) { return regex.found_in(text); });
   }
 
   SumsByRun sum_runs() {
@@ -90,8 +93,7 @@ class Gate {
         continue;
       }
       sums[{owners_[index], run}].add(amount);
-      if (owners.has_vanished(own_name) && profile_.field(row, Field::unwound) == 0)
-        with_vanished_part_.insert(owners_[index]);
+      if (owners.has_vanished(own_name)) with_vanished_part_.insert(owners_[index]);
     }
     for (size_t run = 0; run < run_names_.size(); ++run) {
       if (judged[run].samples == 0)
@@ -157,8 +159,8 @@ class Gate {
     return judged;
   }
 
-  // A function's caller is not always known: there may be no stacks, and those from frame pointers skip the
-  // caller of a leaf. Its inlining then shows as a loss in one place and a gain in another.
+  // A function's caller is not always known: there may be no stacks, a tail call leaves no frame, and frame
+  // pointers skip the caller of a leaf. Its inlining then shows as a loss in one place and a gain in another.
   void find_moved_time(std::span<Judged> judged) const {
     double net_growth = 0;
     double allowance = 0;
@@ -175,10 +177,14 @@ class Gate {
 
   // A run's pace is the median, over the functions, of its period against their usual one.
   std::optional<Difference> compare_paces(std::span<const Judged> judged) const {
+    const bool has_moved_time = std::ranges::contains(
+        judged, Outcome::moved, [](const Judged& each) { return each.verdict.outcome; });
     std::vector<std::vector<double>> relative(run_names_.size());  // by run and function
     for (const auto& [function, runs, verdict] : judged) {
       const double usual = verdict.change.old_mean + verdict.change.new_mean;
-      if (usual == 0 || verdict.outcome == Outcome::moved || with_vanished_part_.contains(function)) continue;
+      if (usual == 0 || verdict.outcome == Outcome::moved ||
+          (has_moved_time && with_vanished_part_.contains(function)))
+        continue;
       for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / usual);
     }
     if (relative.front().empty()) return std::nullopt;
@@ -249,14 +255,13 @@ class Gate {
   Buffer<StringId> owners_;                                       // by row; none if it is not judged
   std::vector<Totals> totals_;                                    // by run
   absl::flat_hash_map<StringId, std::vector<Totals>> functions_;  // that are judged, by run
-  absl::flat_hash_set<StringId> with_vanished_part_;              // whose true caller is not known
+  absl::flat_hash_set<StringId> with_vanished_part_;
 };
 
 }  // namespace
 
 void GateOptions::add_needs(Plan& plan) const {
   NamedStacks::add_needs(plan);
-  plan.fields.add({Field::unwound});
   plan.inlines = Inlines::none;
   for (const std::string& pattern : ignore) const Regex checked_early(pattern);
 }

@@ -5,7 +5,7 @@ namespace perfmill {
 SampleOwners::SampleOwners(const NamedStacks& stacks, size_t runs, size_t old_runs, uint64_t min_samples)
     : stacks_(stacks),
       profile_(stacks.profile()),
-      no_caller_(profile_.dictionary->strings.intern("[functions on one side only]")),
+      no_caller_(profile_.dictionary->strings.intern(no_caller_label)),
       sides_(profile_.dictionary->strings.size()) {
   find_sides(old_runs);
   compare_own_samples(runs, old_runs, min_samples);
@@ -54,11 +54,10 @@ void SampleOwners::compare_own_samples(size_t runs, size_t old_runs, uint64_t mi
     if (!before.is_heavy) continue;
     // A compiler that inlines a function may leave its cold calls alone.
     constexpr double remnant = 0.05;
-    if (mean(after.period, new_runs) < remnant * mean(before.period, old_runs))
+    if (mean(after.period, new_runs) < remnant * mean(before.period, old_runs)) {
       sides_[raw(function)] = on_old;
-    if (before.runs == old_runs) {
-      if (sides_[raw(function)] == on_old) vanished_.insert(function);
-    } else if (after.runs == new_runs) {
+      if (before.runs == old_runs) vanished_.insert(function);
+    } else if (before.runs < old_runs && after.runs == new_runs) {
       // A baseline of several nights may span a rename, so that only some of its runs have the new name.
       sides_[raw(function)] = on_new;
     }

@@ -7,6 +7,10 @@
 
 namespace perfmill {
 
+// Of what is judged as one function.
+inline constexpr std::string_view no_caller_label = "[functions on one side only]";
+inline constexpr std::string_view small_functions_label = "[small functions]";
+
 inline uint32_t run_of(const Profile& profile, const Row& row) { return profile.events[row.event].side; }
 
 // By function and run. Sparse, since each run of a JIT may have names of its own.

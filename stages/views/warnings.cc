@@ -132,13 +132,16 @@ std::vector<std::string> damage_messages(std::span<const InputInfo> inputs) {
   return messages;
 }
 
-std::optional<std::string> hidden_samples_message(const Selection& rows) {
-  const Profile& profile = rows.profile();
+std::optional<std::string> hidden_guests_message(const Selection& rows) {
+  if (rows.hidden_guest_samples == 0) return std::nullopt;
   Totals all;
   for (const Totals& event : rows.counted) all.add(event);
-  if (rows.hidden_guest_samples > 0)
-    return fmt::format("{} of the samples are of guests; --guest shows them",
-                       share_text(rows.hidden_guest_samples, all.samples));
+  return fmt::format("{} of the samples are of guests, and hidden without --guest",
+                     share_text(rows.hidden_guest_samples, all.samples));
+}
+
+std::optional<std::string> no_samples_message(const Selection& rows) {
+  const Profile& profile = rows.profile();
   if (rows.size() > 0) return std::nullopt;
   if (!profile.rows().empty()) return "there are no samples that the filters keep";
   const bool has_counts = std::ranges::any_of(profile.inputs, &InputInfo::has_counts);

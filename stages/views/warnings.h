@@ -10,7 +10,7 @@ uint64_t lost_samples(const Profile& profile);
 // Damage, which makes the exit status 3, comes apart from the rest.
 std::vector<std::string> damage_messages(std::span<const InputInfo> inputs);
 std::vector<std::string> warning_messages(const Profile& profile);
-// If nothing is shown, or less than the user asked for.
-std::optional<std::string> hidden_samples_message(const Selection& rows);
+std::optional<std::string> hidden_guests_message(const Selection& rows);
+std::optional<std::string> no_samples_message(const Selection& rows);
 
 }  // namespace perfmill

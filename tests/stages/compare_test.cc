@@ -192,6 +192,8 @@ TEST_F(Comparing, GateCatchesAUniformSlowdownUnlessItJudgesShares) {
   EXPECT_THAT(gate({usual}, {slower}).out,
               HasSubstr("Slower overall: the median function changed by +12.5%"));
   EXPECT_EQ(gate({usual}, {slower}).status, 1);
+  EXPECT_EQ(gate({{{"work", 900}, {"helper work", 100}}}, {{{"work", 1080}, {"renamed work", 120}}}).status,
+            1);
   EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--metric", "share"}).status, 0);
 }
 
@@ -206,6 +208,7 @@ TEST_F(Comparing, GateJudgesSmallFunctionsTogether) {
               ::testing::ContainsRegex(
                   "Regressed:\n  \\[small functions\\]  \\+192.0% .*\n      grew most in: main > helper7\n"));
   EXPECT_EQ(gate(thrice(before), thrice(after), {"--ignore", "small functions"}).status, 0);
+  EXPECT_EQ(gate(thrice(before), thrice(after), {"--ignore", "func"}).status, 1);
 }
 
 TEST_F(Comparing, GateIsNotBlindedByOneVerySlowRun) {

@@ -188,7 +188,8 @@ TEST_F(Stored, OfUnlikeRecordingsGiveTheSameInEitherOrder) {
       EXPECT_THAT(by_branch.out, HasSubstr("Samples: 3  of event"));
       EXPECT_THAT(by_branch.messages, HasSubstr("inputs without branch stacks are left out"));
     }
-  EXPECT_THAT(output_of({"report", "-i", merged(branches, branches)}), HasSubstr("Source Symbol"));
+  EXPECT_THAT(output_of({"report", "-i", merged(branches, save("counts.csv", "5,,cycles,100,100.00,,\n"))}),
+              HasSubstr("Source Symbol"));
   for (const auto& [first, second] :
        {std::pair(save(grouped, "grouped"), save(lone)), {save(lone), path("grouped")}})
     EXPECT_THAT(output_of({"report", "-i", merged(first, second)}),
