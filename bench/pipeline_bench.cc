@@ -19,13 +19,14 @@ void decode_chunks(benchmark::State& state) {
   generate_recording(shape, file);
   Recording recording = open_mapped_recording(std::make_shared<MappedFile>(file), 0);
   Session session({});
+  DsoLease dsos(session.dsos, session.tuning.symbol_budget);
   const Plan plan;
   StageContext context{recording.metadata,
                        EventIndex(recording.metadata),
                        plan,
                        {.shards = 16, .waiting_budget = SIZE_MAX},
                        *session.dictionary,
-                       session.dsos};
+                       dsos};
   for ([[maybe_unused]] const auto iteration : state) {
     ChunkReader reader(recording, context, 1);
     while (const ChunkPtr chunk = reader.next()) decode_from_guess(*chunk, context);

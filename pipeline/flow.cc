@@ -22,10 +22,9 @@ struct Batch {
 };
 
 struct Stages {
-  Stages(Recording& recording, const Plan& plan, Session& session, Dictionary& dictionary, Machines& machines,
-         uint32_t first_stream)
-      : context{recording.metadata, EventIndex(recording.metadata), plan, session.tuning, dictionary,
-                session.dsos},
+  Stages(Recording& recording, const Plan& plan, Session& session, Dictionary& dictionary, DsoLease& dsos,
+         Machines& machines, uint32_t first_stream)
+      : context{recording.metadata, EventIndex(recording.metadata), plan, session.tuning, dictionary, dsos},
         reader(recording, context, first_stream),
         tracker(recording, context, machines, first_stream),
         samples(context, machines) {
@@ -195,14 +194,14 @@ class FlowGraph {
 };
 
 // A snapshot is a recording too. Its tasks become history that is older than any sample.
-void start_from_snapshot(Input& input, Session& session, Machines& machines) {
+void start_from_snapshot(Input& input, Session& session, DsoLease& dsos, Machines& machines) {
   auto* snapshot = std::get_if<Recording>(&input.content());
   const Plan no_samples{.samples = false};
   input.naming_errors([&] {
     if (!snapshot || snapshot->streams.size() != 1 || snapshot->metadata.is_pipe ||
         EventIndex(snapshot->metadata).is_timed())
       fail("it is not a file from perfmill snapshot");
-    Stages stages(*snapshot, no_samples, session, *session.dictionary, machines, 0);
+    Stages stages(*snapshot, no_samples, session, *session.dictionary, dsos, machines, 0);
     FlowGraph(stages, session).run();
     for (const auto& damage : {snapshot->metadata.damage, std::move(stages.tracker).finish().damage})
       if (!damage.empty()) fail("{}", damage.front());
@@ -213,12 +212,13 @@ void start_from_snapshot(Input& input, Session& session, Machines& machines) {
 
 Profile read_recording(Recording& recording, const Plan& plan, Session& session,
                        const std::shared_ptr<Dictionary>& dictionary) {
+  DsoLease dsos(session.dsos, session.tuning.symbol_budget);
   const auto owned_machines =
-      std::make_shared<Machines>(session.tuning.shards, session.dsos, session.dictionary->strings);
+      std::make_shared<Machines>(session.tuning.shards, dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
 
-  if (session.snapshot) start_from_snapshot(*session.snapshot, session, machines);
-  Stages stages(recording, plan, session, *dictionary, machines, 1);
+  if (session.snapshot) start_from_snapshot(*session.snapshot, session, dsos, machines);
+  Stages stages(recording, plan, session, *dictionary, dsos, machines, 1);
 
   FlowGraph(stages, session).run();
 

@@ -15,6 +15,7 @@ struct Tuning {
   size_t chunk_size = size_t{2} << 20;       // at most
   size_t chunks_in_flight = 6;               // before track, and again after it; batches too
   size_t waiting_budget = size_t{64} << 20;  // bytes of chunks that wait in memory for a later round
+  size_t symbol_budget = size_t{512} << 20;  // bytes of symbols that are kept for later inputs
 
   // The threads that these limits can keep busy: one for each chunk in decode, and for each batch.
   size_t useful_threads() const { return 2 * chunks_in_flight; }
@@ -26,7 +27,7 @@ struct StageContext {
   const Plan& plan;
   const Tuning tuning;
   Dictionary& dictionary;
-  DsoStore& dsos;
+  DsoLease& dsos;
   Interner<MappedFileKey, MappedFileId> mapped_files;
   MappedPages pages{tuning.chunks_in_flight + 4};
   SpillFile spill;

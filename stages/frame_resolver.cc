@@ -107,10 +107,10 @@ void FrameResolver::find_symbols() {
     FrameDetail detail = miss.sampled ? plan_.own_frame : (miss.field ? plan_.field_frames : FrameDetail{});
     if (miss.is_in_stack()) detail.add(plan_.stack_frames);
     PlaceFinder::find_binary(miss.place, detail);
-    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.offset));
+    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_bucket(raw(miss.place.listed_offset));
   }
   for (const Miss& miss : misses_)
-    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_range(raw(miss.place.offset));
+    if (miss.place.symbols) miss.place.symbols->ranges().prefetch_range(raw(miss.place.listed_offset));
   for (Miss& miss : misses_) {
     PlaceFinder::find_symbol(miss.place);
     prefetch_line(

@@ -9,7 +9,7 @@ constexpr Pid default_guest{0};
 
 }  // namespace
 
-Machines::Machines(size_t partition_count, DsoStore& dsos, StringTable& strings)
+Machines::Machines(size_t partition_count, DsoLease& dsos, StringTable& strings)
     : host(partition_count, versions_) {
   host.rename(Pid{0}, Tid{0}, strings.intern("swapper"), false, {});
   const SymbolOptions& options = dsos.options();
@@ -21,7 +21,7 @@ Machines::Machines(size_t partition_count, DsoStore& dsos, StringTable& strings)
 }
 
 // A recording need not describe a guest's kernel, so it starts with what its own files say.
-void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, DsoStore& dsos,
+void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, DsoLease& dsos,
                          StringTable& strings) {
   Machine& machine = guests_.try_emplace(pid, partition_count, versions_).first->second;
   if (pid != default_guest)

@@ -10,7 +10,7 @@ namespace perfmill {
 // The host and its guests. Which guests there are is fixed before any record is read.
 class Machines {
  public:
-  Machines(size_t partition_count, DsoStore& dsos, StringTable& strings);
+  Machines(size_t partition_count, DsoLease& dsos, StringTable& strings);
 
   Machine host;
 
@@ -23,7 +23,7 @@ class Machines {
   absl::flat_hash_map<uint64_t, StringId> cgroup_paths;
 
  private:
-  void add_guest(Pid pid, const Path& modules, size_t partition_count, DsoStore& dsos, StringTable& strings);
+  void add_guest(Pid pid, const Path& modules, size_t partition_count, DsoLease& dsos, StringTable& strings);
 
   VersionCounter versions_;
   std::map<Pid, Machine> guests_;

@@ -33,7 +33,7 @@ void PlaceFinder::add_symbol(const Place& place, Frame& frame) const {
   const Symbol symbol = place.symbols->symbol_of(*place.symbol, context_.dictionary.strings);
   frame.symbol = symbol.name;
   frame.overload = symbol.overload;
-  frame.symbol_offset = clamp_to_32_bits(raw(place.offset) - raw(symbol.start));
+  frame.symbol_offset = clamp_to_32_bits(raw(place.listed_offset) - raw(symbol.start));
   frame.symbol_size = clamp_to_32_bits(symbol.size);
 }
 

@@ -15,6 +15,7 @@ struct Place {
   CacheKey key{};
   bool only_where_named = false;
   const SymbolTable* symbols = nullptr;
+  FileOffset listed_offset{};  // in those
   const SymbolTable::Range* symbol = nullptr;
 };
 
@@ -49,11 +50,13 @@ class PlaceFinder {
   }
   static void find_binary(Place& place, FrameDetail detail) {
     // Only the kernel has such a map, and its offsets are its addresses, as they are where nothing is mapped.
-    if (place.only_where_named && !place.dso->symbols().range_at(place.offset)) place.dso = nullptr;
+    if (place.only_where_named && !place.dso->symbols().range_at(place.dso->listed_offset(place.offset)))
+      place.dso = nullptr;
     place.symbols = place.dso && detail.has(FrameDetail::symbols) ? &place.dso->symbols() : nullptr;
+    if (place.symbols) place.listed_offset = place.dso->listed_offset(place.offset);
   }
   static void find_symbol(Place& place) {
-    place.symbol = place.symbols ? place.symbols->range_at(place.offset) : nullptr;
+    place.symbol = place.symbols ? place.symbols->range_at(place.listed_offset) : nullptr;
   }
 
   Frame describe(const Place& place, FrameDetail detail) const {

@@ -7,10 +7,21 @@
 
 namespace perfmill {
 
-Dso::Dso(DsoStore& store, DsoSpec spec, uint32_t serial)
-    : store_(store), spec_(std::move(spec)), serial_(serial), id_without_symbols_(describe("")) {}
+Dso::Dso(DsoStore& store, DsoSpec spec, uint32_t serial, std::shared_ptr<Dso> unmoved)
+    : store_(store),
+      spec_(std::move(spec)),
+      serial_(serial),
+      unmoved_(std::move(unmoved)),
+      id_without_symbols_(describe("")) {
+  account_for(sizeof(Dso) + sizeof(DsoSpec));
+}
 
-Dso::~Dso() = default;
+Dso::~Dso() { store_.bytes_ -= bytes_; }
+
+void Dso::account_for(size_t bytes) {
+  bytes_ += bytes;
+  store_.bytes_ += bytes;
+}
 
 DsoId Dso::describe(std::string_view problem) {
   StringTable& strings = store_.strings_;
@@ -19,22 +30,31 @@ DsoId Dso::describe(std::string_view problem) {
 }
 
 LoadedDso& Dso::loaded() {
+  if (unmoved_) return unmoved_->loaded();
   return loaded_.get([&] {
     std::unique_ptr<LoadedDso> dso = store_.loader_->load(spec_);
     id_ = describe(dso->problem);
     store_.note_search(id_, {spec_.build_id, std::move(dso->consulted)});
+    account_for(dso->rough_size());
     return dso;
   });
 }
 
 DsoId Dso::id() {
   loaded();
-  return id_;
+  return source().id_;
 }
 
 const SymbolTable& Dso::symbols() { return loaded().symbols; }
 
-std::optional<ElfAddress> Dso::address_of(FileOffset offset) { return loaded().address_of(offset); }
+FileOffset Dso::listed_offset(FileOffset offset) {
+  if (!unmoved_) return offset;
+  return FileOffset{raw(offset) - relocation(spec_, loaded().listed_reference)};
+}
+
+std::optional<ElfAddress> Dso::address_of(FileOffset offset) {
+  return loaded().address_of(listed_offset(offset));
+}
 
 DwarfFile& Dso::dwarf() {
   return dwarf_.get([&] {
@@ -44,6 +64,7 @@ DwarfFile& Dso::dwarf() {
 }
 
 SourceLines* Dso::source_lines() {
+  if (unmoved_) return unmoved_->source_lines();
   if (!loaded().files.dwarf) return nullptr;
   DwarfFile& file = dwarf();
   return &source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
@@ -80,10 +101,34 @@ DsoStore::Search DsoStore::search_for(DsoId dso) {
   return searches_[dso];
 }
 
-Dso& DsoStore::get(const DsoSpec& spec) {
+std::shared_ptr<Dso> DsoStore::get(const DsoSpec& spec, uint64_t lease) {
+  std::shared_ptr<Dso> unmoved;
+  if (spec.kind == DsoKind::kernel && spec.reference_address != Address{}) {
+    DsoSpec as_listed = spec;
+    as_listed.reference_address = {};
+    unmoved = get(as_listed, lease);
+  }
   const std::lock_guard lock(mutex_);
-  if (dsos_.size() + 1 >= Dso::serial_limit) fail("it has more than {} binaries", Dso::serial_limit - 1);
-  return dsos_.try_emplace(spec, *this, spec, static_cast<uint32_t>(dsos_.size() + 1)).first->second;
+  if (serials_ + 1 >= Dso::serial_limit) fail("it has more than {} binaries", Dso::serial_limit - 1);
+  Kept& kept = dsos_[spec];
+  if (!kept.dso) kept.dso = std::make_shared<Dso>(*this, spec, ++serials_, std::move(unmoved));
+  kept.last_lease = std::max(kept.last_lease, lease);
+  return kept.dso;
+}
+
+uint64_t DsoStore::start_lease(size_t budget) {
+  const std::lock_guard lock(mutex_);
+  if (bytes_ > budget) {
+    // Not those of the last recording, which the next most likely needs too.
+    std::vector<decltype(dsos_)::iterator> unused;
+    for (auto each = dsos_.begin(); each != dsos_.end(); ++each)
+      if (each->second.dso.use_count() == 1 && each->second.last_lease < leases_) unused.push_back(each);
+    std::ranges::sort(unused, {}, [](const auto& each) { return each->second.last_lease; });
+    // Well under the budget, so that this is seldom needed.
+    for (const auto& each : unused)
+      if (bytes_ > budget / 2) dsos_.erase(each);
+  }
+  return ++leases_;
 }
 
 }  // namespace perfmill

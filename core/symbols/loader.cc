@@ -7,18 +7,6 @@
 namespace perfmill {
 namespace {
 
-// Where the recording hid the kernel's address, the listed addresses stand as they are.
-uint64_t relocation(const DsoSpec& spec, std::optional<uint64_t> listed_reference) {
-  return spec.reference_address != Address{} && listed_reference
-             ? raw(spec.reference_address) - *listed_reference
-             : 0;
-}
-
-uint64_t relocation(const DsoSpec& spec, const Kallsyms& list) {
-  const std::optional<Address> listed = list.address_of(spec.reference_symbol);
-  return relocation(spec, listed ? std::optional(raw(*listed)) : std::nullopt);
-}
-
 // The kernel lays a module's code sections out in their order, and those for start-up elsewhere.
 std::map<const Elf_Scn*, uint64_t> module_code_offsets(const ElfFile& module) {
   std::map<const Elf_Scn*, uint64_t> offsets;
@@ -35,8 +23,20 @@ std::map<const Elf_Scn*, uint64_t> module_code_offsets(const ElfFile& module) {
 
 }  // namespace
 
+uint64_t relocation(const DsoSpec& spec, std::optional<Address> listed_reference) {
+  return spec.reference_address != Address{} && listed_reference
+             ? raw(spec.reference_address) - raw(*listed_reference)
+             : 0;
+}
+
+size_t LoadedDso::rough_size() const {
+  constexpr size_t for_each_symbol = 128;
+  constexpr size_t for_each_file = 16 << 10;
+  return sizeof *this + for_each_symbol * symbols.size() + text.size() + (files.runtime ? for_each_file : 0);
+}
+
 std::optional<ElfAddress> LoadedDso::address_of(FileOffset offset) const {
-  if (shift) return ElfAddress{raw(offset) - *shift};
+  if (is_kernel) return ElfAddress{raw(offset)};
   return files.runtime ? files.runtime->address_of(offset) : std::nullopt;
 }
 
@@ -138,7 +138,7 @@ std::vector<Path> SymbolLoader::kallsyms_paths(const DsoSpec& spec) const {
   return paths;
 }
 
-SymbolLoader::KallsymsFile::KallsymsFile(const Path& path) {
+KallsymsFile::KallsymsFile(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
   if (!file) return;
   mapped = std::make_unique<MappedFile>(*file);
@@ -149,39 +149,41 @@ SymbolLoader::KallsymsFile::KallsymsFile(const Path& path) {
 
 // Under a plain lock: a Once inside the binary's own would hide its loops from the threads that wait for
 // that.
-const Kallsyms* SymbolLoader::kallsyms(const Path& path) {
+const Kallsyms* SymbolLoader::kallsyms(const Path& path, LoadedDso& user) {
+  user.consulted.push_back(path);
   const std::lock_guard lock(mutex_);
-  std::unique_ptr<KallsymsFile>& known = kallsyms_[path];
-  if (!known) known = std::make_unique<KallsymsFile>(path);
+  std::shared_ptr<const KallsymsFile>& known = user.kallsyms.emplace_back(kallsyms_[path].lock());
+  if (!known) kallsyms_[path] = known = std::make_shared<KallsymsFile>(path);
   return known->list ? &*known->list : nullptr;
 }
 
 bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso& dso) const {
   const std::shared_ptr<ElfFile> file = open_vmlinux(dso.consulted.emplace_back(path), spec.build_id);
   if (!file) return false;
-  const std::optional<ElfAddress> reference = find_elf_symbol(*file, spec.reference_symbol);
-  const uint64_t shift = relocation(spec, reference ? std::optional(raw(*reference)) : std::nullopt);
+  dso.listed_reference = find_elf_symbol(*file, spec.reference_symbol).transform([](ElfAddress address) {
+    return Address{raw(address)};
+  });
   Buffer<ListedSymbol> symbols;
   list_elf_symbols(
       *file, file->section(".symtab"),
-      [&](ElfAddress address, const ElfSection&) { return std::optional(FileOffset{raw(address) + shift}); },
-      symbols);
+      [](ElfAddress address, const ElfSection&) { return std::optional(FileOffset{raw(address)}); }, symbols);
   dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::mangled);
-  dso.shift = shift;
   dso.files.offer(file);
   return true;
 }
 
 void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
+  dso.is_kernel = true;
   const char* hint = spec.guest ? "(see --guestkallsyms)" : "(see --kallsyms)";
   dso.problem = fmt::format("no vmlinux or kallsyms of that kernel's build {}", hint);
   if (given_kallsyms(spec).empty())
     for (const Path& path : vmlinux_paths(spec))
       if (load_vmlinux(spec, path, dso)) return;
   for (const Path& path : kallsyms_paths(spec)) {
-    const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path));
+    const Kallsyms* list = kallsyms(path, dso);
     if (!list) continue;
-    dso.symbols = SymbolTable(list->symbols("", relocation(spec, *list)), SymbolTable::Names::listed);
+    dso.listed_reference = list->address_of(spec.reference_symbol);
+    dso.symbols = SymbolTable(list->symbols("", 0), SymbolTable::Names::listed);
     if (!dso.symbols.empty()) return;
     dso.problem = fmt::format("{} is no kallsyms, or kernel.kptr_restrict has hidden its addresses {}",
                               path.native(), hint);
@@ -191,12 +193,12 @@ void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
 void SymbolLoader::load_module(const DsoSpec& spec, LoadedDso& dso) {
   // Modules move from boot to boot, so a list counts only if it has the module where it was.
   for (const Path& path : kallsyms_paths(spec)) {
-    const Kallsyms* list = kallsyms(dso.consulted.emplace_back(path));
+    const Kallsyms* list = kallsyms(path, dso);
     Buffer<ListedSymbol> symbols = list ? list->symbols(spec.name, -raw(spec.start)) : Buffer<ListedSymbol>();
     constexpr FileOffset page{4096};
     const bool is_in_place =
         std::ranges::any_of(symbols, [](const ListedSymbol& each) { return each.start < page; }) &&
-        relocation(spec, *list) == 0;
+        relocation(spec, list->address_of(spec.reference_symbol)) == 0;
     if (!is_in_place) continue;
     dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::listed);
     return;

@@ -9,18 +9,34 @@
 
 namespace perfmill {
 
+struct KallsymsFile {
+  explicit KallsymsFile(const Path& path);
+
+  std::unique_ptr<MappedFile> mapped;
+  std::string text;
+  std::optional<Kallsyms> list;
+};
+
 struct LoadedDso {
   SymbolTable symbols;
   BinaryFiles files;
-  // For the kernel and modules, whose offsets are not a file's: offset minus ELF address.
-  std::optional<uint64_t> shift;
-  std::string text;  // that a JIT map's names point into
+  // The kernel's offsets are the addresses that it lists, as that of its reference symbol is.
+  bool is_kernel = false;
+  std::optional<Address> listed_reference;
+  // What names point into.
+  std::string text;
+  std::vector<std::shared_ptr<const KallsymsFile>> kallsyms;
   std::shared_ptr<ElfFile> mini_debug_info;
   std::string problem;          // why there are no symbols
   std::vector<Path> consulted;  // whether or not they were there
 
   std::optional<ElfAddress> address_of(FileOffset offset) const;
+  // In bytes, without what DWARF takes later.
+  size_t rough_size() const;
 };
+
+// How far the recorded kernel lay from where it is listed. 0 if either is unknown.
+uint64_t relocation(const DsoSpec& spec, std::optional<Address> listed_reference);
 
 // Safe to use from several threads.
 class SymbolLoader {
@@ -31,14 +47,6 @@ class SymbolLoader {
   std::unique_ptr<LoadedDso> load(const DsoSpec& spec);
 
  private:
-  struct KallsymsFile {
-    explicit KallsymsFile(const Path& path);
-
-    std::unique_ptr<MappedFile> mapped;
-    std::string text;
-    std::optional<Kallsyms> list;
-  };
-
   void load_elf(const DsoSpec& spec, LoadedDso& dso);
   void load_jit_map(const DsoSpec& spec, LoadedDso& dso) const;
   void load_kernel(const DsoSpec& spec, LoadedDso& dso);
@@ -48,7 +56,7 @@ class SymbolLoader {
   Path given_kallsyms(const DsoSpec& spec) const;
   std::vector<Path> vmlinux_paths(const DsoSpec& spec) const;
   std::vector<Path> kallsyms_paths(const DsoSpec& spec) const;
-  const Kallsyms* kallsyms(const Path& path);
+  const Kallsyms* kallsyms(const Path& path, LoadedDso& user);
   SymbolTable::Names elf_names() const;
 
   SymbolOptions options_;
@@ -56,7 +64,7 @@ class SymbolLoader {
   std::once_flag has_listed_containers_;
   std::vector<Path> container_roots_;
   std::mutex mutex_;
-  std::map<Path, std::unique_ptr<KallsymsFile>> kallsyms_;
+  std::map<Path, std::weak_ptr<const KallsymsFile>> kallsyms_;
 };
 
 }  // namespace perfmill

@@ -43,6 +43,7 @@ class SymbolTable {
   SymbolTable(Buffer<ListedSymbol> symbols, Names names);
 
   bool empty() const { return symbols_.empty(); }
+  size_t size() const { return symbols_.size(); }
 
   struct Aliases {
     uint32_t first;

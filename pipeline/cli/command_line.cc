@@ -72,6 +72,7 @@ void configure(Session& session, const CommonOptions& common) {
   // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
   session.tuning.waiting_budget =
       std::min<uint64_t>((uint64_t{16} + 8 * cpus) << 21, session.memory_budget / 4);
+  session.tuning.symbol_budget = std::min<uint64_t>(Tuning{}.symbol_budget, session.memory_budget / 4);
   if (!common.tasks_from.empty()) session.snapshot.emplace(common.tasks_from).content();
 }
 

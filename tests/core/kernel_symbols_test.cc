@@ -1,3 +1,5 @@
+#include "core/profile/frame.h"
+#include "core/symbols/dso.h"
 #include "tests/support/binaries.h"
 
 namespace perfmill::testing {
@@ -80,6 +82,44 @@ TEST_F(KernelSymbols, OfAnotherBootAreRelocatedButThoseOfItsModulesAreNotUsed) {
       save("kallsyms",
            "ffffffff81000000 T _text\nffffffff81001000 T schedule\nffffffffc0000000 t other\t[my_mod]\n");
   EXPECT_EQ(sums(save(recording), "sym", {"--kallsyms", kallsyms}), (Sums{{"schedule", 1}, {"0x8", 1}}));
+}
+
+TEST_F(KernelSymbols, AreLoadedOnceForAllBoots) {
+  const std::string kallsyms = save("kallsyms", "ffffffff81000000 T _text\nffffffff81001000 T schedule\n");
+  Dictionary dictionary;
+  DsoStore store({.kallsyms = kallsyms}, dictionary.strings, dictionary.dsos);
+  std::set<const SymbolTable*> tables;
+  Words command{"report", "-q", "-s", "symoff", "--kallsyms", kallsyms};
+  for (const uint64_t start : {kernel_base + 0x200000, kernel_base - 0x400000}) {
+    DsoLease lease(store, SIZE_MAX);
+    tables.insert(
+        &lease
+             .get({.kind = DsoKind::kernel, .reference_symbol = "_text", .reference_address = Address{start}})
+             .symbols());
+    RecordingBuilder boot;
+    boot.kernel_map(start, 0x2000);
+    boot.sample(1, 1, start + 0x1010);
+    command.append_range(Words{"-i", save(boot, std::to_string(start))});
+  }
+  EXPECT_EQ(tables.size(), 1U);
+  EXPECT_THAT(output_of(command), ::testing::ContainsRegex("100.00% .*schedule\\+0x10"));
+}
+
+TEST(DsoStore, LetsGoOfWhatIsUnusedOnlyAboveItsBudget) {
+  Dictionary dictionary;
+  DsoStore store({}, dictionary.strings, dictionary.dsos);
+  const auto serial_of = [&](const std::string& name, size_t budget) {
+    return DsoLease(store, budget).get({.name = name}).serial();
+  };
+  DsoLease open(store, 0);
+  const uint32_t held = open.get({.name = "held"}).serial();
+  const uint32_t first = serial_of("first", 0);
+  EXPECT_EQ(serial_of("first", 0), first);
+  serial_of("second", SIZE_MAX);
+  EXPECT_EQ(serial_of("first", SIZE_MAX), first);
+  serial_of("second", SIZE_MAX);
+  EXPECT_NE(serial_of("first", 0), first);
+  EXPECT_EQ(serial_of("held", 0), held);
 }
 
 TEST_F(KernelSymbols, ComeFromTheCopyInAKcoreDirectory) {
