@@ -37,11 +37,17 @@ std::vector<EventInfo> describe_events(const Metadata& metadata, const RecordTal
 
 std::vector<TaskInfo> describe_tasks(const Machine& host, const Profile& profile) {
   std::vector<TaskInfo> tasks;
+  absl::flat_hash_map<const MapVersion*, size_t> first_tasks;
   for (const auto& [life, maps] : host.last_lives()) {
     const std::string comm = life.last_comm == StringId::none ? fmt::format(":{}", raw(life.tid))
                                                               : std::string(profile.text(life.last_comm));
     TaskInfo& task = tasks.emplace_back(TaskInfo{life.pid, life.tid, life.parent, comm});
     if (!maps || !profile.plan.maps) continue;
+    // The threads of a process share one history, which may be long.
+    if (const auto [first, is_new] = first_tasks.try_emplace(maps, tasks.size() - 1); !is_new) {
+      task.maps = tasks[first->second].maps;
+      continue;
+    }
     for (const Map& map : maps->visible_maps())
       task.maps.push_back({{map.start, map.end, map.offset, nullptr, map.protection}, map.dso->spec().path});
   }

@@ -16,7 +16,6 @@ struct NumberedLine {
   size_t number;
   std::string_view text;
   bool starts_run;
-  std::optional<StatLine> parsed;
 };
 
 std::vector<NumberedLine> candidate_lines(std::string_view text) {
@@ -58,27 +57,30 @@ std::string_view choose_separator(std::span<const NumberedLine> lines) {
   return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
 }
 
-void parse_lines(std::vector<NumberedLine>& lines) {
+// One for each line. It has no event if the line is not perf's.
+std::vector<StatLine> parse_lines(std::span<const NumberedLine> lines) {
   const std::string_view separator = choose_separator(lines);
+  std::vector<StatLine> parsed(lines.size());
   std::vector<std::string> problems(lines.size());
   for_each_index(lines.size(), 1024, [&](size_t index) {
     try {
-      lines[index].parsed = separator.empty() ? parse_json_stat_line(lines[index].text)
-                                              : parse_separated_stat_line(lines[index].text, separator);
+      parsed[index] = (separator.empty() ? parse_json_stat_line(lines[index].text)
+                                         : parse_separated_stat_line(lines[index].text, separator))
+                          .value_or(StatLine{});
     } catch (const Error& error) {
       problems[index] = error.what();
     }
   });
   std::set<std::string_view> events;
-  for (const NumberedLine& line : lines)
-    if (line.parsed) events.insert(line.parsed->event);
+  for (const StatLine& line : parsed)
+    if (!line.event.empty()) events.insert(line.event);
   const auto is_event = [&](std::string_view field) {
     return events.contains(field) || attr_from_name(field).type != PERF_TYPE_RAW;
   };
   for (size_t index = 0; index < lines.size(); ++index) {
     const NumberedLine& line = lines[index];
     if (!problems[index].empty()) fail("line {}: {}", line.number, problems[index]);
-    if (line.parsed || separator.empty()) continue;
+    if (!parsed[index].event.empty() || separator.empty()) continue;
     // Passing over a line of perf's would silently lose its count.
     const std::vector<std::string_view> fields = split_fields(line.text, separator);
     const auto event =
@@ -89,6 +91,7 @@ void parse_lines(std::vector<NumberedLine>& lines) {
   }
   if (events.empty())
     fail("it is not a recording, a stored profile, or the output of perf stat -x or perf stat -j");
+  return parsed;
 }
 
 auto identity_of(const StatLine& line) {
@@ -130,7 +133,7 @@ class RunReader {
     ShadowStats& stats = profile_.inputs.emplace_back().shadow_stats;
     stats.aggregation = stats.recorded = lines.front().aggregation;
     stats.has_intervals = lines.front().interval_end.has_value();
-    std::vector<CountRow> rows;
+    CountTable table;
     std::map<std::tuple<std::string_view, int32_t, Tid, std::string_view, std::string_view>, uint32_t>
         repeats;
     for (const StatLine& line : lines) {
@@ -148,17 +151,16 @@ class RunReader {
         stats.events.push_back(event);
       last_run_of_event_.resize(profile_.events.size());
       last_run_of_event_[event] = profile_.inputs.size();
+      // It needs an event.
+      if (&line == lines.data()) choose_aggregation(stats, plan_.aggregation);
       Aggregate aggregate = line.aggregate;
       aggregate.comm = profile_.dictionary->strings.intern(line.comm);
       if (line.state != StatLine::State::not_supported)
-        rows.push_back({{static_cast<uint32_t>(stats.interval_ends.size() - 1), event, aggregate},
-                        count_of(line, profile_.events[event].scale)});
+        table.add({static_cast<uint32_t>(stats.interval_ends.size() - 1), event,
+                   aggregate.within(stats.aggregation)},
+                  count_of(line, profile_.events[event].scale));
     }
     if (!stats.has_intervals) stats.interval_ends = {elapsed_time(lines)};
-    choose_aggregation(stats, plan_.aggregation);
-    CountTable table;
-    for (const auto& [key, count] : rows)
-      table.add({key.interval, key.event, key.aggregate.within(stats.aggregation)}, count);
     stats.counts = std::move(table).take_rows();
   }
 
@@ -221,19 +223,20 @@ bool could_be_stat_text(Bytes bytes) { return !bytes.substr(0, 4096).contains('\
 
 Profile read_stat_text(std::string_view text, const Plan& plan,
                        const std::shared_ptr<Dictionary>& dictionary) {
-  std::vector<NumberedLine> lines = candidate_lines(text);
-  parse_lines(lines);
+  const std::vector<NumberedLine> lines = candidate_lines(text);
+  std::vector<StatLine> parsed = parse_lines(lines);
   Profile profile{dictionary, plan};
   RunReader reader(profile, plan);
-  std::vector<StatLine> run;
-  for (NumberedLine& line : lines) {
-    if (line.starts_run) reader.add_runs(std::exchange(run, {}));
-    if (!line.parsed) continue;
+  // Each run's lines move up to the front, since a long file has millions.
+  size_t size = 0;
+  for (size_t index = 0; index < lines.size(); ++index) {
+    if (lines[index].starts_run) reader.add_runs(std::span(parsed).first(std::exchange(size, 0)));
     // With --summary, totals with no time follow the intervals.
-    if (run.empty() || line.parsed->interval_end || !run.front().interval_end)
-      run.push_back(std::move(*line.parsed));
+    if (!parsed[index].event.empty() &&
+        (size == 0 || parsed[index].interval_end || !parsed.front().interval_end))
+      std::swap(parsed[size++], parsed[index]);
   }
-  reader.add_runs(run);
+  reader.add_runs(std::span(parsed).first(size));
   return profile;
 }
 

@@ -11,12 +11,15 @@ void Metadata::update_event(Cursor body) {
   enum class Update : uint64_t { unit, scale, name };
   const auto kind = body.read<Update>();
   const auto id = body.read<uint64_t>();
-  const auto event = std::ranges::find_if(
-      events, [&](const RecordedEvent& each) { return std::ranges::contains(each.ids, id); });
-  if (event == events.end()) return;
-  if (kind == Update::unit) event->unit = body.take_text(body.remaining());
-  if (kind == Update::name) event->name = body.take_text(body.remaining());
-  if (kind == Update::scale && std::isnormal(body.peek<double>(0))) event->scale = body.peek<double>(0);
+  // A pipe may have declared more since the last update.
+  for (; updatable.size < events.size(); ++updatable.size)
+    for (const uint64_t each : events[updatable.size].ids) updatable.by_id.emplace(each, updatable.size);
+  const auto found = updatable.by_id.find(id);
+  if (found == updatable.by_id.end()) return;
+  RecordedEvent& event = events[found->second];
+  if (kind == Update::unit) event.unit = body.take_text(body.remaining());
+  if (kind == Update::name) event.name = body.take_text(body.remaining());
+  if (kind == Update::scale && std::isnormal(body.peek<double>(0))) event.scale = body.peek<double>(0);
 }
 
 EventIndex::EventIndex(const Metadata& metadata) {

@@ -91,6 +91,12 @@ struct Metadata {
   std::map<RecordType, uint64_t> preamble_records;  // of a pipe, read with the header
   std::vector<std::string> damage;
 
+  // The first events, for update_event(): perf stat has an update for every cgroup.
+  struct {
+    size_t size = 0;
+    absl::flat_hash_map<uint64_t, size_t> by_id;
+  } updatable;
+
   bool has(Feature feature) const { return features[raw(feature)]; }
   // When the recording was made, as nearly as is known.
   int64_t date() const { return wall_clock != 0 ? wall_clock : modified; }

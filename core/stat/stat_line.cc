@@ -21,7 +21,9 @@ std::optional<long double> parse_decimal(std::string_view text) {
   if (!whole || point == text.size()) return whole;
   const std::string_view decimals = text.substr(point + 1, 18);
   if (!is_digits(text.substr(point + 1))) return std::nullopt;
-  return *whole + parse_number<uint64_t>(decimals).value_or(0) / std::pow(10.0L, decimals.size());
+  long double divisor = 1;
+  for (size_t digit = 0; digit < decimals.size(); ++digit) divisor *= 10;
+  return *whole + parse_number<uint64_t>(decimals).value_or(0) / divisor;
 }
 
 bool read_value(std::string_view text, StatLine& line) {
