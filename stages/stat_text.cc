@@ -134,6 +134,7 @@ class RunReader {
     stats.aggregation = stats.recorded = lines.front().aggregation;
     stats.has_intervals = lines.front().interval_end.has_value();
     CountTable table;
+    const Aggregation wanted = plan_.aggregation.value_or(stats.recorded);
     std::map<std::tuple<std::string_view, int32_t, Tid, std::string_view, std::string_view>, uint32_t>
         repeats;
     for (const StatLine& line : lines) {
@@ -151,16 +152,14 @@ class RunReader {
         stats.events.push_back(event);
       last_run_of_event_.resize(profile_.events.size());
       last_run_of_event_[event] = profile_.inputs.size();
-      // It needs an event.
-      if (&line == lines.data()) choose_aggregation(stats, plan_.aggregation);
       Aggregate aggregate = line.aggregate;
       aggregate.comm = profile_.dictionary->strings.intern(line.comm);
       if (line.state != StatLine::State::not_supported)
-        table.add({static_cast<uint32_t>(stats.interval_ends.size() - 1), event,
-                   aggregate.within(stats.aggregation)},
+        table.add({static_cast<uint32_t>(stats.interval_ends.size() - 1), event, aggregate.within(wanted)},
                   count_of(line, profile_.events[event].scale));
     }
     if (!stats.has_intervals) stats.interval_ends = {elapsed_time(lines)};
+    choose_aggregation(stats, plan_.aggregation);
     stats.counts = std::move(table).take_rows();
   }
 

@@ -53,27 +53,31 @@ FileOffset Dso::listed_offset(FileOffset offset) {
 }
 
 std::optional<ElfAddress> Dso::address_of(FileOffset offset) {
-  return loaded().address_of(listed_offset(offset));
+  // A kernel's offsets are addresses.
+  if (spec_.kind == DsoKind::kernel) return ElfAddress{raw(listed_offset(offset))};
+  const std::shared_ptr<ElfFile>& file = loaded().files.runtime;
+  return file ? file->address_of(offset) : std::nullopt;
 }
 
 DwarfFile& Dso::dwarf() {
   return dwarf_.get([&] {
     const std::shared_ptr<ElfFile>& file = loaded().files.dwarf;
+    account_for(2 * file->bytes().size());
     return std::make_unique<DwarfFile>(file, find_dwarf_supplement(*file, store_.options()));
   });
 }
 
 SourceLines* Dso::source_lines() {
-  if (unmoved_) return unmoved_->source_lines();
   if (!loaded().files.dwarf) return nullptr;
-  DwarfFile& file = dwarf();
-  return &source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
+  DwarfFile& file = source().dwarf();
+  return &source().source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
 }
 
 CallFrames* Dso::call_frames() {
   const BinaryFiles& files = loaded().files;
   if (!files.runtime) return nullptr;
   return &call_frames_.get([&] {
+    account_for(files.runtime->section(".eh_frame").header.sh_size);
     const bool has_debug_frame =
         files.dwarf && (files.dwarf->section(".debug_frame") || files.dwarf->section(".zdebug_frame"));
     return std::make_unique<CallFrames>(files.runtime, has_debug_frame ? &dwarf() : nullptr);
@@ -110,8 +114,12 @@ std::shared_ptr<Dso> DsoStore::get(const DsoSpec& spec, uint64_t lease) {
   }
   const std::lock_guard lock(mutex_);
   if (serials_ + 1 >= Dso::serial_limit) fail("it has more than {} binaries", Dso::serial_limit - 1);
-  Kept& kept = dsos_[spec];
+  const auto [entry, is_new] = dsos_.try_emplace(spec);
+  Kept& kept = entry->second;
   if (!kept.dso) kept.dso = std::make_shared<Dso>(*this, spec, ++serials_, std::move(unmoved));
+  // One that is wanted again after it has gone stays for good, or binaries that take turns would never be
+  // there.
+  if (is_new) droppable_.push_back(&kept);
   kept.last_lease = std::max(kept.last_lease, lease);
   return kept.dso;
 }
@@ -119,14 +127,12 @@ std::shared_ptr<Dso> DsoStore::get(const DsoSpec& spec, uint64_t lease) {
 uint64_t DsoStore::start_lease(size_t budget) {
   const std::lock_guard lock(mutex_);
   if (bytes_ > budget) {
-    // Not those of the last recording, which the next most likely needs too.
-    std::vector<decltype(dsos_)::iterator> unused;
-    for (auto each = dsos_.begin(); each != dsos_.end(); ++each)
-      if (each->second.dso.use_count() == 1 && each->second.last_lease < leases_) unused.push_back(each);
-    std::ranges::sort(unused, {}, [](const auto& each) { return each->second.last_lease; });
-    // Well under the budget, so that this is seldom needed.
-    for (const auto& each : unused)
-      if (bytes_ > budget / 2) dsos_.erase(each);
+    std::ranges::sort(droppable_, {}, &Kept::last_lease);
+    // Well under the budget, so that this is seldom needed. The next recording most likely needs the last
+    // one's.
+    for (Kept* kept : droppable_)
+      if (bytes_ > budget / 2 && kept->last_lease < leases_ && kept->dso.use_count() == 1) kept->dso.reset();
+    std::erase_if(droppable_, [](const Kept* kept) { return !kept->dso; });
   }
   return ++leases_;
 }

@@ -66,7 +66,7 @@ class Dso {
   std::shared_ptr<Dso> unmoved_;
   DsoId id_without_symbols_;
   DsoId id_{};
-  size_t bytes_ = 0;
+  std::atomic<size_t> bytes_{0};
   Lazy<LoadedDso> loaded_;
   Lazy<DwarfFile> dwarf_;
   Lazy<SourceLines> source_lines_;
@@ -95,7 +95,7 @@ class DsoStore {
   friend class DsoLease;
 
   struct Kept {
-    std::shared_ptr<Dso> dso;
+    std::shared_ptr<Dso> dso;  // null once it has been dropped
     uint64_t last_lease = 0;
   };
 
@@ -109,6 +109,7 @@ class DsoStore {
   std::unique_ptr<SymbolLoader> loader_;
   std::mutex mutex_;
   std::map<DsoSpec, Kept> dsos_;
+  std::vector<Kept*> droppable_;
   uint32_t serials_ = 0;
   uint64_t leases_ = 0;
   std::map<DsoId, Search> searches_;

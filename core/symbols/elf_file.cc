@@ -131,10 +131,14 @@ ElfFile::DebugLink ElfFile::debug_link() const {
   return name ? DebugLink{name, checksum} : DebugLink{};
 }
 
-uint32_t ElfFile::checksum() const {
+Bytes ElfFile::bytes() const {
   size_t size = 0;
-  const char* bytes = elf_rawfile(elf_, &size);
-  return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size));
+  const char* start = elf_rawfile(elf_, &size);
+  return {start, size};
+}
+
+uint32_t ElfFile::checksum() const {
+  return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes().data()), bytes().size()));
 }
 
 std::shared_ptr<ElfFile> ElfFile::mini_debug_info() const {

@@ -40,6 +40,7 @@ class ElfFile {
 
   // Empty for an image.
   const Path& path() const { return path_; }
+  Bytes bytes() const;
   Elf* handle() const { return elf_; }
   // Hold it to set up a libdw handle, which makes libelf load sections.
   std::mutex& setup_mutex() { return setup_mutex_; }

@@ -35,11 +35,6 @@ size_t LoadedDso::rough_size() const {
   return sizeof *this + for_each_symbol * symbols.size() + text.size() + (files.runtime ? for_each_file : 0);
 }
 
-std::optional<ElfAddress> LoadedDso::address_of(FileOffset offset) const {
-  if (is_kernel) return ElfAddress{raw(offset)};
-  return files.runtime ? files.runtime->address_of(offset) : std::nullopt;
-}
-
 std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
   auto dso = std::make_unique<LoadedDso>();
   switch (spec.kind) {
@@ -173,7 +168,6 @@ bool SymbolLoader::load_vmlinux(const DsoSpec& spec, const Path& path, LoadedDso
 }
 
 void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
-  dso.is_kernel = true;
   const char* hint = spec.guest ? "(see --guestkallsyms)" : "(see --kallsyms)";
   dso.problem = fmt::format("no vmlinux or kallsyms of that kernel's build {}", hint);
   if (given_kallsyms(spec).empty())

@@ -20,9 +20,7 @@ struct KallsymsFile {
 struct LoadedDso {
   SymbolTable symbols;
   BinaryFiles files;
-  // The kernel's offsets are the addresses that it lists, as that of its reference symbol is.
-  bool is_kernel = false;
-  std::optional<Address> listed_reference;
+  std::optional<Address> listed_reference;  // a kernel's reference symbol
   // What names point into.
   std::string text;
   std::vector<std::shared_ptr<const KallsymsFile>> kallsyms;
@@ -30,7 +28,6 @@ struct LoadedDso {
   std::string problem;          // why there are no symbols
   std::vector<Path> consulted;  // whether or not they were there
 
-  std::optional<ElfAddress> address_of(FileOffset offset) const;
   // In bytes, without what DWARF takes later.
   size_t rough_size() const;
 };

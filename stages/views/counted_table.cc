@@ -83,7 +83,7 @@ class CountedTable final : public StatTable {
       RunningMean count, running, enabled;
       RunningMean enabled_in_vain;  // in the runs that did not count it
       StatCell::State state = StatCell::State::not_supported;
-      decltype(StatCell::by_run) by_run;
+      CountsByRun by_run;
     };
     using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
     struct GroupSums {
@@ -117,8 +117,7 @@ class CountedTable final : public StatTable {
             sum.state, row->count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
         if (row->count.running != 0) {
           sum.count.add(row->count.value);
-          sum.by_run.resize(group.elapsed_by_run.size());
-          sum.by_run.back() = static_cast<double>(row->count.value);
+          sum.by_run.set(group.elapsed_by_run.size() - 1, static_cast<double>(row->count.value));
           sum.running.add(row->count.running);
           sum.enabled.add(row->count.enabled);
         } else {

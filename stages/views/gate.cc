@@ -64,7 +64,9 @@ class Gate {
     const std::string_view text = profile_.text(name);
     // A pattern that is meant for functions must not catch a label by chance.
     if (text == small_functions_label || text == no_caller_label)
-      return entry->second = std::ranges::contains(options_.ignore, text.substr(1, text.size() - 2));
+      return entry->second = std::ranges::any_of(options_.ignore, [&](const std::string& pattern) {
+               return pattern.contains(text.substr(1, text.size() - 2));
+             });
     return entry->second =
                std::ranges::any_of(ignored_, [&](const Regex& regex) { return regex.found_in(text); });
   }

@@ -59,7 +59,7 @@ class SampledTable final : public StatTable {
                 .count = static_cast<long double>(line[member].period),
                 .samples = line[member].samples};
         if (is_in_every_recording(events[shown_events[member]]))
-          cell.by_run = {static_cast<double>(cell.count)};
+          cell.by_run.set(0, static_cast<double>(cell.count));
       }
     }
     return result;

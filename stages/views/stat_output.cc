@@ -80,10 +80,7 @@ class StatWriter {
     const StatInterval interval = table_.interval(index);
     bool is_first = index == 0;
     const auto append = [&](const StatGroup& group, uint32_t event) {
-      const auto count_of = [&](size_t run, uint32_t other) {
-        const StatCell& cell = group.cells[other];
-        return run < cell.by_run.size() ? cell.by_run[run] : std::nullopt;
-      };
+      const auto count_of = [&](size_t run, uint32_t other) { return group.cells[other].by_run[run]; };
       append_row(text,
                  {interval, group, table_.events[event], group.cells[event],
                   rules_.of(event, count_of, group.elapsed_by_run)},

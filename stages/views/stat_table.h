@@ -10,6 +10,25 @@
 
 namespace perfmill {
 
+// Holds only the runs from the first that counted to the last, since cgroups come and go.
+class CountsByRun {
+ public:
+  bool empty() const { return counts_.empty(); }
+  std::optional<double> operator[](size_t run) const {
+    return run - first_ < counts_.size() ? counts_[run - first_] : std::nullopt;
+  }
+  // In order.
+  void set(size_t run, double count) {
+    if (empty()) first_ = run;
+    counts_.resize(run - first_ + 1);
+    counts_.back() = count;
+  }
+
+ private:
+  size_t first_ = 0;
+  absl::InlinedVector<std::optional<double>, 1> counts_;
+};
+
 struct StatCell {
   enum class State : uint8_t { not_supported, not_counted, counted };
 
@@ -17,9 +36,9 @@ struct StatCell {
   long double count = 0;  // the mean of the runs, before the event's scale
   uint64_t running = 0;
   uint64_t enabled = 0;
-  std::optional<double> spread;                          // the standard error of the mean, in percent
-  std::optional<uint64_t> samples;                       // that the count rests on, if it was sampled
-  absl::InlinedVector<std::optional<double>, 1> by_run;  // of its group's runs, for metrics; it may end early
+  std::optional<double> spread;     // the standard error of the mean, in percent
+  std::optional<uint64_t> samples;  // that the count rests on, if it was sampled
+  CountsByRun by_run;               // of its group's runs, for metrics
 };
 
 struct StatGroup {

@@ -143,7 +143,9 @@ std::optional<std::string> hidden_guests_message(const Selection& rows) {
 std::optional<std::string> no_samples_message(const Selection& rows) {
   const Profile& profile = rows.profile();
   if (rows.size() > 0) return std::nullopt;
-  if (!profile.rows().empty()) return "there are no samples that the filters keep";
+  if (!profile.rows().empty())
+    return rows.hidden_guest_samples > 0 ? "there are no other samples to show"
+                                         : "there are no samples that the filters keep";
   const bool has_counts = std::ranges::any_of(profile.inputs, &InputInfo::has_counts);
   return fmt::format("there are no samples{}", has_counts ? "; perfmill stat shows the counts" : "");
 }

@@ -118,7 +118,10 @@ TEST(DsoStore, LetsGoOfWhatIsUnusedOnlyAboveItsBudget) {
   serial_of("second", SIZE_MAX);
   EXPECT_EQ(serial_of("first", SIZE_MAX), first);
   serial_of("second", SIZE_MAX);
-  EXPECT_NE(serial_of("first", 0), first);
+  const uint32_t again = serial_of("first", 0);
+  EXPECT_NE(again, first);
+  serial_of("second", 0);
+  EXPECT_EQ(serial_of("first", 0), again);
   EXPECT_EQ(serial_of("held", 0), held);
 }
 
