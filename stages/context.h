@@ -3,7 +3,7 @@
 
 #include "core/base/timings.h"
 #include "core/profile/plan.h"
-#include "core/symbols/dso.h"
+#include "core/symbols/dso_store.h"
 #include "stages/chunk.h"
 #include "stages/recording.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/machine/machine.h"
-#include "core/symbols/dso.h"
+#include "core/symbols/dso_store.h"
 
 namespace perfmill {
 

@@ -1,5 +1,5 @@
 #include "core/profile/frame.h"
-#include "core/symbols/dso.h"
+#include "core/symbols/dso_store.h"
 #include "tests/support/binaries.h"
 
 namespace perfmill::testing {
