@@ -35,20 +35,14 @@ class DiffTable {
  public:
   DiffTable(const Grouping& grouping, const std::vector<uint32_t>& events, const DiffOptions& options)
       : table(grouping, events), options_(options) {
-    for (const uint32_t event : events) {
+    for (const uint32_t event : events)
       totals_.push_back(
           (options.relative_percentages ? grouping.rows().shown : grouping.rows().counted)[event].period);
-      has_event_.push_back(!is_placeholder(grouping.rows().profile().events[event]));
-    }
   }
 
   void sort(std::span<const SortKey* const> keys) {
     if (options_.baseline_only)
-      table.keep_if([](const Table::Line& line) {
-        for (size_t side = 1; side < line.size(); ++side)
-          if (line.has(0) && line.has(side)) return true;
-        return false;
-      });
+      table.keep_if([](const Table::Line& line) { return line.has(0) && line.entries().size() > 1; });
     std::vector<Table::Order> orders;
     if (const size_t side = options_.order; side > 0) {
       orders.push_back({.number = [=, this](const Table::Line& line) {
@@ -110,7 +104,7 @@ class DiffTable {
       row.integer(name("event_period"), totals_[side]);
       if (side == 0) continue;
       const std::string field = name(std::array{"delta", "delta", "ratio", "wdiff"}[raw(options_.method)]);
-      if (!has_event_[side]) {
+      if (is_placeholder(table.grouping().rows().profile().events[table.events()[side]])) {
         row.real(field, std::nullopt);
       } else if (options_.method == Method::wdiff) {
         row.number(field, fmt::to_string(weighted(line, side)));
@@ -163,7 +157,6 @@ class DiffTable {
 
   const DiffOptions& options_;
   std::vector<uint64_t> totals_;
-  std::vector<bool> has_event_;
 };
 
 std::string diff_heading(const std::string& event, std::span<const std::string> names,
@@ -253,10 +246,9 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
       add_key_fields(row, keys, input);
     };
     if (format == DataFormat::csv && &events == &paired_events.front()) {
-      const std::vector<const Entry*> no_entries(events.size());
       out.write(csv_heading([&](DataRow& row) {
         with_blank_row(rows.profile(),
-                       [&](const KeyInput& blank) { fill(row, Table::Line(no_entries), blank); });
+                       [&](const KeyInput& blank) { fill(row, Table::Line({}, events), blank); });
       }));
     }
     if (table.size() == 0) continue;

@@ -10,14 +10,13 @@ ChosenEvent common_event(const Selection& rows, std::span<const std::string> run
   const std::vector<EventInfo>& events = rows.profile().events;
   ChosenEvent common{"", std::vector<bool>(events.size())};
   for (uint32_t run = 0; run < run_names.size(); ++run) {
-    const auto first = std::ranges::find(events, run, &EventInfo::side) - events.begin();
-    const auto count = static_cast<size_t>(std::ranges::count(events, run, &EventInfo::side));
-    const std::span totals = std::span(rows.shown).subspan(static_cast<size_t>(first), count);
-    const std::span counted = std::span(rows.counted).subspan(static_cast<size_t>(first), count);
+    const std::span<const EventInfo> own_events = std::ranges::equal_range(events, run, {}, &EventInfo::side);
+    const ptrdiff_t first = own_events.data() - events.data();
+    const std::span totals(rows.shown.begin() + first, own_events.size());
+    const std::span counted(rows.counted.begin() + first, own_events.size());
     if (std::ranges::none_of(totals, &Totals::samples))
       fail("{} has no samples{}, so it cannot be judged", run_names[run],
            std::ranges::any_of(counted, &Totals::samples) ? " that the filters keep" : "");
-    const std::span own_events = std::span(events).subspan(static_cast<size_t>(first), count);
     const auto has_common = [&](const EventInfo& event) {
       return event.name == common.name || family_of(event) == common.name;
     };

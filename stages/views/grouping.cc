@@ -321,11 +321,6 @@ void Grouping::accumulate() {
     sort_by_words(entries_, [](const Entry* entry) { return std::array{uint64_t{entry->event}}; });
 }
 
-std::span<const Entry* const> Grouping::entries_of(uint32_t event) const {
-  return std::ranges::equal_range(entries(), event, {},
-                                  [](const Entry* entry) -> uint32_t { return entry->event; });
-}
-
 // Inputs that were added together can have samples at the same moment; then content decides.
 bool Grouping::is_earlier(const Entry& left, const Entry& right) const {
   if (left.first_time != right.first_time) return left.first_time < right.first_time;

@@ -44,6 +44,13 @@ inline const RareSums* rare_sums_of(const Entry& entry) {
   return entry.has_rare != 0 ? &static_cast<const EntryWithRareSums&>(entry).rare : nullptr;
 }
 
+// `entries` are sorted by event.
+inline std::span<const Entry* const> entries_with_event(std::span<const Entry* const> entries,
+                                                        uint32_t event) {
+  return std::ranges::equal_range(entries, event, {},
+                                  [](const Entry* entry) -> uint32_t { return entry->event; });
+}
+
 class Grouping {
  public:
   struct Options {
@@ -58,7 +65,9 @@ class Grouping {
   bool has_children() const { return options_.children; }
   // In no particular order.
   std::span<const Entry* const> entries() const { return {entries_.data(), entries_.size()}; }
-  std::span<const Entry* const> entries_of(uint32_t event) const;
+  std::span<const Entry* const> entries_of(uint32_t event) const {
+    return entries_with_event(entries(), event);
+  }
 
   uint32_t context_of(size_t row) const { return contexts_[row]; }
   uint32_t class_of(FrameId frame) const { return frame_classes_[raw(frame)]; }

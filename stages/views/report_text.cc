@@ -136,8 +136,8 @@ class TextReport {
     const ColumnLayout layout = layout_of(table, true, shown_keys_);
     write_headings(layout.headings());
     report_.limit_and_sort(table, query_.order);
-    const auto leaders = tabulate<const Entry*>(
-        table.size(), [&](size_t line) { return table[line].has(0) ? &table[line][0] : nullptr; });
+    const auto leaders =
+        tabulate<const Entry*>(table.size(), [&](size_t line) { return table[line].find(0); });
     write_lines_with_graphs(leaders, graphs_, out_, [&](size_t line, std::string& text) {
       table.prefetch_after(line);
       layout.append_line(text, table, table[line]);
@@ -183,7 +183,7 @@ class TextReport {
       for (const uint32_t line : levels[depth].lines_under[parent]) {
         const Table::Line cells = levels[depth].table[line];
         outline.emplace_back(depth, line);
-        leaves.push_back(depth + 1 == levels.size() && cells.has(0) ? &cells[0] : nullptr);
+        leaves.push_back(depth + 1 == levels.size() ? cells.find(0) : nullptr);
         if (depth + 1 < levels.size()) self(depth + 1, {cells.any().context, cells.any().frame_class});
       }
     };

@@ -20,10 +20,13 @@ class SampledTable final : public StatTable {
     };
     if (std::ranges::any_of(profile.inputs, has_unknown_length)) elapsed_ = 0;
 
-    Table& table = table_.emplace(grouping_, shown_events, [&](const Entry& entry) {
-      return 100 * static_cast<double>(entry.period) >=
-             percent_limit * static_cast<double>(rows.counted[entry.event].period);
-    });
+    Table& table = table_.emplace(grouping_, shown_events);
+    const auto reaches_limit = [&](const Entry* entry) {
+      return 100 * static_cast<double>(entry->period) >=
+             percent_limit * static_cast<double>(rows.counted[entry->event].period);
+    };
+    table.keep_if(
+        [&](const Table::Line& line) { return std::ranges::any_of(line.entries(), reaches_limit); });
     std::vector<Table::Order> orders;
     for (size_t member = 0; member < shown_events.size(); ++member)
       orders.push_back({.number = [member](const Table::Line& line) { return line[member].period; }});

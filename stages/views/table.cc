@@ -1,64 +1,45 @@
 #include "stages/views/table.h"
 
-#include "core/base/group_equal.h"
+#include "core/base/word_sort.h"
 #include "core/profile/numbering.h"
 
 namespace perfmill {
 
-Table::Table(const Grouping& grouping, std::vector<uint32_t> events, const EntryTest& keeps_its_line)
+Table::Table(const Grouping& grouping, std::vector<uint32_t> events)
     : grouping_(grouping), events_(std::move(events)) {
-  const size_t width = events_.size();
-  Buffer<const Entry*> entries;
-  for (const uint32_t event : events_) entries.append_range(grouping.entries_of(event));
-  if (width == 1 && !keeps_its_line) {
-    order_ = tabulate<uint32_t>(entries.size(), std::identity{});
-    cells_ = std::move(entries);
-    return;
-  }
-
-  const auto key = [&](size_t index) {
-    return uint64_t{entries[index]->context} << 32 | entries[index]->frame_class;
+  for (const uint32_t event : events_) entries_.append_range(grouping.entries_of(event));
+  const auto line_of = [](const Entry* entry) { return uint64_t{entry->frame_class} << 32 | entry->context; };
+  if (events_.size() > 1)
+    sort_by_words(
+        entries_, [&](const Entry* entry) { return std::array<uint64_t, 2>{line_of(entry), entry->event}; },
+        [](const Entry* entry, size_t) { prefetch_line(entry); });
+  const auto starts_line = [&](size_t index) {
+    return events_.size() == 1 || index == 0 || index == entries_.size() ||
+           line_of(entries_[index]) != line_of(entries_[index - 1]);
   };
-  const Buffer<uint32_t> firsts = classify(
-      entries.size(), [&](size_t index) { return hash_combine(0, key(index)); },
-      [&](size_t left, size_t right) { return key(left) == key(right); });
-  // Before the cells are made, since most of them are empty where there are many events.
-  std::vector<bool> is_kept(entries.size(), !keeps_its_line);
-  for (size_t index = 0; keeps_its_line && index < entries.size(); ++index)
-    if (keeps_its_line(*entries[index])) is_kept[firsts[index]] = true;
-  const Buffer<uint32_t> leaders = gather<uint32_t>(
-      entries.size(), [&](size_t index) { return firsts[index] == index && is_kept[index]; },
-      std::identity{});
-  order_ = tabulate<uint32_t>(leaders.size(), std::identity{});
-  cells_ = tabulate<const Entry*>(leaders.size() * width, [](size_t) { return nullptr; });
-  for (size_t member = 0, first = 0; member < width; ++member) {
-    const size_t count = grouping.entries_of(events_[member]).size();
-    for_each_index(count, 4096, [&](size_t offset) {
-      const uint32_t leader = firsts[first + offset];
-      const auto line = static_cast<size_t>(std::ranges::lower_bound(leaders, leader) - leaders.begin());
-      if (is_kept[leader]) cells_[line * width + member] = entries[first + offset];
-    });
-    first += count;
-  }
+  lines_ = gather<Range>(entries_.size(), starts_line, [&](size_t first) {
+    Range line{static_cast<uint32_t>(first), 1};
+    while (!starts_line(first + line.count)) ++line.count;
+    return line;
+  });
 }
 
 void Table::prefetch_after(size_t line) const {
   constexpr size_t step = 6;
   if (line + 3 * step >= size()) return;
-  const auto cell = [&](size_t ahead) { return &cells_[order_[line + ahead] * events_.size()]; };
-  prefetch_line(cell(3 * step));
-  prefetch_line(*cell(2 * step));
-  if (const Entry* entry = *cell(step)) {
-    prefetch_line(entry->source + 1);
-    const Frame& frame = grouping_.rows().profile().frame(entry->frame);
-    prefetch_line(&frame);
-    prefetch_line(&frame.mode);
-  }
+  const auto first_entry = [&](size_t ahead) { return &entries_[lines_[line + ahead].first]; };
+  prefetch_line(first_entry(3 * step));
+  prefetch_line(*first_entry(2 * step));
+  const Entry& entry = **first_entry(step);
+  prefetch_line(entry.source + 1);
+  const Frame& frame = grouping_.rows().profile().frame(entry.frame);
+  prefetch_line(&frame);
+  prefetch_line(&frame.mode);
 }
 
 void Table::keep_if(absl::FunctionRef<bool(const Line&)> wanted) {
-  order_ = gather<uint32_t>(
-      size(), [&](size_t line) { return wanted((*this)[line]); }, [&](size_t line) { return order_[line]; });
+  lines_ = gather<Range>(
+      size(), [&](size_t line) { return wanted((*this)[line]); }, [&](size_t line) { return lines_[line]; });
 }
 
 // Every line gets a run of words that sorts as the line should, so comparing needs no lookups.
@@ -95,7 +76,7 @@ void Table::sort(std::span<const Order> orders) {
   });
 
   const auto key_of = [&](size_t line) { return std::span<const uint64_t>(&words[line * width], width); };
-  order_ = in_order(order_, order_by_words(size(), key_of, [&](size_t line, size_t place) {
+  lines_ = in_order(lines_, order_by_words(size(), key_of, [&](size_t line, size_t place) {
                       prefetch_line(key_of(line).data() + place);
                     }));
 }

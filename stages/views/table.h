@@ -7,35 +7,43 @@ namespace perfmill {
 
 class Table {
  public:
-  using EntryTest = std::function<bool(const Entry&)>;
-
-  // The match-and-link step, for event groups and for diff: pairs the equal entries of `events`
-  // into lines, with an empty entry where an event has none. With a test, a line needs an entry that passes
-  // it.
-  Table(const Grouping& grouping, std::vector<uint32_t> events, const EntryTest& keeps_its_line = {});
+  // The match-and-link step, for event groups and for diff: pairs the equal entries of `events` into lines.
+  Table(const Grouping& grouping, std::vector<uint32_t> events);
 
   const Grouping& grouping() const { return grouping_; }
   const std::vector<uint32_t>& events() const { return events_; }
-  size_t size() const { return order_.size(); }
+  size_t size() const { return lines_.size(); }
 
-  // A line's entries, one for each event.
+  // An entry for each of the table's events, empty where it has none.
   class Line {
    public:
-    explicit Line(std::span<const Entry* const> cells) : cells_(cells) {}
-    size_t size() const { return cells_.size(); }
-    bool has(size_t member) const { return cells_[member] != nullptr; }
-    const Entry& operator[](size_t member) const { return has(member) ? *cells_[member] : empty; }
-    // The first that is not empty, for the keys.
-    const Entry& any() const {
-      return **std::ranges::find_if(cells_, [](const Entry* cell) { return cell != nullptr; });
+    Line(std::span<const Entry* const> entries, std::span<const uint32_t> events)
+        : entries_(entries), events_(events) {}
+
+    size_t size() const { return events_.size(); }
+    // Null if it is empty.
+    const Entry* find(size_t member) const {
+      if (events_.size() == 1 && entries_.size() == 1) return entries_.front();
+      const auto found = entries_with_event(entries_, events_[member]);
+      return found.empty() ? nullptr : found.front();
     }
+    bool has(size_t member) const { return find(member) != nullptr; }
+    const Entry& operator[](size_t member) const {
+      const Entry* entry = find(member);
+      return entry ? *entry : empty;
+    }
+    // Those that are not empty, by event.
+    std::span<const Entry* const> entries() const { return entries_; }
+    // For the keys.
+    const Entry& any() const { return *entries_.front(); }
 
    private:
     static constexpr Entry empty{};
-    std::span<const Entry* const> cells_;
+    std::span<const Entry* const> entries_;
+    std::span<const uint32_t> events_;
   };
   Line operator[](size_t line) const {
-    return Line(std::span(cells_).subspan(order_[line] * events_.size(), events_.size()));
+    return {std::span(entries_).subspan(lines_[line].first, lines_[line].count), events_};
   }
 
   // For loops in the table's order, which jump about in memory.
@@ -51,10 +59,15 @@ class Table {
   void sort(std::span<const Order> orders);
 
  private:
+  struct Range {
+    uint32_t first;
+    uint32_t count;
+  };
+
   const Grouping& grouping_;
   std::vector<uint32_t> events_;
-  Buffer<const Entry*> cells_;
-  Buffer<uint32_t> order_;
+  Buffer<const Entry*> entries_;  // each line's together; with many events, most have few
+  Buffer<Range> lines_;
 };
 
 }  // namespace perfmill
