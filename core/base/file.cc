@@ -4,9 +4,9 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "core/base/error.h"
 
@@ -32,6 +32,8 @@ std::optional<File> File::open_if_regular(const Path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+    fail_with_errno("open", path.native());
   if (descriptor < 0) return std::nullopt;
   return File(descriptor, path);
 }
@@ -43,10 +45,11 @@ File File::standard_input() {
 }
 
 File File::temporary() {
-  const Path directory = std::filesystem::temp_directory_path();
+  const char* given = std::getenv("TMPDIR");
+  const Path directory = given && *given != '\0' ? given : "/tmp";
   std::string path = directory / "perfmill-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) fail_with_errno("create a temporary file in", directory.native());
+  if (descriptor < 0) fail_with_errno("create a temporary file in", directory.native() + " (see TMPDIR)");
   unlink(path.c_str());
   return {descriptor, "a temporary file in " + directory.native()};
 }
@@ -65,6 +68,11 @@ struct stat File::status() const {
   struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail_with_errno("examine", name_);
   return status;
+}
+
+bool File::is_at(const Path& path) const {
+  struct stat there{};
+  return stat(path.c_str(), &there) == 0 && is_same_inode(there, status());
 }
 
 std::optional<uint32_t> File::generation() const {
@@ -145,6 +153,10 @@ std::optional<std::string> read_if_possible(const Path& path) {
   std::optional<std::string> text;
   failure_of([&] { text = File::open_if_regular(path).transform(&File::read_rest); });
   return text;
+}
+
+bool is_denied(const Path& path, int permissions) {
+  return eaccess(path.c_str(), permissions) != 0 && errno == EACCES;
 }
 
 Path through_links(Path path) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <optional>
@@ -18,6 +19,7 @@ class File {
  public:
   static File open(const Path& path);
   // Nothing unless `path` is a readable regular file. FIFOs and devices are never opened.
+  // Fails only if the process has run out of something.
   static std::optional<File> open_if_regular(const Path& path);
   static File standard_input();
   // A file with no name in the temporary directory, gone when it closes.
@@ -32,6 +34,7 @@ class File {
   int descriptor() const { return descriptor_; }
   const std::string& name() const { return name_; }
   struct stat status() const;
+  bool is_at(const Path& path) const;
   // Of its inode, on a file system that tells.
   std::optional<uint32_t> generation() const;
 
@@ -50,6 +53,10 @@ class File {
 // In nanoseconds since the epoch.
 inline int64_t modification_time(const struct stat& status) {
   return status.st_mtim.tv_sec * int64_t{1'000'000'000} + status.st_mtim.tv_nsec;
+}
+
+inline bool is_same_inode(const struct stat& first, const struct stat& second) {
+  return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 // Thrown when the reader of our output has gone, which is no failure.
@@ -78,6 +85,9 @@ class MappedFile {
 
 // Nothing unless it is a regular file that can be read to its end. Those in /proc can go at any moment.
 std::optional<std::string> read_if_possible(const Path& path);
+
+// Whether this user lacks a permission (as for access()) for `path`, or for a folder on the way there.
+bool is_denied(const Path& path, int permissions = R_OK);
 
 // Where a path leads, even if the file there is still to be made.
 Path through_links(Path path);

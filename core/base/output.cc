@@ -13,10 +13,15 @@ namespace {
 // As /dev/stdout names it. Replacing that file would lose what others write to it.
 std::optional<int> standard_stream_on(const struct stat& file) {
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
-    if (struct stat status{};
-        fstat(stream, &status) == 0 && status.st_dev == file.st_dev && status.st_ino == file.st_ino)
-      return stream;
+    if (struct stat status{}; fstat(stream, &status) == 0 && is_same_inode(status, file)) return stream;
   return std::nullopt;
+}
+
+// A replaced file stays with those who could read it, as far as this user may give a file away.
+void keep_permissions(const struct stat& old, int descriptor) {
+  fchmod(descriptor, old.st_mode & ACCESSPERMS);
+  if (fchown(descriptor, old.st_uid, old.st_gid) != 0)
+    std::ignore = fchown(descriptor, static_cast<uid_t>(-1), old.st_gid);
 }
 
 }  // namespace
@@ -55,8 +60,7 @@ AtomicFile::AtomicFile(const Path& path) : path_(path) {
       state_ = State::temporary_name;
       descriptor = open(temporary_path_.c_str(), flags | O_CREAT | O_EXCL, everyone);
     }
-    // A file that was private stays private when it is replaced.
-    if (exists && descriptor >= 0) fchmod(descriptor, existing.st_mode & ACCESSPERMS);
+    if (exists && descriptor >= 0) keep_permissions(existing, descriptor);
   }
   if (descriptor < 0) fail_with_errno("write", path.native());
   file_ = File(descriptor, path);

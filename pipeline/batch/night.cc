@@ -2,7 +2,7 @@
 
 #include <fmt/chrono.h>
 
-#include "pipeline/batch/folder_lock.h"
+#include "core/base/file_lock.h"
 #include "pipeline/batch/group_night.h"
 #include "pipeline/batch/slurm.h"
 #include "pipeline/cli/command_line.h"
@@ -85,9 +85,9 @@ class NightRun {
 
   void run() {
     const auto on_wait = [&] { run_.warn("waiting for another run of this job"); };
-    const FolderLock output_lock(job_.output, on_wait);
+    const FileLock output_lock(job_.output / ".lock", on_wait);
     const auto history_lock =
-        job_.history.empty() ? std::nullopt : std::make_optional<FolderLock>(job_.history, on_wait);
+        job_.history.empty() ? std::nullopt : std::make_optional<FileLock>(job_.history / ".lock", on_wait);
     create_directories(list_.cache);
 
     const std::vector<size_t> unfinished = work_.unfinished();

@@ -1,6 +1,7 @@
 #include <ranges>
 #include <set>
 
+#include "core/base/file_lock.h"
 #include "pipeline/cli/shared_options.h"
 
 namespace perfmill {
@@ -44,6 +45,12 @@ class MergeCommand final : public Command {
 
   void run(Run& run) override {
     if (run.common.output.empty() || run.out.is_terminal()) fail("name the stored profile with -o OUT.pmill");
+    // Or the later of two merges into one profile would undo the other.
+    if (std::ranges::any_of(input_paths(),
+                            [&](const Path& path) { return is_same_file(path, run.common.output); }))
+      lock_.emplace(run.common.output, [&] {
+        run.warn(fmt::format("waiting for another merge into {}", run.common.output.native()));
+      });
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
     if (!wanted.fields.has(Field::time))
@@ -111,6 +118,7 @@ class MergeCommand final : public Command {
   InputList inputs_;
   std::map<std::string, std::string> labels_;
   Plan plan_ = default_stored_plan();
+  std::optional<FileLock> lock_;  // until the output has been replaced
 };
 
 }  // namespace

@@ -34,6 +34,9 @@ void check_output(const Command& command, const Options& options, const CommonOp
   refuse_to_replace_recording(common.output);
   if (ElfFile::open(common.output))
     fail("{} is a binary, and perfmill never overwrites one", common.output.native());
+  if (const std::optional<File> file = File::open_if_regular(common.output);
+      file && command.help().name != "merge" && StoredProfile::is_one(MappedFile(*file).bytes()))
+    fail("{} is a stored profile, which only perfmill merge overwrites", common.output.native());
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
   if (command.stores_result())

@@ -9,7 +9,8 @@ namespace perfmill {
 bool holds_samples(const Path& path);
 void refuse_to_replace_recording(const Path& path);
 
-// Refuses an existing --output that is a recording or a binary, or that the command reads.
+// Refuses an existing --output that is a recording, a binary or (but for merge) a stored profile, or that the
+// command reads.
 void check_output(const Command& command, const Options& options, const CommonOptions& common);
 
 }  // namespace perfmill
