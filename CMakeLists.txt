@@ -102,8 +102,7 @@ add_custom_command(TARGET perfmill POST_BUILD
 install(TARGETS perfmill)
 install(FILES ${PROJECT_BINARY_DIR}/perfmill.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${PROJECT_BINARY_DIR}/perfmill.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME perfmill)
-install(DIRECTORY configs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/perfmill)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY configs docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The program holds these libraries' code, so their notices go with it.
 foreach(package libabsl libcli11 libiberty libprotozero libpugixml libxxhash nlohmann-json3)

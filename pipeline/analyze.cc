@@ -35,7 +35,7 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   if (!plan.counts || !could_be_stat_text(text.file->bytes()))
     fail(
         "it is neither a perf.data recording nor a stored profile (only gzip and zstd are unpacked, and no "
-        "tar; perfmill stat reads the text of perf stat)");
+        "tar; perfmill stat reads the text of perf stat, in UTF-8)");
   Profile profile = read_stat_text(text.file->bytes(), plan, dictionary);
   for (InputInfo& run : profile.inputs) {
     run.name = input.name();

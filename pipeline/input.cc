@@ -51,7 +51,7 @@ Input::Content& Input::content() {
   naming_errors([&] {
     std::error_code error;
     const bool is_folder = is_directory(path_, error);
-    if (is_folder && !exists(path_ / "data", error))
+    if (is_folder && !exists(path_ / "data", error) && !error)
       fail("it is a directory, and not one from perf record --threads or --kcore");
     is_unpacked_ = false;
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));

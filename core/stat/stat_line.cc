@@ -91,11 +91,12 @@ bool read_thread(std::string_view id, StatLine& line) {
 class SeparatedLine {
  public:
   SeparatedLine(std::string_view text, std::string_view separator)
-      : fields_(split_fields(text, separator)), separator_(separator) {}
+      : text_(text), fields_(split_fields(text, separator)), separator_(separator) {}
 
   std::optional<StatLine> parse() {
     read_prefix();
-    if (!read_value(take_number(), line_)) return std::nullopt;
+    const std::string value = take_number();
+    if (!read_value(value, line_)) return std::nullopt;
     line_.unit = take();
     line_.event = take();
     // Commas separate the terms of "cpu/event=0x3c,umask=0/" too.
@@ -103,7 +104,10 @@ class SeparatedLine {
       line_.event.append(separator_).append(take());
     if (separator_ == " " && peek().starts_with('[')) line_.event.append(" ").append(take());
     if (line_.event.empty() || parse_decimal(line_.event) || parse_decimal(line_.unit)) return std::nullopt;
-    return read_rest(true) || read_rest(false) ? std::optional(line_) : std::nullopt;
+    if (!read_rest(true) && !read_rest(false)) return std::nullopt;
+    if (has_thousands_separators(value))
+      fail("its numbers have thousands separators, as a spreadsheet adds them; give what perf stat wrote");
+    return line_;
   }
 
  private:
@@ -112,6 +116,12 @@ class SeparatedLine {
   std::string_view take() { return at(next_++); }
 
   bool is_at_value() const { return parse_decimal(peek()) || peek().starts_with("<not"); }
+
+  // perf gives no value three decimals. A quoted running time that was split leaves its start as a cgroup.
+  bool has_thousands_separators(std::string_view value) const {
+    return (value.size() > 4 && value[value.size() - 4] == ',') ||
+           (is_digits(line_.cgroup.substr(0, 1)) && text_.contains(fmt::format("\"{},", line_.cgroup)));
+  }
 
   // With a decimal comma and -x, a number is two fields.
   std::string take_number() {
@@ -189,6 +199,7 @@ class SeparatedLine {
           line_.cgroup, line_.event, separator_);
   }
 
+  std::string_view text_;
   std::vector<std::string_view> fields_;
   std::string_view separator_;
   size_t next_ = 0;

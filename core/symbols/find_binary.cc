@@ -63,6 +63,9 @@ class BinarySearch {
 
     if (!files_.runtime) files_.runtime = files_.symbols;
     if (!files_.runtime) files_.problem = saw_other_build_ ? "the file's build id differs" : "not found";
+    if (!files_.runtime && std::ranges::any_of(under_roots(options_, spec_.path),
+                                               [](const Path& path) { return is_denied(path); }))
+      files_.problem = denied_problem;
     if (!files_.runtime && spec_.has_changed)
       files_.problem = "changed since the recording, which has no build id for it";
     return std::move(files_);

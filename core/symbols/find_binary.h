@@ -9,6 +9,8 @@
 
 namespace perfmill {
 
+inline constexpr std::string_view denied_problem = "permission denied";
+
 // One file may fill several roles.
 struct BinaryFiles {
   std::shared_ptr<ElfFile> runtime;  // segments, PLT and .eh_frame

@@ -87,6 +87,7 @@ void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   if (!spec.live_jit_map.empty()) paths.insert(paths.begin(), spec.live_jit_map);
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
+    if (!file && path != spec.live_jit_map && is_denied(path)) dso.problem = denied_problem;
     if (!file) continue;
     dso.problem = "lists no code";
     // Read, not mapped: the JIT may still be rewriting it.

@@ -1,6 +1,7 @@
 #include "core/symbols/symbol_lists.h"
 
 #include <absl/container/btree_map.h>
+#include <absl/strings/ascii.h>
 
 #include <ranges>
 
@@ -21,7 +22,7 @@ std::string_view whole_lines(std::string_view text, size_t begin, size_t end) {
 
 std::string_view take_line(std::string_view& text) {
   std::string_view line = take_until(text, '\n');
-  if (line.ends_with('\r')) line.remove_suffix(1);
+  while (!line.empty() && absl::ascii_isspace(static_cast<unsigned char>(line.back()))) line.remove_suffix(1);
   return line;
 }
 

@@ -1,10 +1,9 @@
 #include "pipeline/batch/job.h"
 
-#include <glob.h>
-
 #include <set>
 
 #include "core/profile/stored_format.h"
+#include "pipeline/batch/file_patterns.h"
 #include "pipeline/batch/history.h"
 #include "pipeline/batch/job_table.h"
 #include "pipeline/cli/command_line.h"
@@ -13,34 +12,6 @@
 
 namespace perfmill {
 namespace {
-
-std::string escaped_for_glob(std::string_view text) {
-  std::string escaped;
-  for (const char character : text)
-    escaped.append(std::string_view("*?[]{}\\").contains(character) ? 1 : 0, '\\') += character;
-  return escaped;
-}
-
-// The shell's patterns, and "**/" for any number of directories.
-void add_matches(const std::string& pattern, std::set<Path>& matches) {
-  if (const size_t stars = pattern.find("/**/"); stars != std::string::npos) {
-    std::set<Path> roots;
-    add_matches(pattern.substr(0, stars + 1), roots);
-    for (const Path& root : roots) {
-      add_matches(escaped_for_glob(root.native()) + pattern.substr(stars + 3), matches);
-      for (const auto& entry : std::filesystem::recursive_directory_iterator(
-               root, std::filesystem::directory_options::skip_permission_denied))
-        if (entry.is_directory())
-          add_matches(escaped_for_glob(entry.path().native()) + pattern.substr(stars + 3), matches);
-    }
-    return;
-  }
-  glob_t found{};
-  if (glob(pattern.c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr, &found) == 0)
-    for (const char* path : std::span(found.gl_pathv, found.gl_pathc))
-      matches.insert(Path(path).lexically_normal());
-  globfree(&found);
-}
 
 bool is_inside(const Path& path, const Path& folder) {
   return !folder.empty() && path.native().starts_with((folder / "").native());
@@ -159,10 +130,7 @@ class JobReader {
   std::vector<JobInput> read_globs(JobTable& table, std::string_view key, bool may_be_stored) const {
     std::set<Path> all;
     table.each_text(key, [&](const std::string& pattern) {
-      std::set<Path> matches;
-      if (!pattern.empty())
-        add_matches(pattern.starts_with('/') ? pattern : escaped_for_glob(base_.native()) + '/' + pattern,
-                    matches);
+      std::set<Path> matches = paths_matching(pattern, base_);
       if (!may_be_stored) std::erase_if(matches, [&](const Path& path) { return is_own_result(path); });
       if (matches.empty()) fail("'{}' matches no file", pattern);
       all.merge(matches);

@@ -22,10 +22,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SymbolOptions, symfs, build_id_cache, kallsym
 
 namespace {
 
-// Null if it is missing. The change time also moves when a file is replaced with its dates kept.
+// Null if it is missing or unreadable. The change time also moves when a file is replaced with its dates
+// kept.
 Json state_of(const Path& path, bool with_change_time) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0) return {};
+  if (stat(path.c_str(), &status) != 0 || is_denied(path)) return {};
   Json state{status.st_size, modification_time(status)};
   if (with_change_time) state.push_back({status.st_ctim.tv_sec, status.st_ctim.tv_nsec});
   return state;

@@ -61,7 +61,22 @@ std::string man_page() {
       append_format(text, "perfmill {} {}\n", help.name, roff(example));
     text += ".EE\n";
   }
-  return fmt::format("{}.SH EXIT STATUS\n{}\n.SH SEE ALSO\n.BR perf\\-record (1),\n.BR perf\\-report (1)\n",
+  return fmt::format(R"({}.SH EXIT STATUS
+{}
+.SH ENVIRONMENT
+.TP
+.B HOME
+holds perf's build-id cache, .debug
+.TP
+.B TMPDIR
+holds unpacked archives, and piped data that has to wait
+.SH FILES
+The manual, example jobs (configs) and example recordings are in share/doc/perfmill, under the prefix
+that perfmill was installed in.
+.SH SEE ALSO
+.BR perf\-record (1),
+.BR perf\-report (1)
+)",
                      text, roff(exit_statuses));
 }
 

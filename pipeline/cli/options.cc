@@ -64,7 +64,9 @@ void Options::refuse(std::initializer_list<std::string_view> options) {
 }
 
 std::string Options::read_list(const Path& path) {
-  return lists_read_[folder_ / path] = without_byte_order_mark(File::open(folder_ / path).read_rest());
+  const std::string text = File::open(folder_ / path).read_rest();
+  if (text.contains('\0')) fail("{} is not text; save it as UTF-8", path.native());
+  return lists_read_[folder_ / path] = without_byte_order_mark(text);
 }
 
 bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }

@@ -81,7 +81,8 @@ void ReportQuery::check_keys(const InputTraits& traits) {
   for (const SortKey* key : keys) {
     if (key->unit == SampleUnit::branch && unit != key->unit)
       fail("the sort key {} needs branch mode{}", key->name,
-           traits.has_branches ? " (--branch-stack)" : ", on a recording from perf record -b");
+           traits.has_branches ? " (--branch-stack; a stored profile also needs merge --keep branch)"
+                               : ", on a recording from perf record -b");
     if (key->unit == SampleUnit::memory_access && unit != key->unit)
       fail("the sort key {} needs --mem-mode", key->name);
     if (key->needs_stack && !traits.has_stacks)

@@ -78,10 +78,14 @@ TEST_F(KernelSymbols, OfAnotherBootAreRelocatedButThoseOfItsModulesAreNotUsed) {
   recording.kernel_map(kernel_base + 0x200000, 0x2000);
   recording.kernel_map(module, 0x1000, "/lib/modules/1.0/my-mod.ko");
   for (const uint64_t address : {kernel_base + 0x201010, module + 8}) recording.sample(1, 1, address);
-  const std::string kallsyms =
-      save("kallsyms",
-           "ffffffff81000000 T _text\nffffffff81001000 T schedule\nffffffffc0000000 t other\t[my_mod]\n");
-  EXPECT_EQ(sums(save(recording), "sym", {"--kallsyms", kallsyms}), (Sums{{"schedule", 1}, {"0x8", 1}}));
+  for (const char* line_end : {"\n", "\r\n", " \t\n"}) {
+    const std::string kallsyms = save(
+        "kallsyms",
+        fmt::format(
+            "ffffffff81000000 T _text{0}ffffffff81001000 T schedule{0}ffffffffc0000000 t other\t[my_mod]{0}",
+            line_end));
+    EXPECT_EQ(sums(save(recording), "sym", {"--kallsyms", kallsyms}), (Sums{{"schedule", 1}, {"0x8", 1}}));
+  }
 }
 
 TEST_F(KernelSymbols, AreLoadedOnceForAllBoots) {

@@ -450,6 +450,44 @@ TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {
   EXPECT_EQ(read_file(path("out/all.csv")), recording);
 }
 
+class ClosedFolders : public Batch {
+ protected:
+  // Root would read them all the same.
+  ProcessResult night_with_closed(const std::string& folder) const {
+    const Words as_user =
+        geteuid() == 0 ? Words{"setpriv", "--bounding-set=-dac_override,-dac_read_search", "--inh-caps=-all"}
+                       : Words{};
+    permissions(Path(path(folder)), std::filesystem::perms::none);
+    ProcessResult result =
+        run_process(as_user + Words{program_path(), "batch", path("job.toml"), "--set", "NIGHT=n1"});
+    permissions(Path(path(folder)), std::filesystem::perms::owner_all);
+    return result;
+  }
+};
+
+TEST_F(ClosedFolders, ThatAPatternGoesThroughAreFailedInputs) {
+  record_night("n1/open/day", 500);
+  record_night("n1/shut/day", 501);
+  save("runs/n1/lost+found/file", "");
+  for (const char* pattern : {"**/*.data", "*/day/*.data", "{open,shut}/**/a.data"}) {
+    save("job.toml", std::string(job).replace(job.find("**/*.data"), 9, pattern));
+    const ProcessResult result = night_with_closed("runs/n1/shut");
+    EXPECT_EQ(result.status, 3) << pattern;
+    EXPECT_THAT(result.errors, ::testing::ContainsRegex("runs/n1/shut.*Permission denied")) << pattern;
+    EXPECT_EQ(group().at("inputs").at(0).at("samples"), 1500);
+    EXPECT_EQ(night_with_closed("runs/n1/lost+found").status, 0) << pattern;
+    remove_results();
+  }
+}
+
+TEST_F(ClosedFolders, OfSymbolsAreNamedAndSearchedOnceTheyAreOpen) {
+  record_night("n1", 500);
+  night_with_closed("root/tmp/perf-1.map");
+  EXPECT_THAT(read_file(path("out/manifest.json")), HasSubstr("perf-1.map: permission denied"));
+  EXPECT_EQ(night("n1").status, 0);
+  EXPECT_THAT(read_file(path("out/all.csv")), HasSubstr(",hash,"));
+}
+
 TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   record_night("n1", 500);
   const auto expect_fault = [&](const std::string& from, const std::string& to, const std::string& message) {

@@ -259,6 +259,11 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
   const std::string list = save("list", "app\n");
   for (const Words& reading : {Words{"--kallsyms", list}, Words{"--comms", "file://" + list}})
     expect_refusal(run(Words{"report", "-i", save(recording), "-o", list} + reading), "list is an input");
+  expect_refusal(run({"report", "--comms",
+                      "file://" + save("utf16", {"\xff\xfe"
+                                                 "a\0",
+                                                 4})}),
+                 "save it as UTF-8");
   expect_refusal(run({"reprot"}), "unknown command 'reprot'");
   expect_refusal(run({"report", "-i", save(recording), "-o", save(recording, "other.data")}),
                  "is a recording");
@@ -271,6 +276,13 @@ TEST_F(Inputs, BeyondTheMemoryBudgetAreClosedAndReadAgain) {
   const std::string packed = path("perf.data.gz");
   EXPECT_EQ(sums(packed, "comm", {"-i", packed, "-i", packed, "--memory", "1M"}),
             (Sums{{"app", 21 * sample_count}}));
+}
+
+TEST_F(Inputs, AreUnpackedWhereTmpdirSaysUnlessItIsEmpty) {
+  run_tool({"gzip", save(recording)});
+  EXPECT_EQ(shell(R"(TMPDIR= "$0" report -i "$1")", path("perf.data.gz")).status, 0);
+  EXPECT_THAT(shell(R"(TMPDIR=$1.d "$0" report -i "$1")", path("perf.data.gz")).errors,
+              HasSubstr("perf.data.gz.d (see TMPDIR)"));
 }
 
 TEST_F(Inputs, KeepTheirDamageInTheHeaderOfAStoredProfile) {
