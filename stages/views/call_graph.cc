@@ -23,6 +23,12 @@ Frame branch_identity(const Dictionary& dictionary, const Frame& frame, Key key)
   return identity;
 }
 
+// A run that cancels out would still be followed to its end.
+void withdraw(const StackRun& run, Buffer<StackRun>& runs) {
+  if (!runs.empty() && runs.back() == run) return runs.pop_back();
+  runs.push_back(run.withdrawn());
+}
+
 }  // namespace
 
 CallGraphs::CallGraphs(const Grouping& grouping, const CallGraphOptions& options,
@@ -51,6 +57,10 @@ const CallNode* CallGraphs::tree(size_t index) const {
   return found == trees_.end() || found->second.children.empty() ? nullptr : &found->second;
 }
 
+bool CallGraphs::is_long_list(const Entry& entry) const {
+  return options_.lists_chains() && least_period(entry.event) == 0 && entry.row_count > 8192;
+}
+
 void CallGraphs::list_stacks(uint64_t piece_count) {
   const Dictionary& dictionary = *profile_.dictionary;
   const auto identity = [&](size_t frame) {
@@ -60,7 +70,7 @@ void CallGraphs::list_stacks(uint64_t piece_count) {
       dictionary.frames.size(), [&](size_t frame) { return hash_object(identity(frame)); },
       [&](size_t left, size_t right) { return identity(left) == identity(right); });
   const Selection& rows = grouping_.rows();
-  const bool lists_chains = options_.style >= CallGraphOptions::Style::flat;
+  const bool lists_chains = options_.lists_chains();
   const auto stack_at = [&](size_t index) {
     if (index + 16 < rows.size()) prefetch_lines(&rows[index + 16], 2);
     const Row& row = rows[index];
@@ -213,15 +223,15 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
       present.push_back({slot, outer});
       if (depth < stacks.shared(index)) continue;
       const StackRun run = stacks.run_from(index, depth);
-      found[slot].push_back(run.starting_at(depth, direction_));
       // Towards the callers, a recursive function's innermost frame is its first.
-      if (outer != absent) found[slot].push_back(run.starting_at(outer, direction_).withdrawn());
+      if (outer != absent) withdraw(run.starting_at(outer, direction_), found[slot]);
+      found[slot].push_back(run.starting_at(depth, direction_));
     }
     const uint32_t own = trees.slot_of(context, stacks.own(index));
     if (own == TreeFinder::none) continue;
     const StackRun whole = stacks.whole(index);
+    if (starts[own] != absent) withdraw(whole.starting_at(starts[own], direction_), found[own]);
     found[own].push_back(whole);
-    if (starts[own] != absent) found[own].push_back(whole.starting_at(starts[own], direction_).withdrawn());
   }
 }
 

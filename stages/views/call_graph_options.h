@@ -22,6 +22,7 @@ struct CallGraphOptions {
   // Applies "type,threshold[,print_limit],order,key,value", of which any may be left out.
   void parse(std::string_view text);
   FrameDetail detail() const;
+  bool lists_chains() const { return style == Style::flat || style == Style::folded; }
 };
 
 }  // namespace perfmill

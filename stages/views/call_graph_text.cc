@@ -37,14 +37,17 @@ class GraphPrinter {
     std::ranges::stable_sort(order, std::greater{},
                              [](const Chain* chain) { return chain->node->own.period; });
     if (options_.print_limit != 0 && order.size() > options_.print_limit) order.resize(options_.print_limit);
-    const bool is_flat = options_.style == Style::flat;
-    for (const Chain* chain : order) {
-      if (is_flat) out_ += closed_level;
-      print_value(chain->node->own, place_.event_period);
-      print_chain(*chain, is_flat ? "\n                " : " ",
-                  is_flat ? "\n                " : place_.separator);
-      out_ += is_flat ? "\n\n" : "\n";
+    if (!place_.direct) {
+      for (const Chain* chain : order) print_listed(*chain);
+      return;
     }
+    place_.direct->write(std::exchange(out_, {}));
+    produce_lines_in_order(
+        order.size(), 256,
+        [&](size_t index, std::string& text) {
+          GraphPrinter(text, graphs_, place_).print_listed(*order[index]);
+        },
+        [&](Bytes text) { place_.direct->write(text); });
   }
 
  private:
@@ -119,6 +122,15 @@ class GraphPrinter {
     }
   }
 
+  void print_listed(const Chain& chain) {
+    const bool is_flat = options_.style == Style::flat;
+    if (is_flat) out_ += closed_level;
+    print_value(chain.node->own, place_.event_period);
+    print_chain(chain, is_flat ? "\n                " : " ",
+                is_flat ? "\n                " : place_.separator);
+    out_ += is_flat ? "\n\n" : "\n";
+  }
+
   void print_chain(const Chain& chain, std::string_view before_first, std::string_view between) {
     if (chain.parent) print_chain(*chain.parent, before_first, between);
     std::string_view separator = chain.parent ? between : before_first;
@@ -143,10 +155,8 @@ class GraphPrinter {
 
 void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& entry, const CallNode& root,
                        const GraphPlace& place) {
-  const Style style = graphs.options().style;
   GraphPrinter printer(out, graphs, place);
-  if (style == Style::flat || style == Style::folded)
-    return printer.print_chains(root, graphs.least_period(entry.event));
+  if (graphs.options().lists_chains()) return printer.print_chains(root, graphs.least_period(entry.event));
   printer.print_tree(root, graphs.whole_period(entry));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/output.h"
 #include "stages/views/call_graph.h"
 
 namespace perfmill {
@@ -9,6 +10,8 @@ struct GraphPlace {
   std::string_view separator;  // of folded frames
   // When the report's first column names this frame, the graph need not start with it again.
   std::function<bool(FrameId)> is_row_itself;
+  // If set, a list of chains goes there piece by piece, after the text so far.
+  Output* direct = nullptr;
 };
 
 // In the style that the options name, as perf draws it.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/base/hash_index.h"
 
@@ -12,29 +13,27 @@ class TreeBuilder {
  public:
   explicit TreeBuilder(const TreeRules& rules) : rules_(rules), stacks_(rules.stacks) {}
 
-  // Splits the paths by their next frame, and goes on with the heavy enough groups.
-  void branch(Buffer<CallPath> paths, CallNode& node) const {
-    const size_t path_count = paths.size();
-    std::vector<Group> groups = split(std::move(paths), node);
-    while (groups.size() == 1 && groups[0].continues_node) {
-      node.frames.push_back(FrameId{groups[0].frame});
-      skip_common_frames(groups[0].paths, node);
-      groups = split(std::move(groups[0].paths), node);
+  void build(Buffer<CallPath> paths, CallNode& root) {
+    std::vector<Subtree> open;
+    open.push_back({std::move(paths), &root});
+    for (size_t level = 0; !open.empty(); level += levels_at_once, open = std::exchange(put_off_, {})) {
+      if (level >= max_tree_levels)
+        fail("a call graph forks more than {} levels deep; lower --max-stack", max_tree_levels);
+      for_each_index(open.size(), 1, [&](size_t index) {
+        branch(std::move(open[index].paths), *open[index].node, levels_at_once);
+      });
     }
-    node.children.resize(groups.size());
-    constexpr size_t worth_sharing = 4096;
-    for_each_index(groups.size(), path_count < worth_sharing ? groups.size() : 1, [&](size_t index) {
-      Group& group = groups[index];
-      CallNode& child = node.children[index] =
-          group.known ? *group.known : CallNode{.frames = {FrameId{group.frame}}, .total = group.weight};
-      if (group.known) return;
-      branch(std::move(group.paths), child);
-      if (remembers(group)) rules_.memo->keep(group.fingerprint(), child);
-    });
   }
 
  private:
   static constexpr uint32_t ended = UINT32_MAX;
+  // This bounds the recursion, and how often the memo copies a node.
+  static constexpr size_t levels_at_once = 128;
+
+  struct Subtree {
+    Buffer<CallPath> paths;
+    CallNode* node;
+  };
 
   struct Group {
     uint32_t frame;
@@ -51,6 +50,37 @@ class TreeBuilder {
       return {hash, uint64_t{frame} << 32 | stack_count, weight.period, weight.samples};
     }
   };
+
+  // Splits the paths by their next frame, and goes on with the heavy enough groups. False if any is put off.
+  bool branch(Buffer<CallPath> paths, CallNode& node, size_t levels) {
+    if (levels == 0) {
+      const std::lock_guard lock(mutex_);
+      put_off_.push_back({std::move(paths), &node});
+      return false;
+    }
+    const size_t path_count = paths.size();
+    std::vector<Group> groups = split(std::move(paths), node);
+    while (groups.size() == 1 && groups[0].continues_node) {
+      node.frames.push_back(FrameId{groups[0].frame});
+      skip_common_frames(groups[0].paths, node);
+      groups = split(std::move(groups[0].paths), node);
+    }
+    node.children.resize(groups.size());
+    constexpr size_t worth_sharing = 4096;
+    std::atomic<bool> is_whole{true};
+    for_each_index(groups.size(), path_count < worth_sharing ? groups.size() : 1, [&](size_t index) {
+      Group& group = groups[index];
+      CallNode& child = node.children[index] =
+          group.known ? *group.known : CallNode{.frames = {FrameId{group.frame}}, .total = group.weight};
+      if (group.known) return;
+      if (!branch(std::move(group.paths), child, levels - 1)) {
+        is_whole = false;
+      } else if (remembers(group)) {
+        rules_.memo->keep(group.fingerprint(), child);
+      }
+    });
+    return is_whole;
+  }
 
   bool remembers(const Group& group) const { return rules_.memo && group.path_count >= 128; }
 
@@ -152,6 +182,8 @@ class TreeBuilder {
 
   const TreeRules& rules_;
   const StackList& stacks_;
+  std::mutex mutex_;
+  std::vector<Subtree> put_off_;
 };
 
 }  // namespace
@@ -170,7 +202,7 @@ void SubtreeMemo::keep(const Fingerprint& fingerprint, const CallNode& node) {
 
 CallNode build_call_tree(Buffer<CallPath> paths, const TreeRules& rules) {
   CallNode root;
-  TreeBuilder(rules).branch(std::move(paths), root);
+  TreeBuilder(rules).build(std::move(paths), root);
   return root;
 }
 

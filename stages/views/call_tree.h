@@ -50,6 +50,9 @@ struct TreeRules {
   SubtreeMemo* memo = nullptr;  // for trees that are built by the same rules
 };
 
+// Above the frames that fit in a sample. What reads a tree recurses.
+inline constexpr size_t max_tree_levels = 8192;
+
 // The root has no frames.
 CallNode build_call_tree(Buffer<CallPath> paths, const TreeRules& rules);
 

@@ -128,6 +128,7 @@ class TextReport {
     GraphPlace place{report_.totals()[entry->event].period, separator.empty() ? ";" : separator};
     if (options_.fields.empty() && options_.sort.starts_with("sym"))
       place.is_row_itself = [&](FrameId frame) { return graphs_.stands_for(frame, *entry); };
+    if (graphs_.is_long_list(*entry)) place.direct = &out_;
     append_call_graph(text, graphs_, *entry, *tree, place);
   }
 

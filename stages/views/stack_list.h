@@ -26,6 +26,8 @@ struct StackRun {
   uint16_t depth;
   uint16_t agreed;
 
+  bool operator==(const StackRun&) const = default;
+
   // Takes these stacks back out of another run.
   StackRun withdrawn() const { return {last, first, depth, agreed}; }
   // The same stacks, read in `direction` from their frame at `from`. They must agree up to that.

@@ -1,7 +1,9 @@
 #include <set>
 
+#include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/base/text.h"
+#include "stages/views/call_tree.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -192,6 +194,41 @@ TEST_F(Graphs, OfChildrenHoldEachStackFromTheRowsFirstFrameOnInEitherOrder) {
       std::erase_if(chains, [](const auto& chain) { return chain.second < count / 1000; });
     EXPECT_EQ(chains_by_row(text({"-s", "sym", "-g", "folded,0.1,period," + order})), rows) << order;
   }
+}
+
+TEST_F(Graphs, ListEveryChainOfARowThatHasVeryMany) {
+  std::map<std::string, Sums> expected;
+  for (const auto& [leaf, count] : Sums{{"before", 1}, {"wide", 10'000}, {"after", 2}})
+    for (uint64_t index = 0; index < count; ++index) {
+      const std::string chain = fmt::format("{} f{} g{}", leaf, index % 100, index / 100);
+      const uint64_t period = leaf == "before" ? 100'000 : 1 + index % 3;
+      add(chain, period);
+      expected[leaf][fmt::to_string(fmt::join(split(chain, " "), ";"))] = period;
+    }
+  EXPECT_EQ(chains_by_row(text({"--no-children", "-s", "sym", "-g", "folded,0,period"})), expected);
+}
+
+// One recursive function, sampled at each depth.
+CallNode tree_of_recursion(size_t depth) {
+  const std::vector<FrameId> frames(depth);
+  const std::vector<uint32_t> classes{0};
+  const StackList stacks(
+      depth, [&](size_t index) { return StackList::Stack{std::span(frames).first(index + 1), {1, 1}}; },
+      StackList::Order::as_given);
+  return build_call_tree({stacks.path_of(stacks.run_from(0, 0), Direction::to_callees)},
+                         {stacks, Direction::to_callees, classes});
+}
+
+TEST(CallTree, MayForkAtEveryLevelUpToItsLimit) {
+  const CallNode root = tree_of_recursion(1000);
+  uint64_t samples = 1000;
+  for (const CallNode* node = &root; !node->children.empty(); --samples) {
+    node = node->children.data();
+    ASSERT_EQ(node->total.samples, samples);
+  }
+  EXPECT_EQ(samples, 0U);
+  EXPECT_THAT(failure_of([] { tree_of_recursion(max_tree_levels + 1); }).value_or(""),
+              HasSubstr("lower --max-stack"));
 }
 
 // The caches go by offset, which all these processes share, but an unresolved caller shows its address.
