@@ -23,6 +23,8 @@ Frame branch_identity(const Dictionary& dictionary, const Frame& frame, Key key)
   return identity;
 }
 
+uint64_t stack_family(uint32_t event, uint32_t context) { return uint64_t{event} << 32 | context; }
+
 // A run that cancels out would still be followed to its end.
 void withdraw(const StackRun& run, Buffer<StackRun>& runs) {
   if (!runs.empty() && runs.back() == run) return runs.pop_back();
@@ -76,14 +78,17 @@ void CallGraphs::list_stacks(uint64_t piece_count) {
     const Row& row = rows[index];
     return StackList::Stack{lists_chains ? row.real_stack() : row.stack(),
                             {row.period, row.samples},
-                            uint64_t{row.event} << 32 | grouping_.context_of(index),
+                            stack_family(row.event, grouping_.context_of(index)),
                             row.own_frame()};
   };
   // Sorting costs about as much as this many pieces for each stack.
   constexpr uint64_t cost_of_sorting = 6;
   using enum StackList::Order;
-  const auto order =
-      piece_count > cost_of_sorting * rows.size() ? sorted : (grouping_.has_children() ? as_given : apart);
+  // It also spares each event a pass over the stacks of the others.
+  const bool has_many_events = std::ranges::count_if(totals_, &Totals::samples) > 32;
+  const auto order = piece_count > cost_of_sorting * rows.size() || has_many_events
+                         ? sorted
+                         : (grouping_.has_children() ? as_given : apart);
   const StackList& stacks = stacks_.emplace(rows.size(), stack_at, order);
   std::atomic<uint64_t> frames{1};
   std::atomic<uint64_t> shared{0};
@@ -169,8 +174,10 @@ void CallGraphs::in_batches(std::span<const Entry* const> entries,
       batch.push_back(entries[wanted[last++]]);
     PerWorker<Pieces> collected;
     const TreeFinder finder(grouping_, batch);
-    for_each_block(stacks_->size(), 1024, [&](size_t begin, size_t end) {
-      collect_pieces(finder, batch.front()->event, begin, end, collected.local(batch.size()));
+    const uint32_t event = batch.front()->event;
+    const auto [from, to] = stacks_->range_with(stack_family(event, 0), stack_family(event, UINT32_MAX));
+    for_each_block(to - from, 1024, [&](size_t begin, size_t end) {
+      collect_pieces(finder, event, from + begin, from + end, collected.local(batch.size()));
     });
     const std::vector<Pieces*> pieces = collected.all();
     for (size_t index = first; index < last; ++index) trees_[wanted[index]];

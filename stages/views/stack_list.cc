@@ -5,16 +5,16 @@
 
 namespace perfmill {
 
-StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, Order order) {
+StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, Order order)
+    : is_sorted_(order == Order::sorted) {
   Buffer<Weight> weights(count);
   items_ = tabulate<Item>(count, [&](size_t index) {
     const auto [frames, weight, family, own] = stack_at(index);
     weights[index] = weight;
     return Item{frames.data() + frames.size(), own, static_cast<uint16_t>(frames.size()), family};
   });
-  const bool sorts = order == Order::sorted;
-  const Buffer<uint32_t> sorted = sorts ? order_by_frames() : Buffer<uint32_t>();
-  if (sorts) items_ = in_order(items_, sorted);
+  const Buffer<uint32_t> sorted = is_sorted_ ? order_by_frames() : Buffer<uint32_t>();
+  if (is_sorted_) items_ = in_order(items_, sorted);
   shared_ = tabulate<uint16_t>(count + 1, [&](size_t index) -> size_t {
     if (order == Order::apart || index == 0 || index == count ||
         items_[index - 1].family != items_[index].family)
@@ -31,7 +31,7 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, Or
   for_each_block(count, block_size, [&](size_t begin, size_t end) {
     Weight sum;
     for (size_t index = begin; index < end; ++index) {
-      sum.add(weights[sorts ? sorted[index] : index]);
+      sum.add(weights[is_sorted_ ? sorted[index] : index]);
       before_[index + 1] = sum;
     }
     block_sums[begin / block_size + 1] = sum;
@@ -39,6 +39,12 @@ StackList::StackList(size_t count, absl::FunctionRef<Stack(size_t)> stack_at, Or
   for (size_t block = 1; block < block_sums.size(); ++block) block_sums[block].add(block_sums[block - 1]);
   for_each_index(count, block_size,
                  [&](size_t index) { before_[index + 1].add(block_sums[index / block_size]); });
+}
+
+std::pair<size_t, size_t> StackList::range_with(uint64_t first, uint64_t last) const {
+  if (!is_sorted_) return {0, size()};
+  return {std::ranges::lower_bound(items_, first, {}, &Item::family) - items_.begin(),
+          std::ranges::upper_bound(items_, last, {}, &Item::family) - items_.begin()};
 }
 
 // Any order gives the same trees, and a better one only longer runs. So an odd last frame is ignored.

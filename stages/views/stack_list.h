@@ -68,6 +68,9 @@ class StackList {
   // The callers that the stack before has too.
   size_t shared(size_t index) const { return shared_[index]; }
 
+  // A range that has every stack of the families from `first` to `last`, and if they are sorted, no other.
+  std::pair<size_t, size_t> range_with(uint64_t first, uint64_t last) const;
+
   // All of one stack, in either direction.
   StackRun whole(uint32_t index) const { return {index, index + 1, 0, items_[index].length}; }
   // With the stacks after it that have the same frames through `depth`.
@@ -107,6 +110,7 @@ class StackList {
   Buffer<uint32_t> order_by_frames() const;
   void link_runs();
 
+  bool is_sorted_;
   Buffer<Item> items_;
   Buffer<uint16_t> shared_;  // with a zero after the last
   Buffer<uint16_t> skips_;   // how many from each on share at least as much

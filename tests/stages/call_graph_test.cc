@@ -29,6 +29,7 @@ class Graphs : public Fixture {
     std::map<std::string, Sums> found;
     std::string row;
     for (std::string_view line : split(trim(report), "\n")) {
+      if (line.empty()) continue;
       if (line.contains("[.] ")) {
         row = line.substr(line.rfind(' ') + 1);
         continue;
@@ -206,6 +207,26 @@ TEST_F(Graphs, ListEveryChainOfARowThatHasVeryMany) {
       expected[leaf][fmt::to_string(fmt::join(split(chain, " "), ";"))] = period;
     }
   EXPECT_EQ(chains_by_row(text({"--no-children", "-s", "sym", "-g", "folded,0,period"})), expected);
+}
+
+TEST_F(Graphs, OfManyEventsEachHaveTheirOwnStacks) {
+  constexpr uint32_t count = 40;
+  std::vector<RecordedEvent> events;
+  for (uint32_t index = 0; index < count; ++index)
+    events.push_back(event(fmt::format("e{}", index), stack_fields | PERF_SAMPLE_IDENTIFIER, {index + 1}));
+  RecordingBuilder many(events);
+  start_process(many, 1, "app");
+  std::map<std::string, Sums> expected;
+  for (uint32_t index = 0; index < 2 * count; ++index) {
+    const std::string caller = fmt::format("f{}", index);
+    many.stack(1, 1, functions("leaf " + caller), 100 + index, index % count);
+    expected["leaf"]["leaf;" + caller] = 100 + index;
+  }
+  const std::string report =
+      output_of(Words{"report", "-q", "-i", save(many), "--no-children", "-s", "sym", "-g", "folded,period"} +
+                symbols());
+  EXPECT_EQ(chains_by_row(report), expected);
+  EXPECT_THAT(report, HasSubstr("leaf\n179 leaf;f79\n139 leaf;f39\n\n"));
 }
 
 // One recursive function, sampled at each depth.
