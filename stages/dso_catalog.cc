@@ -12,8 +12,8 @@ namespace {
 constexpr std::string_view kernel_name = "[kernel.kallsyms]";
 
 // A recorder that was killed left no host name, and such files are mostly read where they lie.
-bool is_from_this_host(const Metadata& metadata) {
-  return metadata.hostname.empty() ? !metadata.damage.empty() : metadata.hostname == this_machine().nodename;
+bool is_from(std::string_view host, const Metadata& metadata) {
+  return metadata.hostname.empty() ? !metadata.damage.empty() : metadata.hostname == host;
 }
 
 // "/lib/modules/6.1/my-mod.ko.xz" is "[my_mod]". Empty for a path that is no module's.
@@ -32,7 +32,7 @@ std::string module_name(std::string_view path) {
 }  // namespace
 
 DsoCatalog::DsoCatalog(StageContext& context)
-    : context_(context), is_from_this_host_(is_from_this_host(context.metadata)) {
+    : context_(context), is_from_this_host_(is_from(this_machine().nodename, context.metadata)) {
   for (const BuildIdRecord& entry : context.metadata.build_ids) add_build_id(entry);
 }
 
@@ -62,9 +62,14 @@ std::optional<LocalFile> DsoCatalog::local_file(const MappedFileKey& file) const
 void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const {
   spec.build_id = build_id_of(file, spec.path, guest);
   const std::optional<LocalFile> local = local_file(file);
-  if (!local || (spec.kind != DsoKind::file && spec.kind != DsoKind::module)) return;
-  spec.has_changed = spec.build_id.empty() && local->differs_from(spec.path);
-  if (spec.kind == DsoKind::module) return;
+  if (spec.kind != DsoKind::file && spec.kind != DsoKind::module) return;
+  const SymbolOptions& options = context_.dsos.options();
+  const bool has_same_dates = !options.files_shared_with.empty() && options.uses_own_root() &&
+                              is_from(options.files_shared_with, context_.metadata);
+  spec.has_changed =
+      spec.build_id.empty() && (local || has_same_dates) &&
+      local.value_or(LocalFile{.recorded = context_.metadata.modified}).differs_from(spec.path);
+  if (!local || spec.kind == DsoKind::module) return;
   // No more than the search needs, or each recording would load the same binary again.
   if (std::error_code ignored; !spec.build_id.empty())
     spec.local = LocalFile{};

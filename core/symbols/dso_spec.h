@@ -54,6 +54,7 @@ struct SymbolOptions {
   Path guest_modules;
   Path guest_vmlinux;
   Path guest_mount;
+  std::string files_shared_with;  // another host, whose binaries have the same dates here
 
   bool operator==(const SymbolOptions&) const = default;
   bool uses_own_root() const { return symfs.empty() || std::ranges::contains(symfs, "/"); }

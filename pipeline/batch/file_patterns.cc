@@ -25,9 +25,11 @@ std::vector<Path> expand(const std::string& pattern) {
   return paths;
 }
 
-// Every file system has a lost+found that only root may read.
+// A file system has a lost+found that only root may read, and often hidden folders for its users' trash.
 void add_if_closed(const Path& folder, int permissions, std::set<Path>& matches) {
-  if (is_denied(folder, permissions) && folder.filename() != "lost+found") matches.insert(folder);
+  const std::string name = folder.filename();
+  if (is_denied(folder, permissions) && name != "lost+found" && !name.starts_with('.'))
+    matches.insert(folder);
 }
 
 // glob() passes over them in silence, and its callback has nowhere to note them.

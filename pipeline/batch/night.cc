@@ -90,12 +90,13 @@ class NightRun {
         job_.history.empty() ? std::nullopt : std::make_optional<FileLock>(job_.history / ".lock", on_wait);
     create_directories(list_.cache);
 
+    const bool uses_slurm = options_.executor == NightOptions::Executor::slurm;
+    const auto say = [&](std::string_view message) { run_.warn(message); };
+    if (uses_slurm) wait_for_earlier_jobs(list_, say);
     const std::vector<size_t> unfinished = work_.unfinished();
     work_.forget(unfinished);
-    if (options_.executor == NightOptions::Executor::local) work_.convert(unfinished);
-    if (options_.executor == NightOptions::Executor::slurm && !unfinished.empty())
-      work_on_slurm(list_, work_, unfinished, groups_, job_.slurm,
-                    [&](std::string_view message) { run_.warn(message); });
+    if (!uses_slurm) work_.convert(unfinished);
+    if (uses_slurm && !unfinished.empty()) work_on_slurm(list_, work_, unfinished, groups_, job_.slurm, say);
     const Nanoseconds reading_time = clock_.elapsed();
 
     std::vector<StoredFile> merged_groups;

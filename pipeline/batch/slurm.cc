@@ -1,10 +1,14 @@
 #include "pipeline/batch/slurm.h"
 
+#include <unistd.h>
+
+#include <ranges>
 #include <thread>
 
 #include "core/base/output.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
+#include "core/base/this_machine.h"
 
 namespace perfmill {
 
@@ -23,10 +27,51 @@ std::string run_slurm_command(const std::vector<std::string>& words) {
 
 size_t max_array_size() {
   const std::string config = run_slurm_command({"scontrol", "show", "config"});
+  std::optional<size_t> limit;
   for (std::string_view line : split(config, "\n"))
-    if (trim(take_until(line, '=')) == "MaxArraySize")
-      return std::max<size_t>(parse_number<size_t>(trim(line)).value_or(1), 1);
-  fail("scontrol show config does not give MaxArraySize");
+    for (std::string_view setting : trim(line).starts_with("SchedulerParameters")
+                                        ? split(line.substr(line.find('=') + 1), ",")
+                                        : std::vector{line})
+      if (const std::string_view name = trim(take_until(setting, '='));
+          name == "MaxArraySize" || name == "max_array_tasks")
+        limit = std::min(limit.value_or(SIZE_MAX), parse_number<size_t>(trim(setting)).value_or(1));
+  if (!limit) fail("scontrol show config does not give MaxArraySize");
+  return std::max<size_t>(*limit, 1);
+}
+
+// A site's wrapper may print more than the id.
+std::string job_id_in(std::string_view answer) {
+  for (std::string_view line : split(answer, "\n") | std::views::reverse)
+    if (const std::string_view id = trim(take_until(line, ';')); parse_number<uint32_t>(id))
+      return std::string(id);
+  fail("sbatch gave no job id: {}", trim(answer));
+}
+
+Path task_folder(const WorkList& list) { return list.cache / "slurm"; }
+std::string job_name(const WorkList& list) { return "perfmill-" + digest_of(Json(list.cache)).substr(0, 12); }
+
+// By name, since Slurm forgets the id of a job that has ended.
+void wait_for_jobs(const WorkList& list, const std::function<void()>& on_wait = {}) {
+  using namespace std::chrono_literals;
+  // The user's own defaults for squeue could hide the jobs.
+  std::vector<std::string> words;
+  for (char** variable = environ; *variable; ++variable)
+    if (std::string_view setting = *variable; setting.starts_with("SQUEUE_"))
+      words.push_back(fmt::format("--unset={}", take_until(setting, '=')));
+  if (!words.empty()) words.insert(words.begin(), "env");
+  words.insert(words.end(), {"squeue", "--noheader", "--all", "--name=" + job_name(list), "--format=%i"});
+
+  constexpr int most_failures = 30;
+  int failures = 0;
+  bool has_waited = false;
+  for (auto pause = 100ms;; pause = std::min(pause * 5 / 4, 15'000ms)) {
+    const ProcessResult queue = run_process(words);
+    if (queue.status == 0 && trim(queue.output).empty()) return;
+    if (queue.status == 0 && on_wait && !std::exchange(has_waited, true)) on_wait();
+    failures = queue.status == 0 ? 0 : failures + 1;
+    if (failures == most_failures) fail("squeue keeps failing: {}", trim(queue.errors));
+    std::this_thread::sleep_for(pause);
+  }
 }
 
 // Returns the level of `range`: the merges of level 0 read the items themselves.
@@ -42,13 +87,7 @@ size_t add_merges(const Work& work, ItemRange range, std::vector<std::vector<Ite
 class Submission {
  public:
   Submission(const WorkList& list, const SlurmSettings& settings)
-      : list_(list),
-        settings_(settings),
-        folder_(list.cache / "slurm"),
-        name_("perfmill-" + digest_of(Json(list.cache)).substr(0, 12)),
-        max_tasks_(max_array_size()) {
-    // Tasks of a run that was killed may still be using the folder.
-    wait();
+      : list_(list), settings_(settings), folder_(task_folder(list)), max_tasks_(max_array_size()) {
     remove_all(folder_);
     create_directories(folder_);
     write_file(folder_ / "task.sh", task_script);
@@ -58,40 +97,26 @@ class Submission {
   std::string submit(std::string_view kind, const Json& entries, size_t entries_per_task) {
     const size_t tasks = std::min((entries.size() + entries_per_task - 1) / entries_per_task, max_tasks_);
     const Path task_file = folder_ / fmt::format("stage-{}.cbor", stage_++);
-    store_value(task_file, {{"work", list_.to_json()}, {kind, entries}, {"tasks", tasks}});
+    store_value(task_file, {{"work", list_.to_json()},
+                            {kind, entries},
+                            {"tasks", tasks},
+                            {"submitter", this_machine().nodename}});
     std::vector<std::string> words{"sbatch", "--requeue", "--open-mode=append", "--output=%A_%a.log"};
     words.append_range(settings_.sbatch_options);
-    words.insert(words.end(), {"--parsable", "--job-name=" + name_, "--chdir=" + folder_.native(),
+    words.insert(words.end(), {"--parsable", "--job-name=" + job_name(list_), "--chdir=" + folder_.native(),
                                fmt::format("--array=0-{}", tasks - 1)});
     // After any outcome: one failed input must not hold back the others' merge.
     if (!last_job_.empty()) words.push_back("--dependency=afterany:" + last_job_);
     words.insert(words.end(), {folder_ / "task.sh", std::filesystem::read_symlink("/proc/self/exe"), "batch",
                                "--slurm-task", task_file});
-    const std::string answer = run_slurm_command(words);
-    last_job_ = answer.substr(0, answer.find_first_of(";\n"));
+    last_job_ = job_id_in(run_slurm_command(words));
     return fmt::format("submitted job {}: {} {} in {} tasks", last_job_, entries.size(), kind, tasks);
-  }
-
-  // By name, since Slurm forgets the id of a job that has ended.
-  void wait() const {
-    using namespace std::chrono_literals;
-    constexpr int most_failures = 30;
-    int failures = 0;
-    for (auto pause = 100ms;; pause = std::min(pause * 5 / 4, 15'000ms)) {
-      const ProcessResult queue =
-          run_process({"squeue", "--noheader", "--all", "--name=" + name_, "--format=%i"});
-      if (queue.status == 0 && trim(queue.output).empty()) return;
-      failures = queue.status == 0 ? 0 : failures + 1;
-      if (failures == most_failures) fail("squeue keeps failing: {}", trim(queue.errors));
-      std::this_thread::sleep_for(pause);
-    }
   }
 
  private:
   const WorkList& list_;
   const SlurmSettings& settings_;
   Path folder_;
-  std::string name_;
   size_t max_tasks_;
   size_t stage_ = 0;
   std::string last_job_;
@@ -99,16 +124,28 @@ class Submission {
 
 }  // namespace
 
+void wait_for_earlier_jobs(const WorkList& list, const std::function<void(std::string_view)>& say) {
+  if (!exists(task_folder(list))) return;
+  wait_for_jobs(list, [&] {
+    say(fmt::format("waiting for the jobs of an earlier run; scancel --name={} ends them", job_name(list)));
+  });
+}
+
 void work_on_slurm(const WorkList& list, Work& work, std::span<const size_t> items,
                    std::span<const ItemRange> groups, const SlurmSettings& settings,
                    const std::function<void(std::string_view)>& say) {
+  if (const char* clusters = std::getenv("SBATCH_CLUSTERS"); clusters && *clusters != '\0')
+    fail("perfmill can only wait for jobs of the cluster that it runs on, so SBATCH_CLUSTERS is refused");
   std::vector<std::vector<ItemRange>> levels;
   for (const ItemRange& group : groups)
     if (group.end - group.begin > 1) add_merges(work, group, levels);
   Submission submission(list, settings);
   say(submission.submit("inputs", std::vector(items.begin(), items.end()), settings.files_per_task));
-  for (const std::vector<ItemRange>& level : levels) say(submission.submit("merges", level, 1));
-  submission.wait();
+  const auto refusal = failure_of([&] {
+    for (const std::vector<ItemRange>& level : levels) say(submission.submit("merges", level, 1));
+  });
+  if (refusal) say(*refusal + "; the other merges will be done here");
+  wait_for_jobs(list);
 }
 
 void run_slurm_task(const Path& task_file, const std::function<void(Session&)>& configure) {
@@ -117,7 +154,9 @@ void run_slurm_task(const Path& task_file, const std::function<void(Session&)>& 
   const std::optional<size_t> index = parse_number<size_t>(index_text ? index_text : "");
   if (task.is_null() || !index) fail("--slurm-task is for the tasks that perfmill batch submits");
   const WorkList list = WorkList::from_json(task.at("work"));
-  Session session(list.symbols);
+  SymbolOptions symbols = list.symbols;
+  symbols.files_shared_with = task.at("submitter");
+  Session session(symbols);
   configure(session);
   Cache cache(list.cache);
   Work work(list, cache, session);

@@ -450,6 +450,38 @@ TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {
   EXPECT_EQ(read_file(path("out/all.csv")), recording);
 }
 
+// Its jobs are done by the time that sbatch returns.
+class MockSlurm : public Batch {
+ protected:
+  MockSlurm() {
+    install("scontrol", "echo 'MaxArraySize = 9'; echo 'SchedulerParameters = defer,max_array_tasks=1'");
+    install("squeue", R"([ -z "$SQUEUE_STATES" ])");
+    install(
+        "sbatch",
+        R"(case "$*" in *--array=0-0\ *--dependency=afterany:7\ *) echo over the limit >&2; exit 1;; *--array=0-0\ *) ;; *) exit 1;; esac
+while [ "${1#--}" != "$1" ]; do shift; done
+echo Welcome && SLURM_ARRAY_TASK_ID=0 sh "$@" && echo 7)");
+  }
+  void install(const std::string& name, const std::string& script) const {
+    permissions(Path(save("bin/" + name, "#!/bin/sh\n" + script)), std::filesystem::perms::owner_all);
+  }
+};
+
+TEST_F(MockSlurm, GivesALocalRunsResultsDespiteBannersLimitsAndUsersDefaults) {
+  save("job.toml", job + "[slurm]\nfiles_per_task = 1\n");
+  record_night("n1", 500);
+  night("n1");
+  const auto local = results();
+  remove_results();
+  const ProcessResult result = run_process(
+      {"sh", "-c", R"(PATH=$1:$PATH SQUEUE_STATES=F "$0" batch "$2" --set NIGHT=n1 --executor slurm)",
+       program_path(), path("bin"), path("job.toml")});
+  EXPECT_EQ(result.status, 0) << result.errors;
+  EXPECT_THAT(result.errors, HasSubstr("over the limit; the other merges will be done here"));
+  std::filesystem::remove_all(path("out/.cache"));
+  EXPECT_TRUE(results() == local);
+}
+
 class ClosedFolders : public Batch {
  protected:
   // Root would read them all the same.
@@ -469,13 +501,15 @@ TEST_F(ClosedFolders, ThatAPatternGoesThroughAreFailedInputs) {
   record_night("n1/open/day", 500);
   record_night("n1/shut/day", 501);
   save("runs/n1/lost+found/file", "");
+  save("runs/n1/.Trash-0/file", "");
   for (const char* pattern : {"**/*.data", "*/day/*.data", "{open,shut}/**/a.data"}) {
     save("job.toml", std::string(job).replace(job.find("**/*.data"), 9, pattern));
     const ProcessResult result = night_with_closed("runs/n1/shut");
     EXPECT_EQ(result.status, 3) << pattern;
-    EXPECT_THAT(result.errors, ::testing::ContainsRegex("runs/n1/shut.*Permission denied")) << pattern;
+    EXPECT_THAT(result.errors, HasSubstr("runs/n1/shut: Permission denied")) << pattern;
     EXPECT_EQ(group().at("inputs").at(0).at("samples"), 1500);
-    EXPECT_EQ(night_with_closed("runs/n1/lost+found").status, 0) << pattern;
+    for (const char* folder : {"runs/n1/lost+found", "runs/n1/.Trash-0"})
+      EXPECT_EQ(night_with_closed(folder).status, 0) << pattern;
     remove_results();
   }
 }
