@@ -9,6 +9,8 @@
 #include "core/base/this_machine.h"
 #include "core/format/header.h"
 #include "core/format/writer.h"
+#include "core/symbols/elf_file.h"
+#include "core/symbols/local_file.h"
 
 namespace perfmill {
 namespace {
@@ -97,7 +99,7 @@ class ProcessReader {
   ProcessReader(const Path& proc, const Metadata& metadata, bool includes_data_maps)
       : proc_(proc), metadata_(metadata), includes_data_maps_(includes_data_maps) {}
 
-  ProcessRecords read(Pid pid) const {
+  ProcessRecords read(Pid pid) {
     const std::string directory = proc_ / std::to_string(raw(pid));
     const std::string status = read_if_possible(directory + "/status").value_or("");
     const std::optional<std::string_view> name = status_field(status, "Name");
@@ -110,16 +112,37 @@ class ProcessReader {
     writer.fork({pid, main_thread_of(pid), Pid{*parent}, Tid{*parent}, true});
     writer.comm({pid, main_thread_of(pid), unescaped(name->substr(0, longest_name))});
     for (std::string_view lines = *maps; !lines.empty();)
-      if (const auto map = parse_map(take_until(lines, '\n'), pid);
-          map && (includes_data_maps_ || (map->protection & PROT_EXEC) != 0))
-        writer.mmap(*map);
+      if (std::optional<MmapRecord> map = parse_map(take_until(lines, '\n'), pid)) {
+        const bool is_code = (map->protection & PROT_EXEC) != 0;
+        if (is_code && map->inode != 0) map->build_id = build_id_of(*map, directory);
+        if (is_code || includes_data_maps_) writer.mmap(*map);
+      }
     ProcessRecords process{pid, Pid{*parent}, std::move(writer.bytes()), {.processes = 1, .threads = 1}};
     add_threads(directory + "/task/", process);
     return process;
   }
 
  private:
+  using FileKey = std::tuple<uint32_t, uint32_t, uint64_t, std::string>;  // device, inode and path
+
   static constexpr size_t longest_name = 64;
+
+  // Of the file that is mapped, whatever lies at its path by now or when the recording is read.
+  Bytes build_id_of(const MmapRecord& map, const std::string& directory) {
+    const FileKey key{map.major, map.minor, map.inode, map.path};
+    std::unique_lock lock(mutex_);
+    if (const auto known = build_ids_.find(key); known != build_ids_.end()) return known->second;
+    lock.unlock();
+    // Only root may use the first.
+    std::shared_ptr<ElfFile> file = ElfFile::open(
+        fmt::format("{}/map_files/{:x}-{:x}", directory, raw(map.start), raw(map.start) + map.length));
+    const std::string path = fmt::format("{}/root{}", directory, map.path);
+    if (!file && !LocalFile{.inode = map.inode, .recorded = INT64_MAX}.differs_from(path))
+      file = ElfFile::open(path);
+    if (!file) return {};
+    lock.lock();
+    return build_ids_.try_emplace(key, file->build_id().substr(0, max_build_id_size)).first->second;
+  }
 
   // Every other thread's parent is the main thread, so the maps are written once.
   void add_threads(const std::string& directory, ProcessRecords& process) const {
@@ -153,6 +176,8 @@ class ProcessReader {
   const Path& proc_;
   const Metadata& metadata_;
   bool includes_data_maps_;
+  std::mutex mutex_;
+  std::map<FileKey, std::string> build_ids_;
 };
 
 }  // namespace
@@ -163,7 +188,7 @@ SnapshotCounts write_snapshot(const Path& proc, bool includes_data_maps, Output&
   if (error || pids.empty())
     fail("cannot read {}: {}", proc.native(), error ? error.message() : "it lists no process");
   const Metadata metadata = snapshot_metadata();
-  const ProcessReader reader(proc, metadata, includes_data_maps);
+  ProcessReader reader(proc, metadata, includes_data_maps);
   std::vector<ProcessRecords> processes(pids.size());
   for_each_index(pids.size(), 1, [&](size_t index) { processes[index] = reader.read(Pid{pids[index]}); });
 

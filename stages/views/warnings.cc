@@ -16,6 +16,7 @@ std::string share_text(uint64_t part, uint64_t whole) {
 struct SampleCounts {
   explicit SampleCounts(size_t dsos) : unnamed_by_dso(dsos) {}
   std::vector<uint64_t> unnamed_by_dso;
+  uint64_t unmapped = 0;  // in user code
   uint64_t total = 0;
 };
 
@@ -31,17 +32,29 @@ SampleCounts count_samples(const Profile& profile) {
       const Frame& frame = profile.frame(rows[index]->own_frame());
       add_checked(local.total, rows[index]->samples);
       if (!frame.is_resolved()) add_checked(local.unnamed_by_dso[raw(frame.dso)], rows[index]->samples);
+      if (frame.dso == DsoId::none && frame.mode == CpuMode::user) local.unmapped += rows[index]->samples;
     }
   });
   SampleCounts all(count);
   for (const SampleCounts* local : locals.all()) {
     add_checked(all.total, local->total);
+    all.unmapped += local->unmapped;
     for (size_t dso = 0; dso < count; ++dso) add_checked(all.unnamed_by_dso[dso], local->unnamed_by_dso[dso]);
   }
   return all;
 }
 
-void add_missing_symbols(const Profile& profile, std::vector<std::string>& messages) {
+void add_unmapped(const SampleCounts& counts, std::vector<std::string>& messages) {
+  // A process that starts or ends at the edge of a recording leaves a few.
+  if (counts.unmapped > counts.total / 20)
+    messages.push_back(
+        fmt::format("{} of the samples are in no mapping; after perf record --synth=no, --tasks-from needs a "
+                    "snapshot that has their processes",
+                    share_text(counts.unmapped, counts.total)));
+}
+
+void add_missing_symbols(const Profile& profile, const SampleCounts& counts,
+                         std::vector<std::string>& messages) {
   const DsoTable& dsos = profile.dictionary->dsos;
   const auto has_problem = [&](size_t dso) {
     const StringId problem = dsos[static_cast<DsoId>(dso)].problem;
@@ -49,10 +62,7 @@ void add_missing_symbols(const Profile& profile, std::vector<std::string>& messa
     return problem != StringId::none && (profile.plan.own_frame.has(FrameDetail::symbols) ||
                                          profile.text(problem) != only_exports_problem);
   };
-  if (!profile.plan.names_symbols() ||
-      std::ranges::none_of(std::views::iota(size_t{0}, dsos.size()), has_problem))
-    return;
-  const auto [samples, total] = count_samples(profile);
+  const auto& [samples, unmapped, total] = counts;
   std::map<std::string, uint64_t> by_reason;
   uint64_t missing = 0;
   for (size_t dso = 0; dso < samples.size(); ++dso) {
@@ -156,7 +166,11 @@ std::vector<std::string> warning_messages(const Profile& profile) {
     for (const std::string& warning : input.warnings)
       messages.push_back(fmt::format("{}: {}", input.name, warning));
   add_losses(profile, messages);
-  add_missing_symbols(profile, messages);
+  if (profile.plan.names_symbols()) {
+    const SampleCounts counts = count_samples(profile);
+    add_unmapped(counts, messages);
+    add_missing_symbols(profile, counts, messages);
+  }
   add_unwinding(profile, messages);
   return messages;
 }

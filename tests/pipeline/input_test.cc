@@ -307,6 +307,7 @@ TEST_F(Inputs, AnOutputThatIsStdoutKeepsWhatOthersWriteThere) {
 }
 
 TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {
+  recording.map(1, 0, 20'000, "[code]");
   for (uint64_t address = 0; address < 20'000; ++address) recording.sample(1, 5000, address);
   const std::string file = save(recording);
   EXPECT_THAT(shell(R"("$0" report -i "$1" >/dev/full; echo $? >&2)", file).errors,
@@ -325,6 +326,7 @@ TEST_F(Inputs, AFullDiskOrAClosedPipeEndsCleanly) {
 // A sanitizer needs more address space than any such limit leaves.
 #ifndef PERFMILL_SANITIZED
 TEST_F(Inputs, RunningOutOfMemoryOrThreadsEndsWithAMessage) {
+  recording.map(1, 0, 200'000, "[code]");
   for (uint64_t address = 0; address < 200'000; ++address) recording.sample(1, 5000, address);
   const std::string file = save(recording);
   const std::string unlimited = output_of({"report", "-i", file});

@@ -141,6 +141,27 @@ TEST_F(Threads, ASnapshotIsTheStartingStateOfARecordingWithNoSyntheticRecords) {
               HasSubstr(" 2  worker"));
   expect_refusal(run({"report", "-i", save(recording), "--tasks-from", save(recording)}),
                  "not a file from perfmill snapshot");
+
+  recording.sample(12, 6, 0x1010);
+  EXPECT_THAT(run({"report", "-i", save(recording), "--tasks-from", path("tasks.data")}).messages,
+              HasSubstr("50.00% of the samples are in no mapping"));
+}
+
+TEST_F(Threads, ASnapshotKnowsABinaryByItsBuildId) {
+  const std::string binary =
+      save("proc/10/root/app", read_file(source_path("examples/symfs/opt/demo/wordcount")));
+  save("proc/10/status", "Name:\tapp\nPPid:\t0\n");
+  save("proc/10/maps",
+       fmt::format("1000-2000 r-xp 00001000 08:01 {} /app\n", File::open(binary).status().st_ino));
+  output_of({"snapshot", "--proc", path("proc"), "-o", path("tasks.data")});
+  save("rebuilt/app", read_file(PERFMILL_KILLER));
+  recording.sample(10, 5, 0x1010);
+  const auto messages_with = [&](const std::string& root) {
+    return run({"report", "-i", save(recording), "--tasks-from", path("tasks.data"), "--symfs", path(root)})
+        .messages;
+  };
+  EXPECT_EQ(messages_with("proc/10/root"), "");
+  EXPECT_THAT(messages_with("rebuilt"), HasSubstr("/app: the file's build id differs"));
 }
 
 }  // namespace
