@@ -51,8 +51,10 @@ Input::Content& Input::content() {
   naming_errors([&] {
     std::error_code error;
     const bool is_folder = is_directory(path_, error);
-    if (is_folder && !exists(path_ / "data", error) && !error)
-      fail("it is a directory, and not one from perf record --threads or --kcore");
+    if (is_folder && !exists(path_ / "data", error))
+      fail("{}", is_denied(path_, R_OK | X_OK)
+                     ? "Permission denied"
+                     : "it is a directory, and not one from perf record --threads or --kcore");
     is_unpacked_ = false;
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
     auto* recording = std::get_if<Recording>(&*content_);
@@ -157,7 +159,10 @@ std::optional<Plan> Input::stored_plan() {
 
 bool is_same_file(const Path& input, const Path& other) {
   std::error_code missing;
-  return equivalent(input == "-" ? "/dev/stdin" : input, other, missing);
+  if (input == "-") return equivalent(Path("/dev/stdin"), other, missing);
+  // By name too, since another process may replace the file between two looks at it.
+  const Path name = canonical(input, missing);
+  return (!name.empty() && name == canonical(other, missing)) || equivalent(input, other, missing);
 }
 
 std::vector<std::string> names_of(std::span<const Input> inputs) {

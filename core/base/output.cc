@@ -71,7 +71,10 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::make_private() const {
-  if (state_ != State::direct) fchmod(file_.descriptor(), S_IRUSR | S_IWUSR);
+  if (state_ == State::direct) return;
+  fchmod(file_.descriptor(), S_IRUSR | S_IWUSR);
+  // It has the owner of the file that it replaces.
+  if (file_.status().st_uid != geteuid()) std::ignore = fchown(file_.descriptor(), geteuid(), getegid());
 }
 
 void AtomicFile::commit(Durability durability) {

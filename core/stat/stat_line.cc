@@ -117,10 +117,17 @@ class SeparatedLine {
 
   bool is_at_value() const { return parse_decimal(peek()) || peek().starts_with("<not"); }
 
-  // perf gives no value three decimals. A quoted running time that was split leaves its start as a cgroup.
+  // perf gives no value three decimals. A spreadsheet quotes a number that has the separator in it.
   bool has_thousands_separators(std::string_view value) const {
-    return (value.size() > 4 && value[value.size() - 4] == ',') ||
-           (is_digits(line_.cgroup.substr(0, 1)) && text_.contains(fmt::format("\"{},", line_.cgroup)));
+    const auto is_grouped = [](std::string_view number, char mark) {
+      return number.size() > 4 && number[number.size() - 4] == mark &&
+             number.find_first_of("123456789") == 0 &&
+             number.find_first_not_of(std::string(decimal_digits) + mark) == std::string_view::npos;
+    };
+    const auto is_grouped_field = [&](std::string_view part) { return is_grouped(part, ','); };
+    return is_grouped(value, ',') || (line_.unit.empty() && is_grouped(value, '.')) ||
+           (separator_ == "," && text_.contains('"') &&
+            std::ranges::any_of(split(text_, "\""), is_grouped_field));
   }
 
   // With a decimal comma and -x, a number is two fields.

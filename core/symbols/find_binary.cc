@@ -63,8 +63,8 @@ class BinarySearch {
 
     if (!files_.runtime) files_.runtime = files_.symbols;
     if (!files_.runtime) files_.problem = saw_other_build_ ? "the file's build id differs" : "not found";
-    if (!files_.runtime && std::ranges::any_of(under_roots(options_, spec_.path),
-                                               [](const Path& path) { return is_denied(path); }))
+    if (!files_.runtime &&
+        std::ranges::any_of(files_.consulted, [&](const Path& path) { return is_withheld(path); }))
       files_.problem = denied_problem;
     if (!files_.runtime && spec_.has_changed)
       files_.problem = "changed since the recording, which has no build id for it";
@@ -72,6 +72,13 @@ class BinarySearch {
   }
 
  private:
+  // A closed cache may well not have the binary, but a closed folder on its own path does.
+  bool is_withheld(const Path& path) const {
+    std::error_code ignored;
+    return is_denied(path) &&
+           (exists(path, ignored) || std::ranges::contains(under_roots(options_, spec_.path), path));
+  }
+
   void try_containers(std::span<const Path> roots, const LocalFile& recorded) {
     for (const Path& root : roots) {
       const Path path = root / Path(spec_.path).relative_path();

@@ -7,6 +7,18 @@
 #include "core/symbols/elf_file.h"
 
 namespace perfmill {
+namespace {
+
+bool holds_stored_profile(const Path& path) {
+  const std::optional<File> file = File::open_if_regular(path);
+  if (!file) return false;
+  const MappedFile mapped(*file);
+  return is_archive(mapped.bytes()) ? std::holds_alternative<StoredProfile>(Input(path).content())
+                                    : StoredProfile::is_one(mapped.bytes());
+}
+
+}  // namespace
+
 bool holds_samples(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
   if (!file) return false;
@@ -34,8 +46,7 @@ void check_output(const Command& command, const Options& options, const CommonOp
   refuse_to_replace_recording(common.output);
   if (ElfFile::open(common.output))
     fail("{} is a binary, and perfmill never overwrites one", common.output.native());
-  if (const std::optional<File> file = File::open_if_regular(common.output);
-      file && command.help().name != "merge" && StoredProfile::is_one(MappedFile(*file).bytes()))
+  if (command.help().name != "merge" && holds_stored_profile(common.output))
     fail("{} is a stored profile, which only perfmill merge overwrites", common.output.native());
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.

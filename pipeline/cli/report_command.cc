@@ -105,7 +105,7 @@ class ReportCommand final : public Command {
       options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
     if (format_ == Format::html && !report_.filters.only_with_parent)
       options.refuse_given({"--parent"}, "an HTML report without --exclude-other");
-    if (format_ == Format::json && (graph_.print_limit != 0 || graph_.style >= CallGraphOptions::Style::flat))
+    if (format_ == Format::json && (graph_.print_limit != 0 || graph_.lists_chains()))
       fail("JSON has whole trees, so -g takes no print limit there, and neither flat nor folded");
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
@@ -199,7 +199,7 @@ class ReportCommand final : public Command {
                              graph_.parse(text);
                              is_graph_given_ = true;
                            });
-    options.flag("-G,--inverted", "start call graphs from the caller", [&] { graph_.caller_first = true; });
+    options.flag("-G,--inverted", "start call graphs from the caller", is_inverted_);
     options.text("--ignore-callees", "REGEX",
                  "count the callees of these functions as the functions themselves",
                  report_.filters.ignore_callees);
@@ -224,6 +224,7 @@ class ReportCommand final : public Command {
     ReportOptions options = report_;
     options.quiet = quiet;
     options.call_graph = graph_;
+    if (is_inverted_) options.call_graph.caller_first = true;
     options.is_call_graph_given = is_graph_given_;
     // Programs get call graphs only as JSON, and only if they ask.
     if (format_ == Format::csv && is_graph_given_ && graph_.style != CallGraphOptions::Style::none)
@@ -254,6 +255,7 @@ class ReportCommand final : public Command {
   ReportOptions report_;
   CallGraphOptions graph_;
   bool is_graph_given_ = false;
+  bool is_inverted_ = false;
   Plan plan_;
 };
 

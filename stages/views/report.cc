@@ -30,6 +30,8 @@ ReportQuery::ReportQuery(ReportOptions given, const InputTraits& traits) : optio
     call_graph.style = CallGraphOptions::Style::none;
   choose_columns(traits);
   check_keys(traits);
+  if (children && std::ranges::contains(keys, find_sort_key("symbol")))
+    shown_substring = std::exchange(options.filters.symbol_substring, {});
 }
 
 void ReportQuery::choose_unit(const InputTraits& traits) {
@@ -113,7 +115,26 @@ void ReportQuery::add_needs(Plan& plan) const {
 }
 
 Report::Report(const Profile& profile, const ReportQuery& query)
-    : query_(query), rows_(profile, query.options.filters), grouping_(group_by(query.keys)) {}
+    : query_(query),
+      rows_(profile, query.options.filters),
+      grouping_(group_by(query.keys)),
+      totals_(query.options.relative_percentages ? rows_.shown : rows_.counted) {
+  if (!query.options.relative_percentages || query.shown_substring.empty()) return;
+  std::ranges::fill(totals_, Totals{});
+  for (const Entry* entry : grouping_.entries())
+    if (has_shown_substring(*entry)) totals_[entry->event].add({entry->period, entry->samples});
+}
+
+bool Report::has_shown_substring(const Entry& entry) const {
+  return rows_.profile().text(rows_.profile().frame(entry.frame).symbol).contains(query_.shown_substring);
+}
+
+Table Report::table_of(std::vector<uint32_t> events) const {
+  Table table(grouping_, std::move(events));
+  if (!query_.shown_substring.empty())
+    table.keep_if([&](const Table::Line& line) { return has_shown_substring(line.any()); });
+  return table;
+}
 
 Grouping Report::group_by(std::vector<const SortKey*> keys) const {
   const bool has_rare_sums = std::ranges::any_of(

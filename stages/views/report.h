@@ -45,6 +45,8 @@ struct ReportQuery {
   std::vector<Column> columns;
   std::vector<Column> order;
   std::vector<const SortKey*> keys;
+  // With Children, a function has samples that are not its own. So --symbol-filter then picks rows.
+  std::string shown_substring;
 
  private:
   void choose_unit(const InputTraits& traits);
@@ -61,18 +63,20 @@ class Report {
   const Selection& rows() const { return rows_; }
   const Grouping& grouping() const { return grouping_; }
   // Each event's 100%.
-  std::span<const Totals> totals() const {
-    return query_.options.relative_percentages ? rows_.shown : rows_.counted;
-  }
+  std::span<const Totals> totals() const { return totals_; }
 
   Grouping group_by(std::vector<const SortKey*> keys) const;
+  Table table_of(std::vector<uint32_t> events) const;
   // Drops the lines under the percent limit and sorts the rest.
   void limit_and_sort(Table& table, std::span<const Column> order) const;
 
  private:
+  bool has_shown_substring(const Entry& entry) const;
+
   const ReportQuery& query_;
   Selection rows_;
   Grouping grouping_;
+  std::vector<Totals> totals_;
 };
 
 void write_report_text(const Report& report, Output& out);

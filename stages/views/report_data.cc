@@ -63,7 +63,7 @@ void write_report_data(const Report& report, DataFormat format, Output& out) {
   for (uint32_t event = 0; event < profile.events.size(); ++event) {
     if (report.totals()[event].samples == 0 && query.options.skip_empty) continue;
     if (is_json) out.write(json_event_opening(report, event, std::exchange(is_first_event, false)));
-    Table table(report.grouping(), {event});
+    Table table = report.table_of({event});
     report.limit_and_sort(table, query.order);
     const auto entries = tabulate<const Entry*>(table.size(), [&](size_t line) { return &table[line][0]; });
     write_lines_with_graphs(entries, graphs, out, [&](size_t line, std::string& text) {

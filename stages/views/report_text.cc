@@ -133,7 +133,7 @@ class TextReport {
   }
 
   void write_table(const std::vector<uint32_t>& events) {
-    Table table(report_.grouping(), events);
+    Table table = report_.table_of(events);
     const ColumnLayout layout = layout_of(table, true, shown_keys_);
     write_headings(layout.headings());
     report_.limit_and_sort(table, query_.order);

@@ -193,14 +193,14 @@ Selection::Selection(const Profile& profile, const Filters& filters)
       const Row& row = *all[index];
       if (!judge.counts(row)) continue;
       local.counted[row.event].add({row.period, row.samples});
-      if (!judge.shows(row)) {
+      Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
+      if (copy) judge.rewrite_stack(*copy);
+      if (!judge.shows(copy ? *copy : row)) {
         if (!filters.shows_guests && is_guest(profile.frame(row.own_frame()).mode))
           local.hidden_guest_samples += row.samples;
         continue;
       }
       local.shown[row.event].add({row.period, row.samples});
-      Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
-      if (copy) judge.rewrite_stack(*copy);
       kept.push_back(copy ? copy : &row);
     }
   });

@@ -6,6 +6,7 @@
 #include "core/symbols/demangle.h"
 #include "core/symbols/elf_symbols.h"
 #include "core/symbols/symbol_lists.h"
+#include "pipeline/analyze.h"
 #include "tests/support/binaries.h"
 #include "tests/support/property.h"
 
@@ -17,6 +18,7 @@ TEST(Demangle, GivesPerfsShortNames) {
   EXPECT_EQ(demangle("_Z1fi.cold"), "f");
   EXPECT_THAT(demangle("_ZNH1A2dtERS_"), StartsWith("A::dt"));
   EXPECT_EQ(demangle("_Znwm@plt"), "operator new@plt");
+  EXPECT_EQ(demangle("_ZNSi6ignoreEl@@GLIBCXX_3.4.5"), "std::istream::ignore");
   EXPECT_EQ(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE"),
             "core::ptr::drop_in_place<u8>");
   EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
@@ -196,6 +198,21 @@ TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {
       {.pid = Pid{1}, .tid = Tid{1}, .length = 0x10000, .path = path("root" + app), .inode = 1});
   replaced.sample(1, 1, offset_of(*ElfFile::open(app), "main"));
   EXPECT_THAT(run({"report", "-i", save(replaced)}).messages, HasSubstr("changed since the recording"));
+}
+
+TEST_F(Symbols, WithNoBuildIdAreJudgedByTheirDateOnAHostThatSharesTheFiles) {
+  recording.metadata.hostname = "login";
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"main"});
+  const auto is_named = [&] {
+    Session session({.files_shared_with = "login"});
+    Input input(save(recording));
+    const Profile profile = analyze(input, {.own_frame = {FrameDetail::symbols}}, session);
+    return profile.frame(profile.rows().front()->own_frame()).is_resolved();
+  };
+  EXPECT_TRUE(is_named());
+  last_write_time(Path(app), last_write_time(Path(app)) + std::chrono::hours(1));
+  EXPECT_FALSE(is_named());
 }
 
 TEST_F(Symbols, WithNoBuildIdNeverComeFromALaterFileWithTheSameInode) {

@@ -51,6 +51,7 @@ TEST_F(Graphs, StartFromTheCallerInAHierarchyUnlessChildrenAreTurnedOff) {
   const Words hierarchy{"--hierarchy", "-g", "folded"};
   EXPECT_THAT(text(hierarchy), HasSubstr("100.00% main;work;leaf\n"));
   EXPECT_EQ(text(hierarchy + Words{"--children"}), text(hierarchy));
+  EXPECT_THAT(text({"-G", "-g", "folded,callee", "--no-children"}), HasSubstr("100.00% main;work;leaf\n"));
   EXPECT_THAT(text(hierarchy + Words{"--no-children"}), HasSubstr("100.00% leaf;work;main\n"));
 }
 
@@ -164,11 +165,21 @@ TEST_F(Graphs, UnderASymbolDropOnlyTheRowsOwnFrame) {
   EXPECT_THAT(text({"--no-children", "-s", "sym", "-G"}), ::testing::ContainsRegex("0042[ |\n]*---0\n"));
 }
 
+TEST_F(Graphs, ASymbolFilterKeepsTheWholeChildrenOfItsRows) {
+  add_usual_stacks();
+  EXPECT_EQ(sums(save(recording), "sym", symbols() + Words{"--symbol-filter", "o"}, "children_period"),
+            (Sums{{"work", 70}, {"other", 30}}));
+  EXPECT_THAT(text({"main", "-s", "sym", "-g", "none"}), StartsWith("   100.00%     0.00%  [.] main\n\n"));
+  EXPECT_THAT(text({"work", "-s", "sym", "--percentage", "relative"}), HasSubstr("100.00%  [.] work"));
+}
+
 TEST_F(Graphs, FollowIgnoreCalleesAndParent) {
   add_usual_stacks();
   const std::string file = save(recording);
   EXPECT_EQ(sums(file, "sym", symbols() + Words{"--ignore-callees", "^wo"}),
             (Sums{{"work", 70}, {"k_read", 30}}));
+  EXPECT_EQ(sums(file, "sym", symbols() + Words{"--ignore-callees", "^wo", "-S", "work"}),
+            (Sums{{"work", 70}}));
   EXPECT_EQ(sums(file, "parent", symbols() + Words{"-p", "other|nothing"}),
             (Sums{{"[other]", 70}, {"other", 30}}));
   EXPECT_EQ(sums(file, "comm", symbols() + Words{"-p", "other", "-x"}), (Sums{{"app other", 30}}));

@@ -128,8 +128,9 @@ TEST_F(Stat, RefusesTextThatASpreadsheetHasChanged) {
   expect_refusal(run({"stat", "-i", save("a.txt", good + "#DIV/0!,,branches,9,100.00\n")}), "line 3");
   expect_refusal(run({"stat", "-i", save("b.txt", good + "0.5,sec,task-clock,9,100.00\n")}),
                  "task-clock in 'sec'");
-  for (const char* line : {R"("886,928",,branches,9,100.00)", R"(7,,branches,"1,886,928",100.00)",
-                           R"(7,,branches,"886,928",100.00)"})
+  for (const char* line :
+       {R"("886,928",,branches,9,100.00)", R"(7,,branches,"1,886,928",100.00)",
+        R"(7,,branches,"512,034",100,,)", R"(7,,branches,pod,"512,345",100,,)", "12.345,,branches,9,100.00"})
     expect_refusal(run({"stat", "-i", save("c.txt", good + line + '\n')}), "thousands separators");
 }
 

@@ -77,15 +77,18 @@ TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
 TEST_F(Stored, LoseNothingWhenSeveralMergesAddToOneAtOnce) {
   const std::string one = merge(example, "one.pmill");
   const std::string total = merge(example, "total.pmill");
-  run_tool({"bash", "-c", R"(for _ in {1..7}; do "$0" merge "$1" "$2" -o "$1" & done; wait)", program_path(),
-            total, one});
+  run_tool({"bash", "-c",
+            R"(for _ in {1..7}; do flock --shared "$1" "$0" merge "$1" "$2" -o "$1" & done; wait)",
+            program_path(), total, one});
   EXPECT_EQ(sums(total, "comm"), sums(merge(Words(8, one), "eight.pmill"), "comm"));
 }
 
 TEST_F(Stored, AreReplacedOnlyByAMerge) {
   const std::string kept = merge(example, "kept.pmill");
   const std::string bytes = read_file(kept);
-  expect_refusal(run(Words{"report", "-o", kept} + example), "is a stored profile");
+  run_tool({"gzip", "--keep", kept});
+  for (const std::string& output : {kept, kept + ".gz"})
+    expect_refusal(run(Words{"report", "-o", output} + example), "is a stored profile");
   EXPECT_TRUE(read_file(kept) == bytes);
 }
 
