@@ -196,7 +196,7 @@ class ReportCommand final : public Command {
                            "graph, fractal, flat, folded or none; threshold[,limit]; caller or callee; "
                            "function, address or srcline; percent, period or count",
                            [&](const std::string& text) {
-                             graph_.parse(text);
+                             graph_.parse(text.empty() ? "graph,0.5,caller,function,percent" : text);
                              is_graph_given_ = true;
                            });
     options.flag("-G,--inverted", "start call graphs from the caller", is_inverted_);

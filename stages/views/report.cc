@@ -60,7 +60,9 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
   };
   add_measure_if(children, "overhead_children");
   add_measure_if(true, "overhead");
-  order = columns;
+  // As in perf, a number leads the order unless the keys give its name, or one like it, a place of its own.
+  for (const Column& column : columns)
+    if (options.hierarchy || !sort.contains(column.measure->name)) order.push_back(column);
   for (const std::string_view name : {"overhead_sys", "overhead_us"})
     add_measure_if(options.show_cpu_utilization, name);
   for (const std::string_view name : {"overhead_guest_sys", "overhead_guest_us"})
@@ -74,6 +76,11 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
     add_once(columns, column);
   }
   if (columns.empty()) fail("--fields names no column");
+  if (traits.has_stacks && !children &&
+      std::ranges::contains(columns, find_measure("overhead_children"), &Column::measure))
+    fail(
+        "overhead_children needs Children, which --no-children, --hierarchy, branch mode and --mem-mode "
+        "leave out");
   for (const Column& column : columns) add_once(order, column);
   for (const Column& column : order)
     if (column.key) keys.push_back(column.key);
@@ -120,9 +127,13 @@ Report::Report(const Profile& profile, const ReportQuery& query)
       grouping_(group_by(query.keys)),
       totals_(query.options.relative_percentages ? rows_.shown : rows_.counted) {
   if (!query.options.relative_percentages || query.shown_substring.empty()) return;
-  std::ranges::fill(totals_, Totals{});
-  for (const Entry* entry : grouping_.entries())
-    if (has_shown_substring(*entry)) totals_[entry->event].add({entry->period, entry->samples});
+  for (uint32_t event = 0; event < totals_.size(); ++event) {
+    Totals own;
+    for (const Entry* entry : grouping_.entries_of(event))
+      if (has_shown_substring(*entry)) own.add({entry->period, entry->samples});
+    // Functions that only call others have nothing of their own to be a share of.
+    if (own.samples > 0) totals_[event] = own;
+  }
 }
 
 bool Report::has_shown_substring(const Entry& entry) const {

@@ -51,6 +51,7 @@ TEST_F(Graphs, StartFromTheCallerInAHierarchyUnlessChildrenAreTurnedOff) {
   const Words hierarchy{"--hierarchy", "-g", "folded"};
   EXPECT_THAT(text(hierarchy), HasSubstr("100.00% main;work;leaf\n"));
   EXPECT_EQ(text(hierarchy + Words{"--children"}), text(hierarchy));
+  EXPECT_THAT(text({"-g", "--no-children"}), HasSubstr("---main"));
   EXPECT_THAT(text({"-G", "-g", "folded,callee", "--no-children"}), HasSubstr("100.00% main;work;leaf\n"));
   EXPECT_THAT(text(hierarchy + Words{"--no-children"}), HasSubstr("100.00% leaf;work;main\n"));
 }
@@ -86,6 +87,12 @@ TEST_F(Graphs, KeepSelfAndChildrenApartAndCountRecursionOnce) {
   EXPECT_EQ(sums(file, "time", {}, "children_period"), (Sums{{"0", 4}}));
   EXPECT_EQ(sums(file, "sym", symbols() + Words{"--max-stack", "2"}, "children_period"),
             (Sums{{"f", 3}, {"g", 1}, {"main", 1}}));
+}
+
+TEST_F(Graphs, GiveNoChildrenColumnWithoutAddingThemUp) {
+  add_usual_stacks();
+  expect_refusal(run({"report", "-i", save(recording), "--no-children", "-F", "overhead_children,sym"}),
+                 "overhead_children needs Children");
 }
 
 TEST_F(Graphs, GiveAnUnresolvedAddressOneRow) {
@@ -171,6 +178,8 @@ TEST_F(Graphs, ASymbolFilterKeepsTheWholeChildrenOfItsRows) {
             (Sums{{"work", 70}, {"other", 30}}));
   EXPECT_THAT(text({"main", "-s", "sym", "-g", "none"}), StartsWith("   100.00%     0.00%  [.] main\n\n"));
   EXPECT_THAT(text({"work", "-s", "sym", "--percentage", "relative"}), HasSubstr("100.00%  [.] work"));
+  EXPECT_THAT(text({"main", "-s", "sym", "--percentage", "relative"}),
+              HasSubstr("100.00%     0.00%  [.] main"));
 }
 
 TEST_F(Graphs, FollowIgnoreCalleesAndParent) {

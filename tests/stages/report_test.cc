@@ -77,6 +77,15 @@ TEST_F(Reports, GroupByEachKey) {
   EXPECT_EQ(by(file, "symoff"), (Sums{{"parse 0x4", 50}, {"k_copy 0x4", 45}, {"null 0x42", 5}}));
 }
 
+TEST_F(Reports, SortByOverheadWhereTheKeysPutIt) {
+  const auto rows = [&](const std::string& keys) {
+    return text(two_programs(), {"-q", "-t", ";", "-s", keys});
+  };
+  EXPECT_THAT(rows("comm,overhead,sym"),
+              ::testing::ContainsRegex("^ *15.00%[^\n]*\n *5.00%[^\n]*\n *50.00%[^\n]*\n *30.00%"));
+  EXPECT_THAT(rows("overhead_sys,sym"), ::testing::ContainsRegex("^[^\n]*k_copy *\n[^\n]*parse"));
+}
+
 TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
   const std::string file = two_programs();
   EXPECT_EQ(by(file, "comm", {"--symbols", "k_copy"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
