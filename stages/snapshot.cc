@@ -104,9 +104,17 @@ class ProcessReader {
     const std::string status = read_if_possible(directory + "/status").value_or("");
     const std::optional<std::string_view> name = status_field(status, "Name");
     const auto parent = parse_number<int32_t>(trim(status_field(status, "PPid").value_or("")));
-    const std::optional<std::string> maps =
-        name && parent ? read_if_possible(directory + "/maps") : std::nullopt;
+    std::optional<std::string> maps = name && parent ? read_if_possible(directory + "/maps") : std::nullopt;
     if (!name || !parent || !maps) return {.pid = pid, .counts = {.skipped = 1}};
+    std::error_code vanished;
+    std::vector<int32_t> tids = numbered_entries(directory + "/task", vanished);
+    std::erase(tids, raw(pid));
+    // A main thread that has exited shows no maps, though the other threads go on.
+    std::string mapper = directory;
+    if (maps->empty() && !tids.empty()) {
+      mapper = fmt::format("{}/task/{}", directory, tids.front());
+      maps = read_if_possible(mapper + "/maps").value_or("");
+    }
 
     RecordWriter writer(metadata_);
     writer.fork({pid, main_thread_of(pid), Pid{*parent}, Tid{*parent}, true});
@@ -114,11 +122,11 @@ class ProcessReader {
     for (std::string_view lines = *maps; !lines.empty();)
       if (std::optional<MmapRecord> map = parse_map(take_until(lines, '\n'), pid)) {
         const bool is_code = (map->protection & PROT_EXEC) != 0;
-        if (is_code && map->inode != 0) map->build_id = build_id_of(*map, directory);
+        if (is_code && map->inode != 0) map->build_id = build_id_of(*map, mapper);
         if (is_code || includes_data_maps_) writer.mmap(*map);
       }
     ProcessRecords process{pid, Pid{*parent}, std::move(writer.bytes()), {.processes = 1, .threads = 1}};
-    add_threads(directory + "/task/", process);
+    add_threads(directory + "/task/", tids, process);
     return process;
   }
 
@@ -145,10 +153,8 @@ class ProcessReader {
   }
 
   // Every other thread's parent is the main thread, so the maps are written once.
-  void add_threads(const std::string& directory, ProcessRecords& process) const {
-    std::error_code vanished;
-    std::vector<int32_t> tids = numbered_entries(directory, vanished);
-    std::erase(tids, raw(process.pid));
+  void add_threads(const std::string& directory, std::span<const int32_t> tids,
+                   ProcessRecords& process) const {
     std::vector<std::optional<std::string>> names(tids.size());
     for_each_index(tids.size(), 64, [&](size_t index) {
       names[index] = thread_name(directory + std::to_string(tids[index]));

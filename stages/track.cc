@@ -10,6 +10,9 @@ Tracker::Tracker(const Recording& recording, StageContext& context, Machines& ma
       machines_(machines),
       catalog_(context),
       has_rounds_(recording.has_rounds()),
+      is_overwritten_(std::ranges::any_of(
+          recording.metadata.events,
+          [](const RecordedEvent& event) { return event.attr.has(AttrFlag::write_backward); })),
       first_stream_(first_stream) {
   for (const RecordStream& stream : recording.streams) streams_.push_back({stream});
 }
@@ -129,9 +132,11 @@ void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
   machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
 }
 
-// An exec that is out of its place could hide the new program's maps, or the old one's too soon.
+// An exec that is out of its place could hide the new program's maps, or the old one's too soon. With
+// --overwrite, the only ones that are left may be those that perf read at the end, which have no time.
 void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
-  machines_.host.rename(rename.pid, rename.tid, rename.comm, rename.is_exec && is_on_time(moment), moment);
+  machines_.host.rename(rename.pid, rename.tid, rename.comm,
+                        rename.is_exec && is_on_time(moment) && !is_overwritten_, moment);
 }
 
 void Tracker::apply(const ForkRecord& fork, const Moment& moment) { machines_.host.fork(fork, moment); }

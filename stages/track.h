@@ -80,6 +80,7 @@ class Tracker {
   Machines& machines_;
   DsoCatalog catalog_;
   const bool has_rounds_;
+  const bool is_overwritten_;
   const uint32_t first_stream_;
   std::vector<StreamState> streams_;
 

@@ -124,10 +124,14 @@ class SeparatedLine {
              number.find_first_of("123456789") == 0 &&
              number.find_first_not_of(std::string(decimal_digits) + mark) == std::string_view::npos;
     };
-    const auto is_grouped_field = [&](std::string_view part) { return is_grouped(part, ','); };
-    return is_grouped(value, ',') || (line_.unit.empty() && is_grouped(value, '.')) ||
-           (separator_ == "," && text_.contains('"') &&
-            std::ranges::any_of(split(text_, "\""), is_grouped_field));
+    if (is_grouped(value, ',') || ((line_.unit.empty() || line_.unit == "ns") && is_grouped(value, '.')))
+      return true;
+    // A running time has the percentage after it, and a metric with three decimals its label.
+    for (std::string_view rest = text_; separator_ == "," && rest.contains('"');)
+      if (is_grouped(take_until(rest, '"'), ',') &&
+          is_digits(rest.substr(std::min(rest.find_first_not_of(",\""), rest.size()), 1)))
+        return true;
+    return false;
   }
 
   // With a decimal comma and -x, a number is two fields.

@@ -18,7 +18,7 @@ namespace perfmill {
 namespace {
 
 std::optional<std::string> demangle_native(std::string_view name) {
-  // A version or "@plt" is not part of the mangled name, and perf shows only the second.
+  // A version or "@plt" is not part of the mangled name.
   const size_t suffix = std::min(name.find('@'), name.size());
   const std::string mangled(name.substr(0, suffix));
   std::unique_ptr<char, void (*)(void*)> plain(cplus_demangle(mangled.c_str(), DMGL_AUTO), std::free);
@@ -26,7 +26,7 @@ std::optional<std::string> demangle_native(std::string_view name) {
   if (!plain && mangled.starts_with("_Z"))
     plain.reset(abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr));
   if (!plain) return std::nullopt;
-  return std::string(plain.get()).append(name.ends_with("@plt") ? "@plt" : "");
+  return std::string(plain.get()).append(name.substr(suffix));
 }
 
 // camlList__map_123 is List.map_123, and $xx is a byte in hex.

@@ -25,11 +25,14 @@ std::vector<Path> expand(const std::string& pattern) {
   return paths;
 }
 
-// A file system has a lost+found that only root may read, and often hidden folders for its users' trash.
+// Every file system has a lost+found that only root may read.
 void add_if_closed(const Path& folder, int permissions, std::set<Path>& matches) {
-  const std::string name = folder.filename();
-  if (is_denied(folder, permissions) && name != "lost+found" && !name.starts_with('.'))
-    matches.insert(folder);
+  if (is_denied(folder, permissions) && folder.filename() != "lost+found") matches.insert(folder);
+}
+
+// Such as another user's .Trash.
+bool is_hidden_and_closed(const Path& folder) {
+  return folder.filename().native().starts_with('.') && is_denied(folder, R_OK | X_OK);
 }
 
 // glob() passes over them in silence, and its callback has nowhere to note them.
@@ -58,7 +61,7 @@ void add_matches(const std::string& pattern, std::set<Path>& matches) {
     search(root.parent_path());
     for (const auto& entry : std::filesystem::recursive_directory_iterator(
              root, std::filesystem::directory_options::skip_permission_denied))
-      if (std::error_code ignored; entry.is_directory(ignored)) search(entry);
+      if (std::error_code ignored; entry.is_directory(ignored) && !is_hidden_and_closed(entry)) search(entry);
   }
 }
 

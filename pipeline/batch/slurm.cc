@@ -39,15 +39,20 @@ size_t max_array_size() {
   return std::max<size_t>(*limit, 1);
 }
 
-// A site's wrapper may print more than the id.
+// A site's wrapper may print more than the id, or drop --parsable.
 std::string job_id_in(std::string_view answer) {
-  for (std::string_view line : split(answer, "\n") | std::views::reverse)
+  constexpr std::string_view for_people = "Submitted batch job";
+  for (std::string_view line : split(answer, "\n") | std::views::reverse) {
+    line.remove_prefix(line.starts_with(for_people) ? for_people.size() : 0);
     if (const std::string_view id = trim(take_until(line, ';')); parse_number<uint32_t>(id))
       return std::string(id);
+  }
   fail("sbatch gave no job id: {}", trim(answer));
 }
 
 Path task_folder(const WorkList& list) { return list.cache / "slurm"; }
+// It is there for as long as jobs may be.
+Path task_script_path(const WorkList& list) { return task_folder(list) / "task.sh"; }
 std::string job_name(const WorkList& list) { return "perfmill-" + digest_of(Json(list.cache)).substr(0, 12); }
 
 // By name, since Slurm forgets the id of a job that has ended.
@@ -66,12 +71,13 @@ void wait_for_jobs(const WorkList& list, const std::function<void()>& on_wait = 
   bool has_waited = false;
   for (auto pause = 100ms;; pause = std::min(pause * 5 / 4, 15'000ms)) {
     const ProcessResult queue = run_process(words);
-    if (queue.status == 0 && trim(queue.output).empty()) return;
+    if (queue.status == 0 && trim(queue.output).empty()) break;
     if (queue.status == 0 && on_wait && !std::exchange(has_waited, true)) on_wait();
     failures = queue.status == 0 ? 0 : failures + 1;
     if (failures == most_failures) fail("squeue keeps failing: {}", trim(queue.errors));
     std::this_thread::sleep_for(pause);
   }
+  remove(task_script_path(list));
 }
 
 // Returns the level of `range`: the merges of level 0 read the items themselves.
@@ -90,7 +96,7 @@ class Submission {
       : list_(list), settings_(settings), folder_(task_folder(list)), max_tasks_(max_array_size()) {
     remove_all(folder_);
     create_directories(folder_);
-    write_file(folder_ / "task.sh", task_script);
+    write_file(task_script_path(list), task_script);
   }
 
   // Task t does entries t, t + tasks, and so on.
@@ -107,8 +113,8 @@ class Submission {
                                fmt::format("--array=0-{}", tasks - 1)});
     // After any outcome: one failed input must not hold back the others' merge.
     if (!last_job_.empty()) words.push_back("--dependency=afterany:" + last_job_);
-    words.insert(words.end(), {folder_ / "task.sh", std::filesystem::read_symlink("/proc/self/exe"), "batch",
-                               "--slurm-task", task_file});
+    words.insert(words.end(), {task_script_path(list_), std::filesystem::read_symlink("/proc/self/exe"),
+                               "batch", "--slurm-task", task_file});
     last_job_ = job_id_in(run_slurm_command(words));
     return fmt::format("submitted job {}: {} {} in {} tasks", last_job_, entries.size(), kind, tasks);
   }
@@ -125,7 +131,7 @@ class Submission {
 }  // namespace
 
 void wait_for_earlier_jobs(const WorkList& list, const std::function<void(std::string_view)>& say) {
-  if (!exists(task_folder(list))) return;
+  if (!exists(task_script_path(list))) return;
   wait_for_jobs(list, [&] {
     say(fmt::format("waiting for the jobs of an earlier run; scancel --name={} ends them", job_name(list)));
   });

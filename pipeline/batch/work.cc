@@ -98,7 +98,7 @@ WorkList WorkList::from_json(const Json& json) {
 std::optional<ItemResult> Work::finished(size_t item, bool checks_symbols) {
   if (const auto known = results_.find(item); known != results_.end()) return known->second;
   const Json entry = cache_.load(list_.items[item].key);
-  if (entry.is_null() || (checks_symbols && has_new_symbols(entry))) return std::nullopt;
+  if (entry.is_null() || (checks_symbols && has_new_symbols(entry.at("symbol_files")))) return std::nullopt;
   const auto result = entry.at("result").get<ItemResult>();
   if (result.error.empty() && !is_intact({profile_path(item), result.digest})) return std::nullopt;
   return results_[item] = result;
@@ -129,10 +129,8 @@ ItemResult Work::result(size_t item) {
 }
 
 // A file that has gone, or is now another build, cannot improve on what was stored.
-bool Work::has_new_symbols(const Json& entry) {
-  if (entry.contains("lacked_kernel") && entry.at("lacked_kernel") == to_hex(running_kernel_build_id()))
-    return true;
-  return std::ranges::any_of(entry.at("symbol_files"), [&](const Json& file) {
+bool Work::has_new_symbols(const Json& symbol_files) {
+  return std::ranges::any_of(symbol_files, [&](const Json& file) {
     const std::string path = file.at(0);
     const auto [state, is_new] = file_states_.try_emplace(path);
     if (is_new) state->second = state_of(path, false);
@@ -144,8 +142,7 @@ bool Work::has_new_symbols(const Json& entry) {
   });
 }
 
-// What has_new_symbols() goes by.
-Json Work::symbol_search_of(const Profile& profile) const {
+Json Work::symbol_files_of(const Profile& profile) const {
   const FrameTable& frames = profile.dictionary->frames;
   absl::flat_hash_set<DsoId> used;
   for (size_t frame = 0; frame < frames.size(); ++frame) used.insert(frames[static_cast<FrameId>(frame)].dso);
@@ -153,22 +150,15 @@ Json Work::symbol_search_of(const Profile& profile) const {
   for (const DsoId dso : used)
     for (const auto [build_id, paths] = session_.dsos.search_for(dso); const Path& path : paths)
       consulted.emplace(path, build_id);
-  Json search{{"symbol_files", Json::array()}};
+  Json files = Json::array();
   for (const auto& [path, build_id] : consulted)
-    if (!path.native().starts_with("/proc/"))
-      search["symbol_files"].push_back({path, state_of(path, false), build_id});
-  // A machine that runs that kernel can name its functions.
-  for (const DsoId dso : used)
-    if (const DsoInfo& info = profile.dictionary->dsos[dso];
-        info.kind == DsoKind::kernel && info.problem != StringId::none &&
-        profile.text(info.build_id) != to_hex(running_kernel_build_id()))
-      search["lacked_kernel"] = profile.text(info.build_id);
-  return search;
+    if (!path.native().starts_with("/proc/")) files.push_back({path, state_of(path, false), build_id});
+  return files;
 }
 
 Json Work::convert_one(const WorkItem& item) {
   ItemResult result;
-  Json entry{{"symbol_files", Json::array()}};
+  Json symbol_files = Json::array();
   const auto failure = failure_of([&] {
     Input input(item.path, item.name);
     result.recording = fingerprint_of(input);
@@ -189,13 +179,12 @@ Json Work::convert_one(const WorkItem& item) {
     result.lost_samples = lost_samples(profile);
     result.damage = damage_messages(profile.inputs);
     result.warnings = warning_messages(profile);
-    entry = symbol_search_of(profile);
+    symbol_files = symbol_files_of(profile);
     result.digest = store_profile(std::move(profile), cache_.path(item.key, ".pmill"));
     if (result.recording.empty()) result.recording = result.digest;
   });
   if (failure) result = {.error = *failure};
-  entry["result"] = result;
-  return entry;
+  return {{"result", result}, {"symbol_files", symbol_files}};
 }
 
 void Work::convert(std::span<const size_t> items) {

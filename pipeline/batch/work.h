@@ -91,8 +91,8 @@ class Work {
   Path profile_path(size_t item) { return cache_.path(list_.items[item].key, ".pmill"); }
   std::optional<ItemResult> finished(size_t item, bool checks_symbols);
   Json convert_one(const WorkItem& item);
-  Json symbol_search_of(const Profile& profile) const;
-  bool has_new_symbols(const Json& entry);
+  Json symbol_files_of(const Profile& profile) const;
+  bool has_new_symbols(const Json& symbol_files);
   StoredFile name_merge(std::span<const StoredFile> files, const Plan& plan);
   void add_merge_inputs(ItemRange range, std::vector<StoredFile>& inputs);
   void write_merge(std::span<const StoredFile> files, const Plan& plan, const Path& path);

@@ -140,6 +140,12 @@ bool Report::has_shown_substring(const Entry& entry) const {
   return rows_.profile().text(rows_.profile().frame(entry.frame).symbol).contains(query_.shown_substring);
 }
 
+bool Report::has_no_wanted_symbol() const {
+  return !query_.shown_substring.empty() &&
+         std::ranges::none_of(grouping_.entries(),
+                              [&](const Entry* entry) { return has_shown_substring(*entry); });
+}
+
 Table Report::table_of(std::vector<uint32_t> events) const {
   Table table(grouping_, std::move(events));
   if (!query_.shown_substring.empty())

@@ -66,6 +66,7 @@ class Report {
   std::span<const Totals> totals() const { return totals_; }
 
   Grouping group_by(std::vector<const SortKey*> keys) const;
+  bool has_no_wanted_symbol() const;
   Table table_of(std::vector<uint32_t> events) const;
   // Drops the lines under the percent limit and sorts the rest.
   void limit_and_sort(Table& table, std::span<const Column> order) const;

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <ranges>
+
 #include "core/base/regex.h"
 #include "core/base/text.h"
 
@@ -82,8 +84,10 @@ class RowJudge {
   }
 
   bool shows(const Row& row) const {
-    return frame_is_shown_[raw(frame_in(row, Field::branch_sample))] != 0 &&
-           (!substring_.is_set() || substring_(profile_.frame(row.own_frame()).symbol)) &&
+    const FrameId own = callee_cutters_.is_set() ? own_frame_after_cut(row) : row.own_frame();
+    const bool is_branch = profile_.plan.fields.has(Field::branch_sample);
+    return frame_is_shown_[raw(is_branch ? frame_in(row, Field::branch_sample) : own)] != 0 &&
+           (!substring_.is_set() || substring_(profile_.frame(own).symbol)) &&
            allows(comms_, row, Field::comm) && allows(cgroups_, row, Field::cgroup) &&
            allows(pids_, row, Field::pid) && allows(tids_, row, Field::tid) &&
            (!filters_.socket ||
@@ -101,22 +105,26 @@ class RowJudge {
     return profile_.plan.stacks && (filters_.hide_unresolved || callee_cutters_.is_set());
   }
 
-  // The outermost function whose callees are ignored takes the sample as its own.
   void rewrite_stack(Row& row) const {
     const std::span<FrameId> frames = row.frames();
+    frames[0] = own_frame_after_cut(row);
     size_t size = 1;
     for (const FrameId id : row.stack()) {
       const Frame& frame = profile_.frame(id);
-      if (callee_cutters_(frame.symbol)) {
-        frames[0] = id;
-        size = 1;
-      }
+      if (callee_cutters_(frame.symbol)) size = 1;
       if (frame.is_resolved() || !filters_.hide_unresolved) frames[size++] = id;
     }
     row.frame_count = static_cast<uint16_t>(size);
   }
 
  private:
+  // The outermost function whose callees are ignored takes the sample as its own.
+  FrameId own_frame_after_cut(const Row& row) const {
+    for (const FrameId frame : row.stack() | std::views::reverse)
+      if (callee_cutters_(profile_.frame(frame).symbol)) return frame;
+    return row.own_frame();
+  }
+
   // A branch's own frame is its target. In any other row, that one stands for the frames that it lacks.
   FrameId frame_in(const Row& row, Field field) const {
     return profile_.plan.fields.has(field) ? static_cast<FrameId>(profile_.field(row, field))
@@ -193,19 +201,23 @@ Selection::Selection(const Profile& profile, const Filters& filters)
       const Row& row = *all[index];
       if (!judge.counts(row)) continue;
       local.counted[row.event].add({row.period, row.samples});
-      Row* copy = judge.rewrites_stacks() ? local.rewritten.copy(row) : nullptr;
-      if (copy) judge.rewrite_stack(*copy);
-      if (!judge.shows(copy ? *copy : row)) {
+      if (!judge.shows(row)) {
         if (!filters.shows_guests && is_guest(profile.frame(row.own_frame()).mode))
           local.hidden_guest_samples += row.samples;
         continue;
       }
       local.shown[row.event].add({row.period, row.samples});
-      kept.push_back(copy ? copy : &row);
+      kept.push_back(&row);
     }
   });
   if (!filters.parent.empty())
     parents_ = tabulate<StringId>(size(), [&](size_t index) { return judge.parent_of(*rows_[index]); });
+  // Last, since a parent may be among the frames that go.
+  for_each_index(judge.rewrites_stacks() ? size() : 0, 8192, [&](size_t index) {
+    Row* copy = locals.local(profile.events.size()).rewritten.copy(*rows_[index]);
+    judge.rewrite_stack(*copy);
+    rows_[index] = copy;
+  });
 
   for (Local* local : locals.all()) {
     rewritten_.adopt_memory(local->rewritten);

@@ -18,7 +18,7 @@ TEST(Demangle, GivesPerfsShortNames) {
   EXPECT_EQ(demangle("_Z1fi.cold"), "f");
   EXPECT_THAT(demangle("_ZNH1A2dtERS_"), StartsWith("A::dt"));
   EXPECT_EQ(demangle("_Znwm@plt"), "operator new@plt");
-  EXPECT_EQ(demangle("_ZNSi6ignoreEl@@GLIBCXX_3.4.5"), "std::istream::ignore");
+  EXPECT_EQ(demangle("_ZNSi6ignoreEl@@GLIBCXX_3.4.5"), "std::istream::ignore@@GLIBCXX_3.4.5");
   EXPECT_EQ(demangle("_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE"),
             "core::ptr::drop_in_place<u8>");
   EXPECT_EQ(demangle("_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");

@@ -66,6 +66,16 @@ TEST_F(Threads, AfterExecOnlyKernelModeSamplesSeeTheOldProgram) {
   EXPECT_EQ(folded(save(stacks), symbols()), (Sums{{"new;spawn;k_execve", 1}, {"new;[unknown]", 2}}));
 }
 
+TEST_F(Threads, AnExecInAnOverwrittenBufferLeavesTheMapsThatPerfReadAfterwards) {
+  RecordedEvent backward = event("cycles");
+  backward.attr.set(AttrFlag::write_backward);
+  RecordingBuilder ring({backward});
+  ring.sample(1, 9, 0x1000);
+  ring.exec(1, "app", 5);
+  ring.map(1, 0x1000, 0x100, "/app");
+  EXPECT_EQ(sums(save(ring), "comm,dso"), (Sums{{"app app", 1}}));
+}
+
 TEST_F(Threads, TasksAndMapsAreListedUnderTheirParents) {
   recording.comm(1, "shell");
   recording.map(1, 0x1000, 0x1000, "/bin/shell", 0, 0x2000);
@@ -145,6 +155,17 @@ TEST_F(Threads, ASnapshotIsTheStartingStateOfARecordingWithNoSyntheticRecords) {
   recording.sample(12, 6, 0x1010);
   EXPECT_THAT(run({"report", "-i", save(recording), "--tasks-from", path("tasks.data")}).messages,
               HasSubstr("50.00% of the samples are in no mapping"));
+}
+
+TEST_F(Threads, ASnapshotHasTheMapsOfAProcessWhoseMainThreadHasExited) {
+  save("proc/10/status", "Name:\tapp\nPPid:\t0\n");
+  save("proc/10/maps", "");
+  save("proc/10/task/11/comm", "worker\n");
+  save("proc/10/task/11/maps", "1000-2000 r-xp 00000000 08:01 77 /app\n");
+  output_of({"snapshot", "--proc", path("proc"), "-o", path("tasks.data")});
+  recording.sample(11, 5, 0x1010);
+  EXPECT_EQ(sums(save(recording), "comm,dso", {"--tasks-from", path("tasks.data")}),
+            (Sums{{"worker app", 1}}));
 }
 
 TEST_F(Threads, ASnapshotKnowsABinaryByItsBuildId) {

@@ -177,6 +177,8 @@ TEST_F(Graphs, ASymbolFilterKeepsTheWholeChildrenOfItsRows) {
   EXPECT_EQ(sums(save(recording), "sym", symbols() + Words{"--symbol-filter", "o"}, "children_period"),
             (Sums{{"work", 70}, {"other", 30}}));
   EXPECT_THAT(text({"main", "-s", "sym", "-g", "none"}), StartsWith("   100.00%     0.00%  [.] main\n\n"));
+  EXPECT_THAT(run(Words{"report", "-i", save(recording), "absent"} + symbols()).messages,
+              HasSubstr("no symbol has 'absent'"));
   EXPECT_THAT(text({"work", "-s", "sym", "--percentage", "relative"}), HasSubstr("100.00%  [.] work"));
   EXPECT_THAT(text({"main", "-s", "sym", "--percentage", "relative"}),
               HasSubstr("100.00%     0.00%  [.] main"));
@@ -189,6 +191,8 @@ TEST_F(Graphs, FollowIgnoreCalleesAndParent) {
             (Sums{{"work", 70}, {"k_read", 30}}));
   EXPECT_EQ(sums(file, "sym", symbols() + Words{"--ignore-callees", "^wo", "-S", "work"}),
             (Sums{{"work", 70}}));
+  EXPECT_EQ(sums(file, "sym", symbols() + Words{"--ignore-callees", "^wo", "-p", "leaf", "-x"}),
+            (Sums{{"work leaf", 50}}));
   EXPECT_EQ(sums(file, "parent", symbols() + Words{"-p", "other|nothing"}),
             (Sums{{"[other]", 70}, {"other", 30}}));
   EXPECT_EQ(sums(file, "comm", symbols() + Words{"-p", "other", "-x"}), (Sums{{"app other", 30}}));

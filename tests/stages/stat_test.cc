@@ -132,6 +132,10 @@ TEST_F(Stat, RefusesTextThatASpreadsheetHasChanged) {
        {R"("886,928",,branches,9,100.00)", R"(7,,branches,"1,886,928",100.00)",
         R"(7,,branches,"512,034",100,,)", R"(7,,branches,pod,"512,345",100,,)", "12.345,,branches,9,100.00"})
     expect_refusal(run({"stat", "-i", save("c.txt", good + line + '\n')}), "thousands separators");
+  EXPECT_THAT(output_of({"stat", "-i",
+                         save("d.txt", good + R"("12,34",msec,task-clock,12340000,100,"1,998",CPUs utilized)"
+                                              "\n")}),
+              HasSubstr("1.998 CPUs utilized"));
 }
 
 TEST_F(Stat, IntervalsAreDifferencesOverTheRealInterval) {
