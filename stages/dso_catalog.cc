@@ -59,16 +59,19 @@ std::optional<LocalFile> DsoCatalog::local_file(const MappedFileKey& file) const
   return LocalFile{file.device, file.generation, file.inode, context_.metadata.modified};
 }
 
+bool DsoCatalog::has_changed(const MappedFileKey& file, const Path& path) const {
+  if (const std::optional<LocalFile> local = local_file(file)) return local->differs_from(path);
+  const SymbolOptions& options = context_.dsos.options();
+  return !options.files_shared_with.empty() && options.uses_own_root() &&
+         is_from(options.files_shared_with, context_.metadata) &&
+         LocalFile{.recorded = context_.metadata.modified}.differs_from(path);
+}
+
 void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const {
   spec.build_id = build_id_of(file, spec.path, guest);
-  const std::optional<LocalFile> local = local_file(file);
   if (spec.kind != DsoKind::file && spec.kind != DsoKind::module) return;
-  const SymbolOptions& options = context_.dsos.options();
-  const bool has_same_dates = !options.files_shared_with.empty() && options.uses_own_root() &&
-                              is_from(options.files_shared_with, context_.metadata);
-  spec.has_changed =
-      spec.build_id.empty() && (local || has_same_dates) &&
-      local.value_or(LocalFile{.recorded = context_.metadata.modified}).differs_from(spec.path);
+  spec.has_changed = spec.build_id.empty() && has_changed(file, spec.path);
+  const std::optional<LocalFile> local = local_file(file);
   if (!local || spec.kind == DsoKind::module) return;
   // No more than the search needs, or each recording would load the same binary again.
   if (std::error_code ignored; !spec.build_id.empty())

@@ -31,6 +31,7 @@ class DsoCatalog {
   // Nothing unless the recording's paths mean this machine's files.
   std::optional<LocalFile> local_file(const MappedFileKey& file) const;
   // Adds what tells the file at `spec.path` from other builds.
+  bool has_changed(const MappedFileKey& file, const Path& path) const;
   void identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const;
 
   StageContext& context_;

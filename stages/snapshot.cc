@@ -110,11 +110,10 @@ class ProcessReader {
     std::vector<int32_t> tids = numbered_entries(directory + "/task", vanished);
     std::erase(tids, raw(pid));
     // A main thread that has exited shows no maps, though the other threads go on.
-    std::string mapper = directory;
-    if (maps->empty() && !tids.empty()) {
-      mapper = fmt::format("{}/task/{}", directory, tids.front());
-      maps = read_if_possible(mapper + "/maps").value_or("");
-    }
+    const bool has_exited = maps->empty() && !tids.empty();
+    if (has_exited)
+      maps = read_if_possible(fmt::format("{}/task/{}/maps", directory, tids.front())).value_or("");
+    const std::string mapper = has_exited ? proc_ / std::to_string(tids.front()) : Path(directory);
 
     RecordWriter writer(metadata_);
     writer.fork({pid, main_thread_of(pid), Pid{*parent}, Tid{*parent}, true});

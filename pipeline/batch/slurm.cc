@@ -1,14 +1,9 @@
 #include "pipeline/batch/slurm.h"
 
-#include <unistd.h>
-
-#include <ranges>
-#include <thread>
-
 #include "core/base/output.h"
-#include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
+#include "pipeline/batch/slurm_commands.h"
 
 namespace perfmill {
 
@@ -19,64 +14,13 @@ namespace {
 // File names reach a task as arguments and through the task file, never as shell text.
 constexpr std::string_view task_script = "#!/bin/sh\nexec \"$@\"\n";
 
-std::string run_slurm_command(const std::vector<std::string>& words) {
-  const ProcessResult result = run_process(words);
-  if (result.status != 0) fail("{} failed: {}", words.front(), trim(result.errors));
-  return result.output;
-}
-
-size_t max_array_size() {
-  const std::string config = run_slurm_command({"scontrol", "show", "config"});
-  std::optional<size_t> limit;
-  for (std::string_view line : split(config, "\n"))
-    for (std::string_view setting : trim(line).starts_with("SchedulerParameters")
-                                        ? split(line.substr(line.find('=') + 1), ",")
-                                        : std::vector{line})
-      if (const std::string_view name = trim(take_until(setting, '='));
-          name == "MaxArraySize" || name == "max_array_tasks")
-        limit = std::min(limit.value_or(SIZE_MAX), parse_number<size_t>(trim(setting)).value_or(1));
-  if (!limit) fail("scontrol show config does not give MaxArraySize");
-  return std::max<size_t>(*limit, 1);
-}
-
-// A site's wrapper may print more than the id, or drop --parsable.
-std::string job_id_in(std::string_view answer) {
-  constexpr std::string_view for_people = "Submitted batch job";
-  for (std::string_view line : split(answer, "\n") | std::views::reverse) {
-    line.remove_prefix(line.starts_with(for_people) ? for_people.size() : 0);
-    if (const std::string_view id = trim(take_until(line, ';')); parse_number<uint32_t>(id))
-      return std::string(id);
-  }
-  fail("sbatch gave no job id: {}", trim(answer));
-}
-
 Path task_folder(const WorkList& list) { return list.cache / "slurm"; }
 // It is there for as long as jobs may be.
 Path task_script_path(const WorkList& list) { return task_folder(list) / "task.sh"; }
 std::string job_name(const WorkList& list) { return "perfmill-" + digest_of(Json(list.cache)).substr(0, 12); }
 
-// By name, since Slurm forgets the id of a job that has ended.
 void wait_for_jobs(const WorkList& list, const std::function<void()>& on_wait = {}) {
-  using namespace std::chrono_literals;
-  // The user's own defaults for squeue could hide the jobs.
-  std::vector<std::string> words;
-  for (char** variable = environ; *variable; ++variable)
-    if (std::string_view setting = *variable; setting.starts_with("SQUEUE_"))
-      words.push_back(fmt::format("--unset={}", take_until(setting, '=')));
-  if (!words.empty()) words.insert(words.begin(), "env");
-  words.insert(words.end(), {"squeue", "--noheader", "--all", "--name=" + job_name(list), "--format=%i"});
-
-  constexpr int most_failures = 30;
-  int failures = 0;
-  bool has_waited = false;
-  for (auto pause = 100ms;; pause = std::min(pause * 5 / 4, 15'000ms)) {
-    const ProcessResult queue = run_process(words);
-    if (queue.status == 0 && trim(queue.output).empty()) break;
-    if (queue.status == 0 && on_wait && !std::exchange(has_waited, true)) on_wait();
-    failures = queue.status == 0 ? 0 : failures + 1;
-    if (failures == most_failures) fail("squeue keeps failing: {}", trim(queue.errors));
-    std::this_thread::sleep_for(pause);
-  }
+  wait_for_slurm_jobs(job_name(list), on_wait);
   remove(task_script_path(list));
 }
 
@@ -93,7 +37,7 @@ size_t add_merges(const Work& work, ItemRange range, std::vector<std::vector<Ite
 class Submission {
  public:
   Submission(const WorkList& list, const SlurmSettings& settings)
-      : list_(list), settings_(settings), folder_(task_folder(list)), max_tasks_(max_array_size()) {
+      : list_(list), settings_(settings), folder_(task_folder(list)), max_tasks_(slurm_array_limit()) {
     remove_all(folder_);
     create_directories(folder_);
     write_file(task_script_path(list), task_script);
@@ -107,15 +51,15 @@ class Submission {
                             {kind, entries},
                             {"tasks", tasks},
                             {"submitter", this_machine().nodename}});
-    std::vector<std::string> words{"sbatch", "--requeue", "--open-mode=append", "--output=%A_%a.log"};
+    std::vector<std::string> words{"--requeue", "--open-mode=append", "--output=%A_%a.log"};
     words.append_range(settings_.sbatch_options);
-    words.insert(words.end(), {"--parsable", "--job-name=" + job_name(list_), "--chdir=" + folder_.native(),
+    words.insert(words.end(), {"--job-name=" + job_name(list_), "--chdir=" + folder_.native(),
                                fmt::format("--array=0-{}", tasks - 1)});
     // After any outcome: one failed input must not hold back the others' merge.
     if (!last_job_.empty()) words.push_back("--dependency=afterany:" + last_job_);
     words.insert(words.end(), {task_script_path(list_), std::filesystem::read_symlink("/proc/self/exe"),
                                "batch", "--slurm-task", task_file});
-    last_job_ = job_id_in(run_slurm_command(words));
+    last_job_ = submit_slurm_job(words);
     return fmt::format("submitted job {}: {} {} in {} tasks", last_job_, entries.size(), kind, tasks);
   }
 

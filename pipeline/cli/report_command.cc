@@ -129,7 +129,7 @@ class ReportCommand final : public Command {
     const Report report(profile, query);
     run.explain(report.rows());
     if (report.has_no_wanted_symbol())
-      run.warn(fmt::format("no symbol has '{}' in its name", query.shown_substring));
+      run.warn(fmt::format("no row has '{}' in its symbol", query.shown_substring));
     if (query.unit == SampleUnit::branch && traits.lacks_branches)
       run.warn("the inputs without branch stacks are left out");
     if (format_ == Format::text) return write_report_text(report, run.out);

@@ -141,7 +141,7 @@ bool Report::has_shown_substring(const Entry& entry) const {
 }
 
 bool Report::has_no_wanted_symbol() const {
-  return !query_.shown_substring.empty() &&
+  return !query_.shown_substring.empty() && rows_.size() > 0 &&
          std::ranges::none_of(grouping_.entries(),
                               [&](const Entry* entry) { return has_shown_substring(*entry); });
 }

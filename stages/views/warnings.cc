@@ -48,8 +48,8 @@ void add_unmapped(const SampleCounts& counts, std::vector<std::string>& messages
   // A process that starts or ends at the edge of a recording leaves a few.
   if (counts.unmapped > counts.total / 20)
     messages.push_back(
-        fmt::format("{} of the samples are in no mapping; perf record --overwrite needs --tail-synthesize, "
-                    "and --synth=no needs --tasks-from with a snapshot that has their processes",
+        fmt::format("{} of the samples are in no mapping, since the records of their maps were lost, "
+                    "overwritten or left out (for --synth=no, see --tasks-from)",
                     share_text(counts.unmapped, counts.total)));
 }
 

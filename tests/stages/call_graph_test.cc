@@ -178,7 +178,7 @@ TEST_F(Graphs, ASymbolFilterKeepsTheWholeChildrenOfItsRows) {
             (Sums{{"work", 70}, {"other", 30}}));
   EXPECT_THAT(text({"main", "-s", "sym", "-g", "none"}), StartsWith("   100.00%     0.00%  [.] main\n\n"));
   EXPECT_THAT(run(Words{"report", "-i", save(recording), "absent"} + symbols()).messages,
-              HasSubstr("no symbol has 'absent'"));
+              HasSubstr("no row has 'absent'"));
   EXPECT_THAT(text({"work", "-s", "sym", "--percentage", "relative"}), HasSubstr("100.00%  [.] work"));
   EXPECT_THAT(text({"main", "-s", "sym", "--percentage", "relative"}),
               HasSubstr("100.00%     0.00%  [.] main"));
