@@ -14,7 +14,7 @@ class SampleFields {
   struct Source {
     const Sample& sample;
     const KnownThread& thread;
-    uint32_t event = 0;
+    uint32_t event = 0;  // that wrote the record, also in the rows of its group's other counters
     const Branch* branch = nullptr;
 
     SampleScopes scopes() const { return thread.scopes(sample.mode); }

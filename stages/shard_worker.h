@@ -214,7 +214,7 @@ class ShardWorker {
     row.event = event;
     row.frame_count = 1;
     std::memcpy(row.fields().data(), thread_->fields.data(), sizeof thread_->fields);
-    if (!fields_.empty()) fields_.fill({sample_, *thread_, event, branch}, row);
+    if (!fields_.empty()) fields_.fill({sample_, *thread_, event_, branch}, row);
     return row;
   }
 

@@ -202,17 +202,19 @@ SortKey symbol_key(const FrameSource& frame_of, const std::string& name, std::st
   const bool by_address = key.detail.has(FrameDetail::addresses);
   const bool shows_zero_offset = key.unit != SampleUnit::branch;
   key.align = Align::unpadded_when_last;
+  const auto place_of = [by_address](const Frame& frame) {
+    return by_address ? raw(frame.address) : raw(frame.offset);
+  };
   key.value = [=](const KeyInput& input) -> KeyValue {
     const Frame& frame = frame_of(input);
-    if (by_address) return {.number = raw(frame.address)};
-    if (!frame.is_resolved()) return {.number = raw(frame.offset)};
+    if (by_address || !frame.is_resolved()) return {.number = place_of(frame)};
     return {frame.symbol, dso_name_of(input, frame),
             uint64_t{frame.overload} << 32 | (has_offset ? frame.symbol_offset : 0)};
   };
   key.text = [=](const KeyInput& input, std::string& out) {
     const Frame& frame = frame_of(input);
     append_marker(out, frame.mode);
-    if (!frame.is_resolved()) return append_hex_address(out, raw(frame.offset));
+    if (!frame.is_resolved()) return append_hex_address(out, place_of(frame));
     out += input.profile.text(frame.symbol);
     if (has_offset && (frame.symbol_offset != 0 || shows_zero_offset))
       append_format(out, "+{:#x}", frame.symbol_offset);
@@ -229,7 +231,7 @@ SortKey symbol_key(const FrameSource& frame_of, const std::string& name, std::st
     sink.text(name, frame.is_inlined ? std::optional<std::string_view>(marked)
                                      : text_or_null(input.profile, frame.symbol));
     const std::string offset =
-        fmt::format(FMT_COMPILE("{:#x}"), frame.is_resolved() ? frame.symbol_offset : raw(frame.offset));
+        fmt::format(FMT_COMPILE("{:#x}"), frame.is_resolved() ? frame.symbol_offset : place_of(frame));
     sink.text(offset_name,
               has_offset || !frame.is_resolved() ? std::optional<std::string_view>(offset) : std::nullopt);
     sink.text(mode_name, modes[raw(frame.mode)]);

@@ -178,10 +178,17 @@ void SymbolLoader::load_kernel(const DsoSpec& spec, LoadedDso& dso) {
     const Kallsyms* list = kallsyms(path, dso);
     if (!list) continue;
     dso.listed_reference = list->address_of(spec.reference_symbol);
-    dso.symbols = SymbolTable(list->symbols("", 0), SymbolTable::Names::listed);
-    if (!dso.symbols.empty()) return;
-    dso.problem = fmt::format("{} is no kallsyms, or kernel.kptr_restrict has hidden its addresses {}",
-                              path.native(), hint);
+    Buffer<ListedSymbol> symbols = list->symbols("", 0);
+    if (symbols.empty()) {
+      dso.problem = fmt::format("{} is no kallsyms, or kernel.kptr_restrict has hidden its addresses {}",
+                                path.native(), hint);
+    } else if (!dso.listed_reference && !spec.reference_symbol.empty()) {
+      dso.problem = fmt::format("{} lacks {}, which tells where that boot put the kernel {}", path.native(),
+                                spec.reference_symbol, hint);
+    } else {
+      dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::listed);
+      return;
+    }
   }
 }
 

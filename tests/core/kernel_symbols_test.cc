@@ -88,6 +88,15 @@ TEST_F(KernelSymbols, OfAnotherBootAreRelocatedButThoseOfItsModulesAreNotUsed) {
   }
 }
 
+TEST_F(KernelSymbols, AreNotTakenFromAListThatCannotBeRelocated) {
+  recording.kernel_map(kernel_base + 0x200000, 0x2000);
+  recording.sample(1, 1, kernel_base + 0x201010);
+  const Outcome outcome =
+      run({"report", "-i", save(recording), "--kallsyms", save("kallsyms", "ffffffff81201000 T other\n")});
+  EXPECT_THAT(outcome.out, Not(HasSubstr("other")));
+  EXPECT_THAT(outcome.messages, HasSubstr("kallsyms lacks _text"));
+}
+
 TEST_F(KernelSymbols, AreLoadedOnceForAllBoots) {
   const std::string kallsyms = save("kallsyms", "ffffffff81000000 T _text\nffffffff81001000 T schedule\n");
   Dictionary dictionary;

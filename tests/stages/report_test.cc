@@ -333,6 +333,30 @@ TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
   EXPECT_THAT(text(save(recording), {}),
               HasSubstr("'app:tick'\n# Event count (approx.): 16\n#\n# Overhead  Trace output\n# ........  "
                         "............\n#\n    75.00%  count=42    \n    25.00%  N/A"));
+
+  tick = event("", basic_fields | PERF_SAMPLE_RAW | PERF_SAMPLE_READ, {10});
+  std::tie(tick.attr.type, tick.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
+  tick.attr.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+  RecordingBuilder led({tick, event("faults", basic_fields, {20})});
+  led.metadata.tracing_data = recording.metadata.tracing_data;
+  led.set(Feature::tracing_data);
+  const std::vector<uint64_t> counters{1, 10, 5, 20};
+  const std::string payload = ByteWriter().put(9, 42, 0).bytes;
+  Sample sample = RecordingBuilder::at(1, 1, 0x10);
+  std::tie(sample.raw, sample.counters) = std::pair(Bytes(payload), words(counters));
+  led.records.sample(sample);
+  EXPECT_EQ(by(save(led), "trace"), (Sums{{"app:tick count=42", 1}, {"faults count=42", 5}}));
+}
+
+TEST_F(Reports, ShowAnUnnamedDataAddressAndNotItsOffset) {
+  RecordingBuilder recording({event("faults", basic_fields | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)});
+  for (const uint64_t address : {0x1000, 0x2000}) {
+    recording.map(1, address, 0x1000, "/table");
+    Sample sample = RecordingBuilder::at(1, 1, 0x10);
+    sample.data_address = Address{address};
+    recording.records.sample(sample);
+  }
+  EXPECT_EQ(by(save(recording), "symbol_daddr", {"--mem-mode"}), (Sums{{"0x1000", 1}, {"0x2000", 1}}));
 }
 
 TEST_F(Reports, NameTheKernelsFunctionsInATracepoint) {
