@@ -202,12 +202,14 @@ SortKey symbol_key(const FrameSource& frame_of, const std::string& name, std::st
   const bool by_address = key.detail.has(FrameDetail::addresses);
   const bool shows_zero_offset = key.unit != SampleUnit::branch;
   key.align = Align::unpadded_when_last;
-  const auto place_of = [by_address](const Frame& frame) {
-    return by_address ? raw(frame.address) : raw(frame.offset);
+  // As in perf, unnamed code shows its offset, and unnamed data its address.
+  const auto place_of = [is_data = key.unit == SampleUnit::memory_access](const Frame& frame) {
+    return is_data ? raw(frame.address) : raw(frame.offset);
   };
   key.value = [=](const KeyInput& input) -> KeyValue {
     const Frame& frame = frame_of(input);
-    if (by_address || !frame.is_resolved()) return {.number = place_of(frame)};
+    if (by_address) return {.number = raw(frame.address)};
+    if (!frame.is_resolved()) return {.number = raw(frame.offset)};
     return {frame.symbol, dso_name_of(input, frame),
             uint64_t{frame.overload} << 32 | (has_offset ? frame.symbol_offset : 0)};
   };

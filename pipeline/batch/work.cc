@@ -196,7 +196,7 @@ void Work::convert(std::span<const size_t> items) {
         const WorkItem& item = list_.items[items[index]];
         const Json entry = convert_one(item);
         // A task that runs twice may have failed only once.
-        if (entry.at("result").at("error") == "" || cache_.load(item.key).is_null())
+        if (entry.at("result").get<ItemResult>().error.empty() || cache_.load(item.key).is_null())
           cache_.store(item.key, entry);
       },
       [](size_t) {});
