@@ -21,9 +21,8 @@ std::string_view whole_lines(std::string_view text, size_t begin, size_t end) {
 }
 
 std::string_view take_line(std::string_view& text) {
-  std::string_view line = take_until(text, '\n');
-  while (!line.empty() && absl::ascii_isspace(static_cast<unsigned char>(line.back()))) line.remove_suffix(1);
-  return line;
+  const std::string_view line = take_until(text, '\n');
+  return line.substr(0, absl::StripTrailingAsciiWhitespace({line.data(), line.size()}).size());
 }
 
 // Flattened, so that the library sees a constant base.

@@ -30,9 +30,10 @@ class GraphPrinter {
   }
 
   void print_chains(const CallNode& root, uint64_t least_period) {
-    list_chains(root, nullptr, least_period);
+    std::deque<Chain> chains;
+    list_chains(root, nullptr, least_period, chains);
     std::vector<const Chain*> order;
-    for (const Chain& chain : chains_)
+    for (const Chain& chain : chains)
       if (chain.is_shown) order.push_back(&chain);
     std::ranges::stable_sort(order, std::greater{},
                              [](const Chain* chain) { return chain->node->own.period; });
@@ -115,10 +116,11 @@ class GraphPrinter {
     out_ += "--";
   }
 
-  void list_chains(const CallNode& node, const Chain* parent, uint64_t least_period) {
+  static void list_chains(const CallNode& node, const Chain* parent, uint64_t least_period,
+                          std::deque<Chain>& chains) {
     for (const CallNode& child : node.children) {
       const bool is_shown = child.own.samples > 0 && child.own.period >= least_period;
-      list_chains(child, &chains_.emplace_back(Chain{&child, parent, is_shown}), least_period);
+      list_chains(child, &chains.emplace_back(Chain{&child, parent, is_shown}), least_period, chains);
     }
   }
 
@@ -148,7 +150,6 @@ class GraphPrinter {
   const CallGraphOptions& options_;
   const GraphPlace& place_;
   std::string prefix_;
-  std::deque<Chain> chains_;
 };
 
 }  // namespace

@@ -204,8 +204,10 @@ void write_lines_with_graphs(std::span<const Entry* const> entries, CallGraphs& 
         starts.push_back(line);
         write_pieces(std::exchange(starts, {line + 1}));
         write_pieces(std::array{line, line + 1});
-      } else if (weight += has_tree ? 16 + entries[line]->row_count : 1;
-                 weight >= lines_per_piece || line + 1 == end) {
+        continue;
+      }
+      weight += has_tree ? 16 + entries[line]->row_count : 1;
+      if (weight >= lines_per_piece || line + 1 == end) {
         starts.push_back(line + 1);
         weight = 0;
       }

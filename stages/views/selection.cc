@@ -84,7 +84,7 @@ class RowJudge {
   }
 
   bool shows(const Row& row) const {
-    const FrameId own = callee_cutters_.is_set() ? own_frame_after_cut(row) : row.own_frame();
+    const FrameId own = own_frame_after_cut(row);
     const bool is_branch = profile_.plan.fields.has(Field::branch_sample);
     return frame_is_shown_[raw(is_branch ? frame_in(row, Field::branch_sample) : own)] != 0 &&
            (!substring_.is_set() || substring_(profile_.frame(own).symbol)) &&
@@ -120,6 +120,7 @@ class RowJudge {
  private:
   // The outermost function whose callees are ignored takes the sample as its own.
   FrameId own_frame_after_cut(const Row& row) const {
+    if (!callee_cutters_.is_set()) return row.own_frame();
     for (const FrameId frame : row.stack() | std::views::reverse)
       if (callee_cutters_(profile_.frame(frame).symbol)) return frame;
     return row.own_frame();
