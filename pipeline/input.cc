@@ -14,16 +14,34 @@ int64_t now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-bool holds_stored_profile(const File& file) {
-  const auto mapped = std::make_shared<const MappedFile>(file);
-  if (!is_archive(mapped->bytes())) return StoredProfile::is_one(mapped->bytes());
-  ByteSource source(mapped, mapped->bytes());
-  const File start = File::temporary();
-  unpack_archive(source, start, magic_size);
-  return StoredProfile::is_one(MappedFile(start).bytes());
+FileKind kind_by_magic(Bytes start) {
+  if (is_recording(start)) return FileKind::recording;
+  return StoredProfile::is_one(start) ? FileKind::stored_profile : FileKind::other;
+}
+
+// A broken header may be a recording's.
+bool is_snapshot(Bytes file) {
+  try {
+    return is_recording(file) && !is_pipe_recording(file) &&
+           read_file_header(file).perf_version == snapshot_writer;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace
+
+FileKind kind_of(const Path& path) {
+  const std::optional<File> file = File::open_if_regular(path);
+  if (!file) return FileKind::none;
+  const auto mapped = std::make_shared<const MappedFile>(*file);
+  const Bytes bytes = mapped->bytes();
+  if (!is_archive(bytes)) return is_snapshot(bytes) ? FileKind::other : kind_by_magic(bytes);
+  ByteSource source(mapped, bytes);
+  const File start = File::temporary();
+  const bool is_readable = unpack_archive(source, start, magic_size) || start.status().st_size > 0;
+  return is_readable ? kind_by_magic(MappedFile(start).bytes()) : FileKind::recording;
+}
 
 uint64_t Input::size() const {
   std::error_code error;
@@ -149,11 +167,12 @@ InputTraits Input::traits() {
 }
 
 std::optional<Plan> Input::stored_plan() {
-  const std::optional<File> file = path_ == "-" ? std::nullopt : File::open_if_regular(path_);
-  if (file ? !holds_stored_profile(*file) : is_directory(path_)) return std::nullopt;
+  const FileKind kind = path_ == "-" ? FileKind::none : kind_of(path_);
+  const bool is_file = kind != FileKind::none;
+  if (is_file ? kind != FileKind::stored_profile : is_directory(path_)) return std::nullopt;
   const auto* stored = std::get_if<StoredProfile>(&content());
   std::optional<Plan> plan = stored && stored->has_rows() ? std::optional(stored->plan()) : std::nullopt;
-  if (file) close();
+  if (is_file) close();
   return plan;
 }
 

@@ -14,6 +14,16 @@ struct TextInput {
   int64_t modified = 0;
 };
 
+enum class FileKind : uint8_t {
+  none,       // no regular file can be opened there
+  recording,  // from perf record, or an archive too broken to tell
+  stored_profile,
+  other
+};
+
+// Of an archive, only the start is unpacked.
+FileKind kind_of(const Path& path);
+
 class Input {
  public:
   using Content = std::variant<Recording, StoredProfile, TextInput>;

@@ -7,8 +7,8 @@
 #include "pipeline/batch/history.h"
 #include "pipeline/batch/job_table.h"
 #include "pipeline/cli/command_line.h"
-#include "pipeline/cli/output_guard.h"
 #include "pipeline/cli/shared_options.h"
+#include "pipeline/input.h"
 
 namespace perfmill {
 namespace {
@@ -120,8 +120,9 @@ class JobReader {
       return true;
     const std::string top = path.lexically_relative(job_.output).begin()->native();
     if (top == Job::groups_folder)
-      return is_directory(path) ? !holds_samples(path / "data")
-                                : exists(path.parent_path() / JobGroup::gate_file) && !holds_samples(path);
+      return is_directory(path)
+                 ? kind_of(path / "data") != FileKind::recording
+                 : exists(path.parent_path() / JobGroup::gate_file) && kind_of(path) != FileKind::recording;
     return top == Job::cache_folder || std::ranges::contains(Job::summary_files, top) ||
            std::ranges::contains(job_.outputs, top, &JobOutput::file) ||
            (is_inside(path, job_.output) && path.extension() == ".pmill");

@@ -14,9 +14,8 @@ namespace {
 // File names reach a task as arguments and through the task file, never as shell text.
 constexpr std::string_view task_script = "#!/bin/sh\nexec \"$@\"\n";
 
-Path task_folder(const WorkList& list) { return list.cache / "slurm"; }
 // It is there for as long as jobs may be.
-Path task_script_path(const WorkList& list) { return task_folder(list) / "task.sh"; }
+Path task_script_path(const WorkList& list) { return list.task_folder() / "task.sh"; }
 std::string job_name(const WorkList& list) { return "perfmill-" + digest_of(Json(list.cache)).substr(0, 12); }
 
 void wait_for_jobs(const WorkList& list, const std::function<void()>& on_wait = {}) {
@@ -37,7 +36,7 @@ size_t add_merges(const Work& work, ItemRange range, std::vector<std::vector<Ite
 class Submission {
  public:
   Submission(const WorkList& list, const SlurmSettings& settings)
-      : list_(list), settings_(settings), folder_(task_folder(list)), max_tasks_(slurm_array_limit()) {
+      : list_(list), settings_(settings), folder_(list.task_folder()), max_tasks_(slurm_array_limit()) {
     remove_all(folder_);
     create_directories(folder_);
     write_file(task_script_path(list), task_script);

@@ -125,7 +125,7 @@ ItemResult Work::result(size_t item) {
   return finished(item, false)
       .value_or(ItemResult{.error = list_.items[item].name +
                                     " has no result: its task was lost or killed; see the logs in " +
-                                    (list_.cache / "slurm").native()});
+                                    list_.task_folder().native()});
 }
 
 // A file that has gone, or is now another build, cannot improve on what was stored.

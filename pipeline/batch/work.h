@@ -23,6 +23,8 @@ struct WorkList {
   size_t fan_in = 2;
   std::vector<WorkItem> items;
 
+  // With the scripts and logs of Slurm's tasks.
+  Path task_folder() const { return cache / "slurm"; }
   // Returns where its inputs begin.
   size_t add(std::span<const JobInput> inputs, const Labels& labels, const Plan& plan);
   Json to_json() const;

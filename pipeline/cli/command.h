@@ -72,6 +72,9 @@ class Command {
     std::vector<std::string_view> examples;
   };
 
+  // Only a view can always be made again, so the others are synced to disk.
+  enum class Result : uint8_t { view, stored_profile, snapshot };
+
   virtual ~Command() = default;
 
   virtual Help help() const = 0;
@@ -84,8 +87,7 @@ class Command {
   virtual Plan plan(const InputTraits& /*traits*/) const { return {.samples = false}; }
   // The files that it reads, which --output must never replace.
   virtual std::vector<Path> input_paths() const { return {}; }
-  // Stored results are synced to disk.
-  virtual bool stores_result() const { return false; }
+  virtual Result result() const { return Result::view; }
   // perf has taken the letter in some commands.
   virtual bool has_short_option(char /*letter*/) const { return true; }
 };

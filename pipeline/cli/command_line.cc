@@ -97,7 +97,8 @@ ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::st
     return run.status;
   }
   if (file)
-    file->commit(command_->stores_result() ? AtomicFile::Durability::synced : AtomicFile::Durability::cached);
+    file->commit(command_->result() == Command::Result::view ? AtomicFile::Durability::cached
+                                                             : AtomicFile::Durability::synced);
   run.view_timer_.reset();
   if (common_.timings) console.messages.write(timings_text(timings, worker_count()));
   if (console.when_done) console.when_done(run.status);

@@ -41,7 +41,7 @@ class MergeCommand final : public Command {
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }
   Plan plan(const InputTraits& /*traits*/) const override { return plan_; }
-  bool stores_result() const override { return true; }
+  Result result() const override { return Result::stored_profile; }
 
   void run(Run& run) override {
     if (run.common.output.empty() || run.out.is_terminal()) fail("name the stored profile with -o OUT.pmill");

@@ -5,8 +5,6 @@
 
 namespace perfmill {
 
-// Whether it is a file from perf record, even a compressed or broken one.
-bool holds_samples(const Path& path);
 void refuse_to_replace_recording(const Path& path);
 
 // Refuses an existing --output that is a recording, a binary or (but for merge) a stored profile, or that the

@@ -19,7 +19,7 @@ class SnapshotCommand final : public Command {
     options.flag("-d,--data", "include maps that are not executable, for --mem-mode", includes_data_);
   }
 
-  bool stores_result() const override { return true; }
+  Result result() const override { return Result::snapshot; }
 
   void run(Run& run) override {
     if (run.common.output.empty() || run.out.is_terminal()) fail("name the snapshot with -o TASKS.data");
