@@ -66,6 +66,10 @@ struct SymbolOptions {
 
 // The one problem of a binary that still gives some symbols.
 inline constexpr std::string_view only_exports_problem = "stripped to its exports, and no debug file found";
+// Another file is at its path.
+inline constexpr std::string_view other_build_problem = "the file's build id differs";
+inline constexpr std::string_view changed_problem =
+    "changed since the recording, which has no build id for it";
 
 // What a profile keeps of a binary.
 struct DsoInfo {

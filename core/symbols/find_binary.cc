@@ -62,12 +62,11 @@ class BinarySearch {
     if (files_.runtime || !build_id_.empty()) try_debug_files();
 
     if (!files_.runtime) files_.runtime = files_.symbols;
-    if (!files_.runtime) files_.problem = saw_other_build_ ? "the file's build id differs" : "not found";
+    if (!files_.runtime) files_.problem = saw_other_build_ ? other_build_problem : "not found";
     if (!files_.runtime &&
         std::ranges::any_of(files_.consulted, [&](const Path& path) { return is_withheld(path); }))
       files_.problem = denied_problem;
-    if (!files_.runtime && spec_.has_changed)
-      files_.problem = "changed since the recording, which has no build id for it";
+    if (!files_.runtime && spec_.has_changed) files_.problem = changed_problem;
     return std::move(files_);
   }
 

@@ -200,7 +200,7 @@ class FlameDrawing {
   }
 
   static std::string change_colour(double strength) {
-    return fmt::format("hsl({},85%,{:.0f}%)", strength > 0 ? 0 : 220,
+    return fmt::format("hsl({},{}%,{:.0f}%)", strength > 0 ? 0 : 220, strength == 0 ? 0 : 85,
                        93 - 33 * std::sqrt(std::abs(strength)));
   }
 

@@ -7,6 +7,7 @@
 #include <absl/container/inlined_vector.h>
 #include <zlib.h>
 
+#include <numeric>
 #include <protozero/pbf_writer.hpp>
 
 #include "core/base/text.h"
@@ -62,6 +63,7 @@ class PprofWriter {
         event_name_(event_name) {
     sort_rows();
     find_inline_runs();
+    number_functions();
   }
 
   void write(StackWeight weight, Output& out) {
@@ -150,6 +152,13 @@ class PprofWriter {
       inline_ids_.emplace(run, numbers_.frames.size() + 1 + inline_ids_.size());
   }
 
+  // Without gaps, since pprof numbers those that it adds on from their count.
+  void number_functions() {
+    function_ids_ = tabulate<uint32_t>(numbers_.frames.size(),
+                                       [&](size_t number) { return frame_at(number).is_resolved(); });
+    std::inclusive_scan(function_ids_.begin(), function_ids_.end(), function_ids_.begin());
+  }
+
   uint64_t own_string(std::string_view text) const {
     return numbers_.strings.size() +
            static_cast<size_t>(std::ranges::find(own_strings_, text) - own_strings_.begin());
@@ -194,10 +203,13 @@ class PprofWriter {
     mapping.add_uint64(3, UINT64_MAX);
     mapping.add_uint64(5, numbers_.strings.number(dso.path));
     mapping.add_uint64(6, numbers_.strings.number(dso.build_id));
-    // has_functions, has_filenames, has_line_numbers and has_inline_frames: nothing is left to look up.
-    const bool has_symbols =
-        dso.problem == StringId::none || profile_.text(dso.problem) == only_exports_problem;
-    for (uint32_t flag = 7; flag <= 10; ++flag) mapping.add_bool(flag, has_symbols);
+    // Unless has_functions, has_filenames, has_line_numbers and has_inline_frames are set, pprof takes names
+    // from whatever is at that path.
+    const bool is_final =
+        dso.problem == StringId::none ||
+        std::ranges::contains(std::array{only_exports_problem, other_build_problem, changed_problem},
+                              profile_.text(dso.problem));
+    for (uint32_t flag = 7; flag <= 10; ++flag) mapping.add_bool(flag, is_final);
   }
 
   const Frame& frame_at(size_t number) const { return profile_.frame(numbers_.frames[number]); }
@@ -206,7 +218,7 @@ class PprofWriter {
     const Frame& frame = frame_at(number);
     if (!frame.is_resolved()) return;
     Message function(message, top::function);
-    function.add_uint64(1, number + 1);
+    function.add_uint64(1, function_ids_[number]);
     function.add_uint64(2, numbers_.strings.number(frame.symbol));
     function.add_uint64(4, numbers_.strings.number(frame.source_file));
   }
@@ -219,7 +231,7 @@ class PprofWriter {
     for (const uint32_t number : run) {
       if (!frame_at(number).is_resolved()) continue;
       Message line(location, 4);
-      line.add_uint64(1, number + 1);
+      line.add_uint64(1, function_ids_[number]);
       line.add_uint64(2, frame_at(number).source_line);
     }
   }
@@ -250,6 +262,7 @@ class PprofWriter {
   const std::string event_name_;
   const std::vector<std::string_view> own_strings_{"samples", "count", "nanoseconds", "comm",
                                                    "pid",     "tid",   "cgroup",      event_name_};
+  Buffer<uint32_t> function_ids_;  // by frame number
   std::vector<FrameRun> inline_runs_;
   absl::flat_hash_map<FrameRun, uint64_t> inline_ids_;
   std::vector<std::function<void(std::string&)>> pieces_;

@@ -180,6 +180,12 @@ TEST_F(Symbols, NeverComeFromAnotherBuild) {
   EXPECT_THAT(outcome.messages, HasSubstr("100.00%  " + app + ": the file's build id differs"));
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"main", 1}}));
+
+  // Or pprof would take its names from that build.
+  output_of({"export", "--format", "pprof", "-i", save(recording), "-o", path("app.pb.gz")});
+  constexpr uint32_t mapping = 3;
+  constexpr uint32_t has_functions = 7;
+  EXPECT_THAT(pprof_numbers(path("app.pb.gz"), mapping, has_functions), ElementsAre(1));
 }
 
 TEST_F(Symbols, WithNoBuildIdNeverComeFromAFileThatHasChanged) {

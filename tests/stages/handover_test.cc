@@ -109,6 +109,11 @@ TEST_F(HeavyHandover, PprofReadsMappingsInlineFramesAndLabels) {
   output_of(Words{"export", "--format", "pprof", "-o", path("small.pb.gz")} + input);
   EXPECT_THAT(run_tool({pprof, "-top", path("small.pb.gz")}),
               ::testing::ContainsRegex("60 +60.00% +60.00% +60 +60.00% +leaf\n"));
+  // A newer pprof refuses gaps once it adds functions of its own.
+  constexpr uint32_t function = 5;
+  const std::vector<uint64_t> ids = pprof_numbers(path("example.pb.gz"), function, 1);
+  EXPECT_GT(ids.size(), 5);
+  EXPECT_TRUE(std::ranges::equal(ids, std::views::iota(uint64_t{1}, ids.size() + 1)));
 }
 
 TEST_F(HeavyHandover, PprofGetsNothingThatWasFilteredOutAndNamesTheBusiestProgram) {

@@ -1,6 +1,7 @@
 #include "tests/support/fixture.h"
 
 #include <nlohmann/json.hpp>
+#include <protozero/pbf_reader.hpp>
 
 #include "core/base/subprocess.h"
 #include "pipeline/cli/command_line.h"
@@ -45,6 +46,15 @@ std::string run_tool(const Words& words) {
   const ProcessResult result = run_process(words);
   EXPECT_EQ(result.status, 0) << words.front() << ": " << result.errors;
   return result.output;
+}
+
+std::vector<uint64_t> pprof_numbers(const Path& file, uint32_t message, uint32_t field) {
+  const std::string bytes = run_tool({"zcat", file});
+  std::vector<uint64_t> numbers;
+  for (protozero::pbf_reader profile(bytes); profile.next(message);)
+    for (protozero::pbf_reader part = profile.get_message(); part.next(field);)
+      numbers.push_back(part.get_uint64());
+  return numbers;
 }
 
 Path source_path(const Path& relative) { return Path(PERFMILL_SOURCE_DIR) / relative; }

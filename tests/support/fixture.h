@@ -34,6 +34,8 @@ Words operator+(Words first, const Words& second);
 std::string read_file(const Path& path);
 // Fails the test unless the program succeeds.
 std::string run_tool(const Words& words);
+// That field of each such message in a pprof file.
+std::vector<uint64_t> pprof_numbers(const Path& file, uint32_t message, uint32_t field);
 Path source_path(const Path& relative);
 Path program_path();
 
