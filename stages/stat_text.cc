@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/stat/metrics.h"
-#include "core/stat/stat_line.h"
+#include "core/stat/stat_runs.h"
 
 namespace perfmill {
 namespace {
@@ -27,11 +27,12 @@ std::vector<NumberedLine> candidate_lines(std::string_view text) {
     text.remove_prefix(
         std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
     starts_run |= line.starts_with("# started on");
-    // A spreadsheet's error, such as #DIV/0!, is no comment.
-    const bool is_comment =
-        line.starts_with('#') && (line.size() == 1 || std::isupper(static_cast<uint8_t>(line[1])) == 0);
-    if (!trim(line).empty() && !is_comment && line.size() <= longest_stat_line)
-      lines.push_back({number, line, std::exchange(starts_run, false)});
+    // A spreadsheet's error, such as #DIV/0!, is no comment, and neither is a progress bar.
+    const bool is_comment = line.starts_with('#') && !line.starts_with("##") &&
+                            (line.size() == 1 || std::isupper(static_cast<uint8_t>(line[1])) == 0);
+    // The program's own output may stand before perf's.
+    line.remove_prefix(line.size() - std::min(line.size(), longest_stat_line));
+    if (!trim(line).empty() && !is_comment) lines.push_back({number, line, std::exchange(starts_run, false)});
   }
   return lines;
 }
@@ -89,47 +90,23 @@ std::vector<StatLine> parse_lines(std::span<const NumberedLine> lines) {
       fail("line {}: it names the event {}, but is cut short or mixed with other output", line.number,
            *event);
   }
+  const auto is_table_heading = [](const NumberedLine& line) {
+    return line.text.contains("Performance counter stats");
+  };
+  if (events.empty() && std::ranges::any_of(lines, is_table_heading))
+    fail("it is perf stat's table for people; run perf stat -x or perf stat -j instead");
   if (events.empty())
-    fail("it is not a recording, a stored profile, or the output of perf stat -x or perf stat -j");
+    fail(
+        "it is not a recording or a stored profile, and has no counts from perf stat -x or perf stat -j "
+        "(without --metric-only)");
   return parsed;
-}
-
-auto identity_of(const StatLine& line) {
-  return std::tie(line.interval_end, line.aggregate, line.place_id, line.comm, line.event, line.cgroup);
-}
-
-// Runs that were appended with no comment between them show as the same lines over again.
-size_t run_length(std::span<const StatLine> lines) {
-  if (lines.front().interval_end)
-    return static_cast<size_t>(std::ranges::is_sorted_until(lines, {}, &StatLine::interval_end) -
-                               lines.begin());
-  for (size_t length = 1; 2 * length <= lines.size(); ++length) {
-    const auto repeated = static_cast<size_t>(
-        std::ranges::mismatch(lines.subspan(length), lines, {}, identity_of, identity_of).in2 -
-        lines.begin());
-    // If another event follows the first repeat at once, one run has named these twice.
-    if (repeated > length || 2 * repeated == lines.size()) return length;
-  }
-  return lines.size();
 }
 
 class RunReader {
  public:
   RunReader(Profile& profile, const Plan& plan) : profile_(profile), plan_(plan) {}
 
-  void add_runs(std::span<const StatLine> lines) {
-    for (size_t length = 0; !lines.empty(); lines = lines.subspan(length)) {
-      const bool repeats_last =
-          length > 0 && length <= lines.size() && !lines.front().interval_end &&
-          std::ranges::equal(lines.first(length), std::span(lines.data() - length, length), {}, identity_of,
-                             identity_of);
-      if (!repeats_last) length = run_length(lines);
-      add_run(lines.first(length));
-    }
-  }
-
- private:
-  void add_run(std::span<const StatLine> lines) {
+  void add_run(StatLines lines) {
     ShadowStats& stats = profile_.inputs.emplace_back().shadow_stats;
     stats.aggregation = stats.recorded = lines.front().aggregation;
     stats.has_intervals = lines.front().interval_end.has_value();
@@ -137,6 +114,7 @@ class RunReader {
     const Aggregation wanted = plan_.aggregation.value_or(stats.recorded);
     std::map<std::tuple<std::string_view, int32_t, Tid, std::string_view, std::string_view>, uint32_t>
         repeats;
+    std::set<uint32_t> timed;
     for (const StatLine& line : lines) {
       if (line.aggregation != stats.recorded)
         fail("it mixes counts {} and {}", aggregation_name(stats.recorded),
@@ -144,6 +122,7 @@ class RunReader {
       if (stats.interval_ends.empty() || stats.interval_ends.back() != line.interval_end.value_or(0)) {
         stats.interval_ends.push_back(line.interval_end.value_or(0));
         repeats.clear();
+        timed.clear();
       }
       const uint32_t repeat =
           repeats[{line.place_id, line.aggregate.cpu, line.aggregate.tid, line.event, line.cgroup}]++;
@@ -154,7 +133,10 @@ class RunReader {
       last_run_of_event_[event] = profile_.inputs.size();
       Aggregate aggregate = line.aggregate;
       aggregate.comm = profile_.dictionary->strings.intern(line.comm);
-      if (line.state != StatLine::State::not_supported)
+      // perf 6.1 gives each thread the whole run's times.
+      const bool is_copy = wanted != stats.recorded && stats.recorded == Aggregation::thread &&
+                           line.is_tool_event() && !timed.insert(event).second;
+      if (line.state != StatLine::State::not_supported && !is_copy)
         table.add({static_cast<uint32_t>(stats.interval_ends.size() - 1), event, aggregate.within(wanted)},
                   count_of(line, profile_.events[event].scale));
     }
@@ -163,17 +145,20 @@ class RunReader {
     stats.counts = std::move(table).take_rows();
   }
 
+ private:
   uint32_t event_for(const StatLine& line, uint32_t repeat) {
     // perf 6.12 adds the PMU to some names and 6.1 does not, and they are the same event.
     std::string name = line.event;
     if (constexpr std::string_view suffix = " [software]"; name.ends_with(suffix))
       name.resize(name.size() - suffix.size());
     const auto [entry, is_new] = events_.try_emplace({name, line.cgroup, repeat}, profile_.events.size());
+    // A clock that name= has renamed still shows by its metric.
+    const bool is_renamed_clock = is_new && line.cpus_utilized && attr_from_name(name).type == PERF_TYPE_RAW;
     if (is_new)
       profile_.events.push_back({.name = name,
                                  .cgroup = line.cgroup,
                                  .repeat = repeat,
-                                 .attr = attr_from_name(name),
+                                 .attr = attr_from_name(is_renamed_clock ? "task-clock" : name),
                                  .unit = line.unit,
                                  .scale = line.unit.empty() || line.unit == "ns" ? 1 : 1e-6});
     if (is_clock(profile_.events[entry->second].attr) && !line.unit.empty() && line.unit != "ns" &&
@@ -192,19 +177,19 @@ class RunReader {
   static Count count_of(const StatLine& line, double scale) {
     if (line.state == StatLine::State::not_counted)
       return {.enabled = line.percent_running < 100 ? 1U : 0U, .members = line.members};
-    const uint64_t running = std::max<uint64_t>(line.running, 1);
     return {to_count(scale == 1 ? line.value : line.value * 1e6L),
-            to_count(running * 100.0L / std::max(line.percent_running, 0.005)), running, line.members};
+            std::max<uint64_t>(to_count(line.enabled()), 1), std::max<uint64_t>(line.running, 1),
+            line.members};
   }
 
   // The text has no elapsed time, but a clock's "CPUs utilized" was divided by it.
-  static uint64_t elapsed_time(std::span<const StatLine> lines) {
+  static uint64_t elapsed_time(StatLines lines) {
     long double nanoseconds = 0;
     double cpus = 0;
     for (const StatLine& line : lines) {
       if (line.event.starts_with("duration_time") && line.value > 0) return to_count(line.value);
       if (!line.cpus_utilized) continue;
-      nanoseconds += line.value * (line.unit == "msec" ? 1e6L : 1);
+      nanoseconds += line.nanoseconds();
       cpus += *line.cpus_utilized;
     }
     return cpus > 0 ? to_count(nanoseconds / cpus) : 0;
@@ -226,16 +211,17 @@ Profile read_stat_text(std::string_view text, const Plan& plan,
   std::vector<StatLine> parsed = parse_lines(lines);
   Profile profile{dictionary, plan};
   RunReader reader(profile, plan);
-  // Each run's lines move up to the front, since a long file has millions.
+  // The lines between two comments move up to the front, since a long file has millions.
   size_t size = 0;
+  const auto add_runs = [&] {
+    for (const StatLines run : split_into_runs(std::span(parsed).first(std::exchange(size, 0))))
+      reader.add_run(run);
+  };
   for (size_t index = 0; index < lines.size(); ++index) {
-    if (lines[index].starts_run) reader.add_runs(std::span(parsed).first(std::exchange(size, 0)));
-    // With --summary, totals with no time follow the intervals.
-    if (!parsed[index].event.empty() &&
-        (size == 0 || parsed[index].interval_end || !parsed.front().interval_end))
-      std::swap(parsed[size++], parsed[index]);
+    if (lines[index].starts_run) add_runs();
+    if (!parsed[index].event.empty()) std::swap(parsed[size++], parsed[index]);
   }
-  reader.add_runs(std::span(parsed).first(size));
+  add_runs();
   return profile;
 }
 

@@ -1,5 +1,7 @@
 #include "core/stat/stat_line.h"
 
+#include <absl/strings/ascii.h>
+
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -91,12 +93,12 @@ bool read_thread(std::string_view id, StatLine& line) {
 class SeparatedLine {
  public:
   SeparatedLine(std::string_view text, std::string_view separator)
-      : text_(text), fields_(split_fields(text, separator)), separator_(separator) {}
+      : fields_(split_fields(text, separator)), separator_(separator) {}
 
   std::optional<StatLine> parse() {
     read_prefix();
-    const std::string value = take_number();
-    if (!read_value(value, line_)) return std::nullopt;
+    refuse_thousands_separators(next_);
+    if (!read_value(take_number(), line_)) return std::nullopt;
     line_.unit = take();
     line_.event = take();
     // Commas separate the terms of "cpu/event=0x3c,umask=0/" too.
@@ -105,8 +107,6 @@ class SeparatedLine {
     if (separator_ == " " && peek().starts_with('[')) line_.event.append(" ").append(take());
     if (line_.event.empty() || parse_decimal(line_.event) || parse_decimal(line_.unit)) return std::nullopt;
     if (!read_rest(true) && !read_rest(false)) return std::nullopt;
-    if (has_thousands_separators(value))
-      fail("its numbers have thousands separators, as a spreadsheet adds them; give what perf stat wrote");
     return line_;
   }
 
@@ -117,21 +117,22 @@ class SeparatedLine {
 
   bool is_at_value() const { return parse_decimal(peek()) || peek().starts_with("<not"); }
 
-  // perf gives no value three decimals. A spreadsheet quotes a number that has the separator in it.
-  bool has_thousands_separators(std::string_view value) const {
-    const auto is_grouped = [](std::string_view number, char mark) {
+  // perf gives no value three decimals. A metric may have them, but then a label follows and not a
+  // percentage.
+  void refuse_thousands_separators(size_t value_index) const {
+    const auto is_grouped = [&](size_t index, char mark) {
+      const std::string_view number = at(index);
       return number.size() > 4 && number[number.size() - 4] == mark &&
              number.find_first_of("123456789") == 0 &&
              number.find_first_not_of(std::string(decimal_digits) + mark) == std::string_view::npos;
     };
-    if (is_grouped(value, ',') || ((line_.unit.empty() || line_.unit == "ns") && is_grouped(value, '.')))
-      return true;
-    // A running time has the percentage after it, and a metric with three decimals its label.
-    for (std::string_view rest = text_; separator_ == "," && rest.contains('"');)
-      if (is_grouped(take_until(rest, '"'), ',') &&
-          is_digits(rest.substr(std::min(rest.find_first_not_of(",\""), rest.size()), 1)))
-        return true;
-    return false;
+    const std::string_view unit = at(value_index + 1);
+    for (size_t index = value_index + 3; index < fields_.size(); ++index)
+      if (parse_decimal(at(index + 1)) &&
+          (is_grouped(index, ',') ||
+           (is_digits(at(index)) && (is_grouped(value_index, ',') ||
+                                     ((unit.empty() || unit == "ns") && is_grouped(value_index, '.'))))))
+        fail("its numbers have thousands separators, as a spreadsheet adds them; give what perf stat wrote");
   }
 
   // With a decimal comma and -x, a number is two fields.
@@ -149,7 +150,8 @@ class SeparatedLine {
                                                          peek().size() - point > 3 && parse_decimal(peek()) &&
                                                          has_value_after(next_))
       line_.interval_end = to_nanoseconds(parse_decimal(take()));
-    next_ += peek() == "summary" ? 1 : 0;
+    line_.is_summary = peek() == "summary";
+    next_ += line_.is_summary ? 1 : 0;
     if (peek().starts_with("CPU") && read_cpu(peek().substr(3), line_)) {
       ++next_;
     } else if (read_place(peek(), line_)) {
@@ -183,6 +185,7 @@ class SeparatedLine {
       if (const std::string_view after = at(index + (is_split ? 3 : 2));
           needs_decimals && after.find_first_not_of("0123456789.,%-") < after.size())
         continue;
+      if (index + 2 == fields_.size() && is_row_of_program()) continue;
       line_.running = *running;
       line_.percent_running = static_cast<double>(share);
       read_cgroup(index);
@@ -195,6 +198,13 @@ class SeparatedLine {
       return true;
     }
     return false;
+  }
+
+  // For a line without a metric's fields. An event with a unit is a clock, or has more than letters in its
+  // name.
+  bool is_row_of_program() const {
+    return !line_.unit.empty() && line_.unit != "msec" && line_.unit != "ns" &&
+           std::ranges::all_of(line_.event, absl::ascii_isalpha);
   }
 
   void read_cgroup(size_t end) {
@@ -210,7 +220,6 @@ class SeparatedLine {
           line_.cgroup, line_.event, separator_);
   }
 
-  std::string_view text_;
   std::vector<std::string_view> fields_;
   std::string_view separator_;
   size_t next_ = 0;
@@ -229,13 +238,22 @@ nlohmann::json parse_json(std::string text) {
 
 }  // namespace
 
+bool StatLine::is_tool_event() const {
+  return std::ranges::any_of(std::array{"duration_time", "user_time", "system_time"},
+                             [&](const char* name) { return event.starts_with(name); });
+}
+
 std::vector<std::string_view> split_fields(std::string_view line, std::string_view separator) {
-  std::vector<std::string_view> fields =
-      split(line.substr(std::min(line.find_first_not_of(' '), line.size())), separator);
-  for (std::string_view& field : fields) {
-    field = trim(field);
+  std::vector<std::string_view> fields;
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  for (size_t end = 0; end != std::string_view::npos;) {
+    // A spreadsheet quotes a number that has the separator in it.
+    const size_t quote = line.starts_with('"') ? line.find_first_not_of("0123456789.,%", 1) : 0;
+    end = line.find(separator, quote < line.size() && line[quote] == '"' ? quote : 0);
+    std::string_view& field = fields.emplace_back(trim(line.substr(0, end)));
     if (field.starts_with('"')) field.remove_prefix(1);
     if (field.ends_with('"')) field.remove_suffix(1);
+    line.remove_prefix(end == std::string_view::npos ? 0 : end + separator.size());
   }
   return fields;
 }

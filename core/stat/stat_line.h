@@ -12,6 +12,7 @@ struct StatLine {
   enum class State : uint8_t { counted, not_counted, not_supported };
 
   std::optional<uint64_t> interval_end;  // nanoseconds
+  bool is_summary = false;
   Aggregation aggregation = Aggregation::global;
   Aggregate aggregate;   // without its comm
   std::string place_id;  // which also tells apart the caches or clusters of a die
@@ -26,6 +27,12 @@ struct StatLine {
   uint64_t running = 0;
   double percent_running = 100;
   std::optional<double> cpus_utilized;
+
+  // perf itself measures these, for the whole run.
+  bool is_tool_event() const;
+  long double enabled() const { return running * 100.0L / std::max(percent_running, 0.005); }
+  // Of a clock.
+  long double nanoseconds() const { return value * (unit == "msec" ? 1e6L : 1); }
 };
 
 // Both give nothing for a line that is not perf's, and refuse one that is but cannot be read surely.

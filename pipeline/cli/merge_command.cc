@@ -3,6 +3,7 @@
 
 #include "core/base/file_lock.h"
 #include "pipeline/cli/shared_options.h"
+#include "stages/views/stat_table.h"
 
 namespace perfmill {
 namespace {
@@ -40,21 +41,24 @@ class MergeCommand final : public Command {
   }
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }
-  Plan plan(const InputTraits& /*traits*/) const override { return plan_; }
+  Plan plan(const InputTraits& /*traits*/) const override {
+    check_time_quantum(plan_);
+    return plan_;
+  }
   Result result() const override { return Result::stored_profile; }
 
   void run(Run& run) override {
     if (run.common.output.empty() || run.out.is_terminal()) fail("name the stored profile with -o OUT.pmill");
+    const bool is_in_place = std::ranges::any_of(
+        input_paths(), [&](const Path& path) { return is_same_file(path, run.common.output); });
     // Or the later of two merges into one profile would undo the other.
-    if (std::ranges::any_of(input_paths(),
-                            [&](const Path& path) { return is_same_file(path, run.common.output); }))
+    if (is_in_place)
       lock_.emplace(run.common.output, [&] {
         run.warn(fmt::format("waiting for another merge into {}", run.common.output.native()));
       });
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
-    if (!wanted.fields.has(Field::time))
-      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
+    check_time_quantum(wanted);
     Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
       for (InputInfo& input : part.inputs) {
         for (const auto& [key, value] : labels_) input.labels[key] = value;
@@ -64,11 +68,23 @@ class MergeCommand final : public Command {
               fmt::format("only the samples of --time {} are stored", wanted.time_filter.text()));
       }
     });
+    if (const auto problem = failure_of([&] { check_intervals_agree(profile.inputs); }))
+      note_loss(*problem + ", so perfmill stat could not show the counts", is_in_place, run);
     warn_of_repeats(profile, run);
     write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
   }
 
  private:
+  void check_time_quantum(const Plan& plan) const {
+    if (!plan.fields.has(Field::time))
+      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
+  }
+
+  static void note_loss(const std::string& problem, bool is_for_good, Run& run) {
+    if (is_for_good) fail("{}; name another output, so that it is not replaced", problem);
+    run.warn(problem);
+  }
+
   // As when a job that adds to a profile in place is run again.
   static void warn_of_repeats(const Profile& profile, Run& run) {
     // A header has the recording's date and event ids, and a warning names any part that --time cut from it.
@@ -100,9 +116,7 @@ class MergeCommand final : public Command {
       if (lost.empty()) continue;
       const std::string problem = fmt::format("{} loses {}, since another input was stored with less",
                                               input.name(), fmt::join(lost, ", "));
-      if (is_same_file(input.path(), run.common.output))
-        fail("{}; name another output, so that it is not replaced", problem);
-      run.warn(problem);
+      note_loss(problem, is_same_file(input.path(), run.common.output), run);
     }
     return plan;
   }

@@ -69,7 +69,16 @@ std::string Options::read_list(const Path& path) {
   return lists_read_[folder_ / path] = without_byte_order_mark(text);
 }
 
-bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }
+bool Options::was_given(const std::string& name) const {
+  const CLI::Option* option = parser_->app.get_option_no_throw(name);
+  return option && option->count() > 0;
+}
+
+void Options::refuse_together(std::initializer_list<const char*> names) const {
+  std::vector<std::string_view> given;
+  std::ranges::copy_if(names, std::back_inserter(given), [&](const char* name) { return was_given(name); });
+  if (given.size() > 1) fail("{} cannot be combined with {}", given[0], given[1]);
+}
 
 void Options::refuse_given(std::initializer_list<const char*> names, std::string_view what) const {
   for (const char* name : names)

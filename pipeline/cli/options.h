@@ -15,7 +15,8 @@
 
 namespace perfmill {
 
-// `names` is as in "-s,--sort". Options take effect in the order in which they were given.
+// `names` is as in "-s,--sort". Options take effect in the order in which they were given, and then bare
+// words.
 class Options {
  public:
   using Take = std::function<void(const std::string&)>;
@@ -96,6 +97,8 @@ class Options {
   bool was_given(const std::string& name) const;
   // For options that would do nothing to `what`.
   void refuse_given(std::initializer_list<const char*> names, std::string_view what) const;
+  // For options of which one would override the others.
+  void refuse_together(std::initializer_list<const char*> names) const;
 
   const std::vector<Listed>& listed() const { return listed_; }
 

@@ -71,6 +71,10 @@ class StatCommand final : public Command {
     return plan;
   }
 
+  void check_options(const Options& options) const override {
+    options.refuse_together({"--format", "--field-separator", "--json"});
+  }
+
   void run(Run& run) override {
     std::vector<Input> inputs = inputs_.inputs(run);
     std::vector<std::string> sampled;

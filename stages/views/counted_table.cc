@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <map>
+#include <ranges>
 
 namespace perfmill {
 namespace {
@@ -39,6 +40,11 @@ std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const 
     case Aggregation::thread: return fmt::format("{}-{}", profile.text(aggregate.comm), raw(aggregate.tid));
     default: return "";
   }
+}
+
+std::string counts_text(Aggregation aggregation) {
+  return fmt::format("{}{}", aggregation == Aggregation::global ? "" : "counts ",
+                     aggregation_name(aggregation));
 }
 
 uint64_t interval_length(std::span<const uint64_t> ends, size_t index) {
@@ -158,8 +164,8 @@ class CountedTable final : public StatTable {
       has_intervals = stats.has_intervals;
     }
     if (stats.aggregation != aggregation)
-      fail("{} has counts {}, but an earlier input has counts {}; choose one with an option", input.name,
-           aggregation_name(stats.aggregation), aggregation_name(aggregation));
+      fail("{} gives {}, but an earlier input gives {}; choose one with an option, such as --total",
+           input.name, counts_text(stats.aggregation), counts_text(aggregation));
     const auto is_total = [](const CountRow& row) {
       return row.key.aggregate == Aggregate{.comm = row.key.aggregate.comm};
     };
@@ -167,9 +173,6 @@ class CountedTable final : public StatTable {
         std::ranges::all_of(stats.counts, is_total))
       fail("{} cannot give counts {}; that needs perf stat record {}", input.name,
            aggregation_name(aggregation), aggregation == Aggregation::thread ? "-p" : "-a");
-    if (stats.has_intervals != has_intervals)
-      fail("{} and an earlier input are not runs of the same thing: only one has intervals", input.name);
-    if (has_intervals && !stats.interval_ends.empty()) check_intervals(input.name, stats.interval_ends);
     is_elapsed_exact &= !input.command.empty();
     RunCounts& run = runs_.emplace_back(RunCounts{&stats});
     // Counts after the last round marker are a round that was cut off.
@@ -179,25 +182,33 @@ class CountedTable final : public StatTable {
     interval_count = std::max(interval_count, run.by_interval.size());
   }
 
-  // A lone interval was cut short, so it may be shorter than the others' but not longer.
-  void check_intervals(std::string_view name, std::span<const uint64_t> ends) {
-    const uint64_t length = usual_length(ends);
-    longest_interval_ = std::max(longest_interval_, length);
-    if (ends.size() > 1) shortest_interval_ = std::min(shortest_interval_, length);
-    if (longest_interval_ / 5 > shortest_interval_ / 4)
-      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", name, length / 1'000'000,
-           (length == longest_interval_ ? shortest_interval_ : longest_interval_) / 1'000'000);
-  }
-
   const Profile& profile_;
   std::vector<RunCounts> runs_;
-  uint64_t longest_interval_ = 0;
-  uint64_t shortest_interval_ = UINT64_MAX;
 };
 
 }  // namespace
 
+void check_intervals_agree(std::span<const InputInfo> inputs) {
+  const auto first = std::ranges::find_if(inputs, &InputInfo::has_counts);
+  uint64_t longest = 0;
+  uint64_t shortest = UINT64_MAX;
+  for (const InputInfo& input : inputs | std::views::filter(&InputInfo::has_counts)) {
+    const ShadowStats& stats = input.shadow_stats;
+    if (stats.has_intervals != first->shadow_stats.has_intervals)
+      fail("{} has a run that is unlike an earlier one: only one has intervals", input.name);
+    if (!stats.has_intervals || stats.interval_ends.empty()) continue;
+    const uint64_t length = usual_length(stats.interval_ends);
+    longest = std::max(longest, length);
+    // A lone interval was cut short, so it may be shorter than the others' but not longer.
+    if (stats.interval_ends.size() > 1) shortest = std::min(shortest, length);
+    if (longest / 5 > shortest / 4)
+      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", input.name,
+           length / 1'000'000, (length == longest ? shortest : longest) / 1'000'000);
+  }
+}
+
 std::unique_ptr<StatTable> counted_stat_table(const Profile& profile) {
+  check_intervals_agree(profile.inputs);
   return std::make_unique<CountedTable>(profile);
 }
 

@@ -79,6 +79,8 @@ class StatTable {
   Aggregation aggregation = Aggregation::global;
 };
 
+// Refuses counts that no table could show as runs of one thing.
+void check_intervals_agree(std::span<const InputInfo> inputs);
 // From perf stat's own counts. Each input is a run.
 std::unique_ptr<StatTable> counted_stat_table(const Profile& profile);
 

@@ -247,6 +247,72 @@ TEST_F(Stat, TextMayRepeatEventsBeASummaryOrHaveTheSeparatorInAName) {
             "800.88,msec,task-clock,9,100.00,,\n");
 }
 
+TEST_F(Stat, AppendedRunsWithOtherEventsKeepTheirOwnClocks) {
+  const std::string first =
+      "10.00,msec,task-clock,10000000,100.00,0.500,CPUs utilized\n100,,cs,10000000,100.00,,\n";
+  const std::string clock = "40.00,msec,task-clock,40000000,100.00,0.500,CPUs utilized\n";
+  const std::string faults = "800,,faults,40010000,100.00,,\n";
+  for (const std::string& second : {clock + faults, faults + clock}) {
+    EXPECT_EQ(of_text(first + second), of_text(first + "# started on Monday\n" + second));
+    EXPECT_THAT(of_text(first + second), HasSubstr("40010000,100.00,20.000,K/sec"));
+  }
+}
+
+TEST_F(Stat, AppendedRunsSplitAtTheirStartThoughOnlyOneCgroupsTimeDiffers) {
+  const auto counts = [](int db_time) {
+    return fmt::format("5,,cs,web,1000,100.00,,\n7,,cs,db,{},100.00,,\n", db_time);
+  };
+  EXPECT_EQ(of_text(counts(1000) + counts(3000)),
+            of_text(counts(1000) + "# started on Monday\n" + counts(3000)));
+}
+
+TEST_F(Stat, AppendedRunsPerThreadMayHaveOtherThreadsInAnyOrder) {
+  const auto counts = [](int first, int second) {
+    return fmt::format(
+        "w-{0},30,,cs,9,100.00,,\nw-{1},10,,cs,9,100.00,,\n"
+        "w-{1},500,ns,duration_time,500,100.00,,\nw-{0},500,ns,duration_time,500,100.00,,\n",
+        first, second);
+  };
+  EXPECT_EQ(of_text(counts(1, 2) + counts(2, 1) + counts(3, 4), {"--total"}),
+            "40,,cs,0.00%,18,100.00,,\n500,ns,duration_time,0.00%,500,100.00,,\n");
+}
+
+TEST_F(Stat, TellsAppendedRunsFromLaterIntervalsAndFromASummary) {
+  const std::string short_runs =
+      "0.200000000,50.00,msec,task-clock,50000000,100.00,0.050,CPUs utilized\n"
+      "0.202000000,50.00,msec,task-clock,50000000,100.00,0.050,CPUs utilized\n";
+  EXPECT_THAT(of_text(short_runs),
+              ::testing::MatchesRegex(" *0.201000000,50.00,[^\n]*,0.249,CPUs utilized\n"));
+
+  const std::string intervals = "1.000000000,5,,cs,100,100.00,,\n2.000000000,7,,cs,200,100.00,,\n";
+  EXPECT_EQ(of_text(intervals + "12,,cs,300,100.00,,\n"), of_text(intervals));
+  EXPECT_EQ(of_text(intervals + "summary,99,,cs,900,100.00,,\n"), of_text(intervals));
+  expect_refusal(run({"stat", "-i", save("mixed", intervals + "99,,cs,900,100.00,,\n")}),
+                 "only one has intervals");
+}
+
+TEST_F(Stat, AProgramsOutputNeitherHidesACountNorPassesForOne) {
+  const std::string counts = "5,,cycles,9,100.00,,\n7,,cs,9,100.00,,\n";
+  for (const std::string& unfinished : {std::string("#####"), std::string(20'000, '.')})
+    expect_refusal(run({"stat", "-i", save("joined", unfinished + counts)}),
+                   "line 1: it names the event cycles");
+  EXPECT_EQ(of_text("1,sort,quick,1000,12.5\n100,alice,london,34,72\n" + counts), counts);
+}
+
+TEST_F(Stat, AClockThatWasRenamedStillGivesRates) {
+  const std::string text =
+      "10.00,msec,clk,10000000,100.00,0.500,CPUs utilized\n100,,cs,10000000,100.00,10.000,K/sec\n";
+  EXPECT_EQ(of_text(text), text);
+}
+
+TEST_F(Stat, AMergeInPlaceKeepsCountsThatCanBeShown) {
+  output_of({"merge", save("plain", "5,,cs,9,100.00,,\n"), "-o", path("all.pmill")});
+  expect_refusal(run({"merge", path("all.pmill"), save("timed", "1.000000000,5,,cs,9,100.00,,\n"), "-o",
+                      path("all.pmill")}),
+                 "only one has intervals");
+  EXPECT_EQ(output_of({"stat", "-x,", "-i", path("all.pmill")}), "5,,cs,9,100.00,,\n");
+}
+
 TEST_F(Stat, RunsMayGiveAClockInMillisecondsOrNanosecondsButNoOtherEventInTwoUnits) {
   const std::string in_msec = save("msec.csv", "1.00,msec,task-clock,9,100.00,,\n");
   const std::string in_ns = save("ns.csv", "3000000,,task-clock,9,100.00,,\n");
@@ -349,7 +415,9 @@ TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
   expect_refusal(run({"stat", "-i", save("b", "5,,cs,9,100.00,,\n\nworking...7,,cycles,9,100.00,,\n")}),
                  "line 3: it names the event cycles");
   expect_refusal(run({"stat", "-i", save("c", " Performance counter stats for 'ls':\n")}),
-                 "perf stat -x or perf stat -j");
+                 "perf stat's table for people");
+  expect_refusal(run({"stat", "--format", "json", "-x,"}),
+                 "--format cannot be combined with --field-separator");
 }
 
 TEST_F(Stat, OfSamplesGivesEachGroupItsMetricsAndMarksThinOnes) {
