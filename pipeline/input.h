@@ -50,7 +50,7 @@ class Input {
   // Unlike a pipe.
   bool can_be_reopened() const;
 
-  // Runs `work`, and puts the input's name before any error.
+  // Runs `work`, and puts the input's name before any error that does not name a file itself.
   void naming_errors(absl::FunctionRef<void()> work) const;
 
  private:

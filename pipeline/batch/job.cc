@@ -34,7 +34,7 @@ class JobReader {
     job_.output = resolve(top.required_text("output"));
     if (top.has("history")) job_.history = resolve(top.required_text("history"));
     if (!job_.history.empty() && through_links(job_.history) == through_links(job_.output))
-      top.checking("history", [] { fail("'history' and 'output' must be different folders"); });
+      top.fail_on("history", "'history' and 'output' must be different folders");
     read_symbols(top);
     job_.plan = job_.pinned_plan = default_stored_plan();
     job_.merge_plan = least_merge_plan();
@@ -48,12 +48,11 @@ class JobReader {
     top.each_table("view", [&](JobTable& table) {
       table.allow_only({"file", "command", "of"});
       const std::string scope = table.text("of").value_or("group");
-      if (scope != "group" && scope != "job")
-        table.checking("of", [] { fail("'of' takes \"group\" or \"job\""); });
+      if (scope != "group" && scope != "job") table.fail_on("of", "'of' takes \"group\" or \"job\"");
       read_view(table, scope == "job", scope == "job" ? job_.outputs : defaults.outputs);
     });
     top.each_table("group", [&](JobTable& table) { job_.groups.push_back(read_group(table, defaults)); });
-    if (job_.groups.empty()) top.checking("group", [] { fail("there is no [[group]] of inputs"); });
+    if (job_.groups.empty()) top.fail_on("group", "there is no [[group]] of inputs");
     return std::move(job_);
   }
 
@@ -86,7 +85,7 @@ class JobReader {
          {std::pair("kallsyms", &job_.symbols.kallsyms), {"vmlinux", &job_.symbols.vmlinux}}) {
       if (const std::optional<std::string> path = top.text(key)) *target = resolve(*path);
       if (!target->empty() && !is_regular_file(*target))
-        top.checking(key, [file = *target] { fail("{} is not a file", file.native()); });
+        top.fail_on(key, "{} is not a file", target->native());
     }
     if (!job_.symbols.vmlinux.empty())
       top.checking("vmlinux", [&] { check_kernel_image(job_.symbols.vmlinux); });
@@ -136,7 +135,7 @@ class JobReader {
       if (matches.empty()) fail("'{}' matches no file", pattern);
       all.merge(matches);
     });
-    if (all.empty()) table.checking(key, [&] { fail("'{}' is missing or empty", key); });
+    if (all.empty()) table.fail_on(key, "'{}' is missing or empty", key);
     std::vector<JobInput> inputs;
     for (const Path& path : all) inputs.push_back({path.lexically_relative(base_), path});
     return inputs;
@@ -146,9 +145,9 @@ class JobReader {
     parent.table("baseline", [&](JobTable& table) {
       table.allow_only({"last", "night", "files"});
       if (table.has("last") + table.has("night") + table.has("files") != 1)
-        table.checking("", [] { fail("a baseline has one of 'last', 'night' and 'files'"); });
+        table.fail_on("", "a baseline has one of 'last', 'night' and 'files'");
       if (!table.has("files") && job_.history.empty())
-        table.checking("", [] { fail("this baseline needs a 'history' folder"); });
+        table.fail_on("", "this baseline needs a 'history' folder");
       group.baseline = {table.count("last", 1, 1), table.has("night") ? plain_name(table, "night") : ""};
       if (table.has("files")) group.baseline.pinned_files = read_globs(table, "files", true);
     });
@@ -181,10 +180,9 @@ class JobReader {
     JobOutput output{plain_name(table, "file"), table.texts("command"), least_merge_plan()};
     const auto reserved =
         is_of_job ? std::span<const std::string_view>(Job::summary_files) : JobGroup::own_files;
-    if (std::ranges::count(reserved, output.file) +
-            std::ranges::count(outputs, output.file, &JobOutput::file) >
-        0)
-      table.checking("file", [&] { fail("the job already writes a file called {}", output.file); });
+    if (std::ranges::contains(reserved, output.file) || (is_of_job && output.file == Job::groups_folder) ||
+        std::ranges::contains(outputs, output.file, &JobOutput::file))
+      table.fail_on("file", "the job already writes a file called {}", output.file);
     table.checking("command", [&] { cover_view(output, is_of_job); });
     outputs.push_back(std::move(output));
   }
@@ -199,19 +197,14 @@ class JobReader {
     CommandLine line(CommandLine::command_named(words.front()));
     // With inputs, as it will run, so that none of its own can pass for the default.
     const bool is_diff = words.front() == "diff";
-    std::vector<std::string> arguments{is_diff ? "baseline" : "--input", "tonight"};
-    arguments.append_range(std::span(words).subspan(1));
-    line.parse(arguments, base_);
+    line.parse(view_arguments(words, is_diff ? "baseline" : "", "tonight"), base_);
     if (line.command().input_paths().size() > (is_diff ? 2 : 1) ||
         line.common() != CommonOptions{.quiet = line.common().quiet})
       fail("the job itself sets a view's inputs, output, symbols and threads");
     line.command().check_options(line.options());
-    Plan wanted;
-    try {
-      wanted = line.command().plan({.has_stacks = true, .has_memory_accesses = true});
-    } catch (const Error&) {
-      wanted = line.command().plan({.has_stacks = true, .has_branches = true});
-    }
+    const bool wants_branches = line.options().was_given("--branch-stack");
+    const Plan wanted = line.command().plan(
+        {.has_stacks = true, .has_branches = wants_branches, .has_memory_accesses = true});
     for (Plan* plan : {&job_.plan, &job_.merge_plan, &view.plan}) plan->cover(wanted);
     if (is_diff) job_.pinned_plan.cover(wanted);
     check_stored_plan(job_.plan, wanted);
@@ -221,7 +214,7 @@ class JobReader {
     table.allow_only({"name", "inputs", "labels", "baseline", "gate", "view"});
     group.name = plain_name(table, "name");
     if (std::ranges::contains(job_.groups, group.name, &JobGroup::name))
-      table.checking("name", [&] { fail("there is already a group called {}", group.name); });
+      table.fail_on("name", "there is already a group called {}", group.name);
     group.inputs = read_globs(table, "inputs", false);
     for (const auto& [key, value] : table.text_table("labels")) group.labels[key] = value;
     read_judging(table, group);
@@ -245,6 +238,13 @@ Plan least_merge_plan() {
   plan.fields = {Field::comm, Field::unwound};
   plan.stack_frames = {FrameDetail::symbols};
   return plan;
+}
+
+std::vector<std::string> view_arguments(std::span<const std::string> command, const Path& baseline,
+                                        const Path& profile) {
+  std::vector<std::string> arguments{baseline.empty() ? "--input" : baseline, profile};
+  arguments.append_range(command.subspan(1));
+  return arguments;
 }
 
 std::string Baseline::pin() const {

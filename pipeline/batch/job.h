@@ -23,6 +23,10 @@ struct JobOutput {
   Plan plan;  // all that it needs of a baseline, which may be older than the other views
 };
 
+// For the view's command, without its name. Only diff has a baseline.
+std::vector<std::string> view_arguments(std::span<const std::string> command, const Path& baseline,
+                                        const Path& profile);
+
 struct Baseline {
   size_t last = 5;  // nights that passed
   std::string pinned_night;

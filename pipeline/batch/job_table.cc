@@ -36,11 +36,15 @@ void JobTable::fail_at(const toml::source_region& place, std::string_view messag
   fail("{}:{}: {}", source_.file.native(), std::max<size_t>(place.begin.line, 1), message);
 }
 
-void JobTable::checking(std::string_view key, const std::function<void()>& work) const {
+const toml::source_region& JobTable::place_of(std::string_view key) const {
+  return has(key) ? table_.get(key)->source() : table_.source();
+}
+
+void JobTable::blaming(const toml::source_region& place, const std::function<void()>& work) const {
   try {
     work();
   } catch (const Error& error) {
-    fail_at(has(key) ? table_.get(key)->source() : table_.source(), error.what());
+    fail_at(place, error.what());
   }
 }
 
@@ -53,11 +57,9 @@ void JobTable::allow_only(std::initializer_list<std::string_view> keys) const {
 
 std::string JobTable::text_of(const toml::node& node, std::string_view key) const {
   if (!node.is_string()) fail_at(node.source(), fmt::format("'{}' takes text in quotes", key));
-  try {
-    return expand(node.as_string()->get(), source_);
-  } catch (const Error& error) {
-    fail_at(node.source(), error.what());
-  }
+  std::string text;
+  blaming(node.source(), [&] { text = expand(node.as_string()->get(), source_); });
+  return text;
 }
 
 std::optional<std::string> JobTable::text(std::string_view key) {
@@ -66,7 +68,7 @@ std::optional<std::string> JobTable::text(std::string_view key) {
 
 std::string JobTable::required_text(std::string_view key) {
   std::string value = text(key).value_or("");
-  if (value.empty()) checking(key, [&] { fail("'{}' is missing or empty", key); });
+  if (value.empty()) fail_on(key, "'{}' is missing or empty", key);
   return value;
 }
 
@@ -81,7 +83,7 @@ std::optional<std::string> JobTable::number(std::string_view key) {
 size_t JobTable::count(std::string_view key, size_t otherwise, size_t least) {
   const std::optional<std::string> digits = number(key);
   const size_t value = digits ? parse_number<uint32_t>(*digits).value_or(0) : otherwise;
-  if (value < least) checking(key, [&] { fail("'{}' takes a whole number from {}", key, least); });
+  if (value < least) fail_on(key, "'{}' takes a whole number from {}", key, least);
   return value;
 }
 
@@ -94,11 +96,7 @@ bool JobTable::truth(std::string_view key, bool otherwise) {
 void JobTable::each_text(std::string_view key, const std::function<void(const std::string&)>& use) {
   const auto use_node = [&](const toml::node& node) {
     const std::string value = text_of(node, key);
-    try {
-      use(value);
-    } catch (const Error& error) {
-      fail_at(node.source(), error.what());
-    }
+    blaming(node.source(), [&] { use(value); });
   };
   if (const toml::node* node = table_.get(key); node && node->is_array()) {
     for (const toml::node& item : *node->as_array()) use_node(item);

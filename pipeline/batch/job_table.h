@@ -34,10 +34,18 @@ class JobTable {
   // Refuses the first key that is not among these. Called early, it reports a typo as a typo.
   void allow_only(std::initializer_list<std::string_view> keys) const;
 
-  // Runs `work`, and blames any error on the line of `key`, or on the table if that is absent.
-  void checking(std::string_view key, const std::function<void()>& work) const;
+  // These blame an error on the line of `key`, or on the table if that is absent.
+  void checking(std::string_view key, const std::function<void()>& work) const {
+    blaming(place_of(key), work);
+  }
+  template <class... Args>
+  [[noreturn]] void fail_on(std::string_view key, fmt::format_string<Args...> format, Args&&... args) const {
+    fail_at(place_of(key), fmt::format(format, std::forward<Args>(args)...));
+  }
 
  private:
+  const toml::source_region& place_of(std::string_view key) const;
+  void blaming(const toml::source_region& place, const std::function<void()>& work) const;
   [[noreturn]] void fail_at(const toml::source_region& place, std::string_view message) const;
   std::string text_of(const toml::node& node, std::string_view key) const;
 

@@ -144,7 +144,7 @@ class NightRun {
     outcome.is_skipped = !profile || (is_diff && baseline.empty());
     const auto failure = failure_of([&] {
       if (outcome.is_skipped || !profile) {
-        steps_.remove_stale(outcome.file);
+        steps_.remove_stale(view.command, outcome.file);
       } else {
         steps_.view(view.command, is_diff ? std::optional(work_.merged(baseline, view.plan)) : std::nullopt,
                     *profile, outcome.file);

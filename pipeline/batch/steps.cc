@@ -23,15 +23,13 @@ std::string run_command(CommandLine& line, const std::map<Path, std::string>& in
 
 void Steps::view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
                  const StoredFile& profile, const Path& file) {
-  std::vector<std::string> words = command;
-  std::map<Path, std::string> names;
-  if (baseline) names[words.emplace_back(baseline->path)] = "baseline";
-  if (!baseline) words.emplace_back("--input");
-  names[words.emplace_back(profile.path)] = "tonight";
-  words.insert(words.end(), {"--output", output_ / file});
+  std::map<Path, std::string> names{{profile.path, "tonight"}};
+  if (baseline) names.emplace(baseline->path, "baseline");
+  CommandLine line(CommandLine::command_named(command.front()));
   try {
-    CommandLine line(CommandLine::command_named(words.front()));
-    line.parse(std::span(words).subspan(1), job_folder_);
+    std::vector<std::string> arguments{"--output", output_ / file};
+    arguments.append_range(view_arguments(command, baseline ? baseline->path : "", profile.path));
+    line.parse(arguments, job_folder_);
     const std::string key = digest_of(
         Json{command, line.options().lists_read(), baseline ? baseline->digest : "", profile.digest, file});
     if (const Json written = cache_.load(key);
@@ -40,7 +38,7 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
     run_command(line, names);
     cache_.store(key, digest_of_file(output_ / file));
   } catch (...) {
-    remove_stale(file);
+    remove_stale(command, file);
     throw;
   }
 }
@@ -110,14 +108,18 @@ void Steps::add_top_functions(const StoredFile& profile, Night& night) {
 }
 
 void Steps::write(const Path& file, std::string_view text) const {
-  refuse_to_replace_recording(output_ / file);
+  check_replaceable(output_ / file, Command::Result::view);
   write_if_changed(output_ / file, text);
 }
 
 // An earlier night's file must not pass for tonight's.
-void Steps::remove_stale(const Path& file) const {
-  refuse_to_replace_recording(output_ / file);
-  if (is_regular_file(output_ / file)) remove(output_ / file);
+void Steps::remove_stale(const std::vector<std::string>& command, const Path& file) const {
+  if (!is_regular_file(output_ / file)) return;
+  CommandLine line(CommandLine::command_named(command.front()));
+  // That may be what went wrong, and what was read so far still tells which lists it names.
+  failure_of([&] { line.parse(std::span(command).subspan(1), job_folder_); });
+  check_output(line.command(), line.options(), {.output = output_ / file});
+  remove(output_ / file);
 }
 
 }  // namespace perfmill

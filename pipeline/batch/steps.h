@@ -20,9 +20,9 @@ class Steps {
   void check_runs(std::span<const StoredFile> runs, const GateOptions& options);
   void add_top_functions(const StoredFile& profile, Night& night);
 
-  // Files are named from the output folder. None of these touches a recording.
+  // Files are named from the output folder. Neither touches what --output would not replace.
   void write(const Path& file, std::string_view text) const;
-  void remove_stale(const Path& file) const;
+  void remove_stale(const std::vector<std::string>& command, const Path& file) const;
 
  private:
   Json remember_verdict(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,

@@ -29,10 +29,8 @@ class DiffCommand final : public Command {
                  diff_.baseline_only);
     options.flag("-p,--period", "show the periods", diff_.show_periods);
     options.flag("-F,--formula", "show how each result was computed", diff_.show_formula);
-    options.text("-t,--field-separator", "TEXT", "between columns", diff_.text_style.separator);
-    options.choice("--percentage", {"absolute", "relative"},
-                   "of all samples (default), or of those that filters show",
-                   [&](size_t index) { diff_.relative_percentages = index == 1; });
+    add_separator_option(options, diff_.text_style.separator);
+    add_percentage_option(options, diff_.relative_percentages);
     options.text("-e,--event", "NAME", "the flame graph's event (default: the first that has samples)",
                  event_);
     add_stack_options(options, plan_);
@@ -62,17 +60,21 @@ class DiffCommand final : public Command {
     if (format_ == Format::flamegraph)
       options.refuse_given({"--compute", "--sort", "--order", "--baseline-only", "--period", "--percentage"},
                            "a flame graph");
+    const size_t count = input_paths().size();
+    if (diff_.order >= count) fail("--order {} names no input; there are {}", diff_.order, count);
+    if (format_ == Format::flamegraph && count != 2)
+      fail("a differential flame graph compares exactly two inputs");
   }
 
   void run(Run& run) override {
     const Plan wanted = plan({});
     std::vector<Input> inputs = run.inputs(input_paths());
     const std::vector<std::string> names = names_of(inputs);
-    if (diff_.order >= inputs.size())
-      fail("--order {} names no input; there are {}", diff_.order, inputs.size());
-    if (format_ == Format::flamegraph && inputs.size() != 2)
-      fail("a differential flame graph compares exactly two inputs");
-
+    if (diff_.sorts_by_parent())
+      run.traits_of(inputs, [](Input& input) {
+        if (!input.traits().has_stacks)
+          fail("the sort key parent needs call graphs (perf record -g), and {} has none", input.name());
+      });
     Profile& profile = run.analyze(inputs, wanted, keep_apart);
     const std::vector<std::vector<uint32_t>> paired = pair_diff_events(profile, inputs.size());
     for (size_t side = 1; side < inputs.size(); ++side)
@@ -95,7 +97,7 @@ class DiffCommand final : public Command {
 
   Filters filters() const {
     Filters filters = diff_.filters;
-    if (diff_.sort.contains("parent")) filters.parent = Filters::default_parent;
+    if (diff_.sorts_by_parent()) filters.parent = Filters::default_parent;
     return filters;
   }
 

@@ -57,27 +57,6 @@ class GateCommand final : public Command {
 
 }  // namespace
 
-void add_gate_options(Options& options, GateOptions& gate) {
-  options.number<double>("--fail-above", "the growth, in percent, that is tolerated (default: 5)",
-                         gate.fail_above, 0, 1e6);
-  options.value("--confidence", "P", "that no function fails by chance, as 0.99 or 99 (default: 0.99)",
-                [&gate](const std::string& text) {
-                  const double value = parse_number<double>(text).value_or(0);
-                  gate.confidence = value > 1 ? value / 100 : value;
-                  if (!(gate.confidence >= 0.5 && gate.confidence < 1))
-                    fail("--confidence takes a probability from 0.5 to below 1, not '{}'", text);
-                });
-  options.number<uint64_t>("--min-samples",
-                           "judge functions that have this many samples in some run (default: 100)",
-                           gate.min_samples, 1, UINT64_MAX);
-  options.value("--ignore", "REGEX", "do not judge these functions; may be repeated",
-                [&gate](const std::string& pattern) { gate.ignore.push_back(pattern); });
-  options.choice("--metric", {"period", "share"},
-                 "period for runs of fixed work (default), share for runs of fixed duration", gate.metric);
-  options.text("-e,--event", "NAME", "the event to judge (default: the first that has samples)", gate.event);
-  options.flag("--kernel", "judge kernel functions too", gate.includes_kernel);
-}
-
 std::unique_ptr<Command> make_gate_command() { return std::make_unique<GateCommand>(); }
 
 }  // namespace perfmill

@@ -6,26 +6,26 @@
 
 namespace perfmill {
 
-void refuse_to_replace_recording(const Path& path) {
+void check_replaceable(const Path& path, Command::Result result) {
+  const FileKind kind = kind_of(path);
   // The data.N files of a directory have no header to tell them by.
   const bool is_part = path.filename().native().starts_with("data.") &&
                        parse_number<uint32_t>(path.extension().native().substr(1)) &&
                        kind_of(path.parent_path() / "data") == FileKind::recording;
-  if (is_part || absolute(path).parent_path().filename() == "kcore_dir" ||
-      kind_of(path) == FileKind::recording)
+  if (is_part || absolute(path).parent_path().filename() == "kcore_dir" || kind == FileKind::recording)
     fail("{} is a recording, and perfmill never overwrites one", path.native());
+  if (ElfFile::open(path)) fail("{} is a binary, and perfmill never overwrites one", path.native());
+  if (kind == FileKind::stored_profile && result != Command::Result::stored_profile)
+    fail("{} is a stored profile, which only perfmill merge overwrites", path.native());
 }
 
 void check_output(const Command& command, const Options& options, const CommonOptions& common) {
-  refuse_to_replace_recording(common.output);
-  if (ElfFile::open(common.output))
-    fail("{} is a binary, and perfmill never overwrites one", common.output.native());
-  const bool is_profile = kind_of(common.output) == FileKind::stored_profile;
-  if (is_profile && command.result() != Command::Result::stored_profile)
-    fail("{} is a stored profile, which only perfmill merge overwrites", common.output.native());
+  check_replaceable(common.output, command.result());
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
-  if (is_profile) std::erase_if(read, [&](const Path& input) { return is_same_file(input, common.output); });
+  std::erase_if(read, [&](const Path& input) {
+    return is_same_file(input, common.output) && kind_of(common.output) == FileKind::stored_profile;
+  });
   const SymbolOptions& symbols = common.symbols;
   read.append_range(std::array{common.tasks_from, symbols.kallsyms, symbols.vmlinux, symbols.guest_kallsyms,
                                symbols.guest_modules, symbols.guest_vmlinux});

@@ -5,10 +5,9 @@
 
 namespace perfmill {
 
-void refuse_to_replace_recording(const Path& path);
-
-// Refuses an existing --output that is a recording, a binary or (but for merge) a stored profile, or that the
-// command reads.
+// Refuses a recording, a binary, and a stored profile unless the result is one too.
+void check_replaceable(const Path& path, Command::Result result);
+// The same for --output, and it refuses a file that the command reads.
 void check_output(const Command& command, const Options& options, const CommonOptions& common);
 
 }  // namespace perfmill

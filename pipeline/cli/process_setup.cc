@@ -21,7 +21,7 @@
 namespace perfmill {
 namespace {
 
-// An --output file has no name until it is complete, so there is nothing to clean up.
+// An --output file has no name until it is complete, or at worst a hidden one, so nothing is cleaned up.
 [[noreturn]] void give_up(std::string_view message, std::string_view cause = "") {
   // Several threads may fail at once. The first speaks, and ends the others.
   static std::atomic_flag is_ending;

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "pipeline/cli/shared_options.h"
 #include "stages/describe.h"
 #include "stages/views/html_report.h"
@@ -88,6 +90,8 @@ class ReportCommand final : public Command {
   void check_options(const Options& options) const override {
     if (summary_ != Summary::none && format_ != Format::text)
       fail("--header-only, --stats, --tasks and --mmaps have only a text form");
+    for (const char* list : {"--tasks", "--mmaps"})
+      options.refuse_together({"--header-only", "--stats", list});
     if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
                                     report_.memory_mode || report_.branch_mode.value_or(false)))
       fail("an HTML report lists functions, so it takes no sort keys, fields or modes");
@@ -156,9 +160,7 @@ class ReportCommand final : public Command {
                       fail("--percent-limit takes a number from 0 to 100, not '{}'", text);
                     graph_.threshold = report_.percent_limit = *limit;
                   });
-    options.choice("--percentage", {"absolute", "relative"},
-                   "of all samples (default), or of those that filters show",
-                   [&](size_t index) { report_.relative_percentages = index == 1; });
+    add_percentage_option(options, report_.relative_percentages);
     options.toggle("group", "show the events of a group side by side; --group joins ungrouped ones too",
                    report_.group);
     options.number<size_t>("--group-sort-idx", "sort a group by this member, from 0",
@@ -169,11 +171,7 @@ class ReportCommand final : public Command {
     options.flag("--no-branch-stack", "", [&] { report_.branch_mode = false; });
     options.flag("--mem-mode", "count memory accesses by their weight", report_.memory_mode);
     options.toggle("skip-empty", "leave out events with no samples (default)", report_.skip_empty);
-    options.value("-t,--field-separator", "TEXT", "between columns; --format csv is better for programs",
-                  [&](const std::string& text) {
-                    if (text.empty() || text == ".") fail("'{}' cannot be the field separator", text);
-                    report_.text_style.separator = text;
-                  });
+    add_separator_option(options, report_.text_style.separator);
     options.value("-w,--column-widths", "LIST", "cut or pad the columns to these widths",
                   [&](const std::string& text) {
                     for (const std::string_view width : split(text, ",")) {
@@ -243,7 +241,7 @@ class ReportCommand final : public Command {
         infos.emplace_back(describe_input(*recording)).name = input.name();
         input.close();
       } else {
-        std::ranges::move(analyze(input, {.samples = false}, run.session).inputs, std::back_inserter(infos));
+        infos.append_range(analyze(input, {.samples = false}, run.session).inputs | std::views::as_rvalue);
       }
     }
     for (const std::string& message : damage_messages(infos)) run.report_damage(message);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/symbols/elf_file.h"
+#include "stages/views/gate.h"
 
 namespace perfmill {
 namespace {
@@ -222,6 +223,41 @@ void add_time_quantum_option(Options& options, Plan& plan) {
                   if (!quantum) fail("'{}' is not a time such as 100ms", text);
                   plan.time_quantum = *quantum;
                 });
+}
+
+void add_separator_option(Options& options, std::string& separator) {
+  options.value("-t,--field-separator", "TEXT", "between columns; --format csv is better for programs",
+                [&separator](const std::string& text) {
+                  if (text.empty() || text == ".") fail("'{}' cannot be the field separator", text);
+                  separator = text;
+                });
+}
+
+void add_percentage_option(Options& options, bool& is_relative) {
+  options.choice("--percentage", {"absolute", "relative"},
+                 "of all samples (default), or of those that filters show",
+                 [&is_relative](size_t index) { is_relative = index == 1; });
+}
+
+void add_gate_options(Options& options, GateOptions& gate) {
+  options.number<double>("--fail-above", "the growth, in percent, that is tolerated (default: 5)",
+                         gate.fail_above, 0, 1e6);
+  options.value("--confidence", "P", "that no function fails by chance, as 0.99 or 99 (default: 0.99)",
+                [&gate](const std::string& text) {
+                  const double value = parse_number<double>(text).value_or(0);
+                  gate.confidence = value > 1 ? value / 100 : value;
+                  if (!(gate.confidence >= 0.5 && gate.confidence < 1))
+                    fail("--confidence takes a probability from 0.5 to below 1, not '{}'", text);
+                });
+  options.number<uint64_t>("--min-samples",
+                           "judge functions that have this many samples in some run (default: 100)",
+                           gate.min_samples, 1, UINT64_MAX);
+  options.value("--ignore", "REGEX", "do not judge these functions; may be repeated",
+                [&gate](const std::string& pattern) { gate.ignore.push_back(pattern); });
+  options.choice("--metric", {"period", "share"},
+                 "period for runs of fixed work (default), share for runs of fixed duration", gate.metric);
+  options.text("-e,--event", "NAME", "the event to judge (default: the first that has samples)", gate.event);
+  options.flag("--kernel", "judge kernel functions too", gate.includes_kernel);
 }
 
 void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols) {

@@ -27,6 +27,8 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
 void add_max_stack_option(Options& options, Plan& plan);
 void add_stack_options(Options& options, Plan& plan);
 void add_time_quantum_option(Options& options, Plan& plan);
+void add_separator_option(Options& options, std::string& separator);
+void add_percentage_option(Options& options, bool& is_relative);
 // Guests are shown once their symbols are given, or with --guest. Without `filters`, only the symbols.
 void add_guest_options(Options& options, Filters* filters, SymbolOptions& symbols);
 

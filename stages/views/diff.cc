@@ -5,6 +5,19 @@ namespace {
 
 using Method = DiffOptions::Method;
 
+struct MethodInfo {
+  std::string_view name;
+  std::string_view field;
+  const char* heading;
+  size_t width;
+};
+
+// By Method.
+constexpr auto methods = std::to_array<MethodInfo>({{"delta-abs", "delta", "Delta Abs", 7},
+                                                    {"delta", "delta", "Delta", 7},
+                                                    {"ratio", "ratio", "Ratio", 14},
+                                                    {"wdiff", "wdiff", "Weighted diff", 14}});
+
 // Between builds only a name means anything, so namesakes are one row, and so is all that is
 // unresolved. Only the key dso keeps binaries apart.
 SortKey symbol_by_name() {
@@ -60,8 +73,6 @@ class DiffTable {
   }
 
   ColumnLayout layout(std::span<const SortKey* const> keys) const {
-    static constexpr auto method_headings = std::to_array<std::pair<const char*, size_t>>(
-        {{"Delta Abs", 7}, {"Delta", 7}, {"Ratio", 14}, {"Weighted diff", 14}});
     ColumnLayout layout(options_.text_style);
     for (size_t side = 0; side < totals_.size(); ++side) {
       const auto add_for_every_line = [&](std::string heading, size_t width, ColumnLayout::NumberText text) {
@@ -80,7 +91,7 @@ class DiffTable {
           return fmt::format("{:.2f}{}", share(line, 0), options_.text_style.separator.empty() ? "%" : "");
         });
       if (side > 0)
-        add(method_headings[raw(options_.method)].first, method_headings[raw(options_.method)].second,
+        add(methods[raw(options_.method)].heading, methods[raw(options_.method)].width,
             [=, this](const Table::Line& line) { return result_text(line, side); });
       if (side > 0 && options_.show_formula)
         add("Formula", 70, [=, this](const Table::Line& line) { return formula(line, side); });
@@ -103,15 +114,13 @@ class DiffTable {
       row.integer(name("samples"), line[side].samples);
       row.integer(name("event_period"), totals_[side]);
       if (side == 0) continue;
-      const std::string field = name(std::array{"delta", "delta", "ratio", "wdiff"}[raw(options_.method)]);
+      const std::string field = name(methods[raw(options_.method)].field);
       if (is_placeholder(table.grouping().rows().profile().events[table.events()[side]])) {
         row.real(field, std::nullopt);
       } else if (options_.method == Method::wdiff) {
         row.number(field, fmt::to_string(weighted(line, side)));
-      } else if (options_.method == Method::ratio) {
-        row.real(field, static_cast<double>(line[side].period) / static_cast<double>(line[0].period));
       } else {
-        row.real(field, share(line, side) - share(line, 0));
+        row.real(field, options_.method == Method::ratio ? ratio(line, side) : delta(line, side));
       }
     }
   }
@@ -122,6 +131,10 @@ class DiffTable {
   double share(const Table::Line& line, size_t side) const {
     return percent_of(line[side].period, totals_[side]);
   }
+  double delta(const Table::Line& line, size_t side) const { return share(line, side) - share(line, 0); }
+  static double ratio(const Table::Line& line, size_t side) {
+    return static_cast<double>(line[side].period) / static_cast<double>(line[0].period);
+  }
   __int128_t weighted(const Table::Line& line, size_t side) const {
     return __int128_t{line[side].period} * options_.other_weight -
            __int128_t{line[0].period} * options_.baseline_weight;
@@ -129,12 +142,9 @@ class DiffTable {
 
   std::optional<double> result(const Table::Line& line, size_t side) const {
     if (!line.has(side)) return std::nullopt;
-    if (options_.method == Method::delta || options_.method == Method::delta_abs)
-      return share(line, side) - share(line, 0);
+    if (options_.method == Method::delta || options_.method == Method::delta_abs) return delta(line, side);
     if (line[0].period == 0) return std::nullopt;
-    return options_.method == Method::ratio
-               ? static_cast<double>(line[side].period) / static_cast<double>(line[0].period)
-               : static_cast<double>(weighted(line, side));
+    return options_.method == Method::ratio ? ratio(line, side) : static_cast<double>(weighted(line, side));
   }
 
   std::string result_text(const Table::Line& line, size_t side) const {
@@ -184,14 +194,13 @@ bool have_one_config(const EventInfo& first, const EventInfo& second) {
 }  // namespace
 
 void DiffOptions::parse_method(std::string_view text) {
-  static constexpr auto names = std::to_array<std::string_view>({"delta-abs", "delta", "ratio", "wdiff"});
   std::string_view weights = text;
-  const auto* name = std::ranges::find(names, take_until(weights, ':'));
-  method = static_cast<Method>(name - names.begin());
+  const auto* found = std::ranges::find(methods, take_until(weights, ':'), &MethodInfo::name);
+  method = static_cast<Method>(found - methods.begin());
   const bool has_weights = !weights.empty();
   const auto first = parse_number<int32_t>(take_until(weights, ','));
   const auto second = parse_number<int32_t>(weights);
-  if (name == names.end() || (method == Method::wdiff ? !first || !second : has_weights))
+  if (found == methods.end() || (method == Method::wdiff ? !first || !second : has_weights))
     fail("--compute takes delta, delta-abs, ratio or wdiff:W1,W2, not '{}'", text);
   baseline_weight = first.value_or(1);
   other_weight = second.value_or(1);
@@ -199,6 +208,10 @@ void DiffOptions::parse_method(std::string_view text) {
 
 void DiffOptions::add_needs(Plan& plan) const {
   for (const SortKey* key : diff_keys(sort)) key->add_needs(plan);
+}
+
+bool DiffOptions::sorts_by_parent() const {
+  return std::ranges::any_of(diff_keys(sort), &SortKey::needs_stack);
 }
 
 std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count) {

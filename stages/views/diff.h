@@ -26,6 +26,7 @@ struct DiffOptions {
   // "delta", "delta-abs", "ratio" or "wdiff:W1,W2".
   void parse_method(std::string_view text);
   void add_needs(Plan& plan) const;
+  bool sorts_by_parent() const;
 };
 
 // For each event of input 0, its counterpart in every input. An input that has

@@ -63,7 +63,7 @@ class Grouping {
 
   const Selection& rows() const { return rows_; }
   bool has_children() const { return options_.children; }
-  // In no particular order.
+  // By event, and otherwise in no particular order.
   std::span<const Entry* const> entries() const { return {entries_.data(), entries_.size()}; }
   std::span<const Entry* const> entries_of(uint32_t event) const {
     return entries_with_event(entries(), event);

@@ -3,56 +3,10 @@
 
 #include "core/base/output.h"
 #include "stages/views/call_graph.h"
-#include "stages/views/columns.h"
 #include "stages/views/data_writer.h"
+#include "stages/views/report_query.h"
 
 namespace perfmill {
-
-// As the user gave them.
-struct ReportOptions {
-  std::string sort;
-  std::string fields;
-  bool show_samples = false;
-  bool show_period = false;
-  bool show_cpu_utilization = false;
-  std::optional<bool> children;
-  std::optional<bool> branch_mode;
-  bool memory_mode = false;
-  std::optional<bool> group;
-  size_t group_sort_index = 0;
-  bool hierarchy = false;
-  bool skip_empty = true;
-  CallGraphOptions call_graph;
-  bool is_call_graph_given = false;
-  double percent_limit = 0;
-  bool relative_percentages = false;
-  bool quiet = false;
-  bool show_header = false;
-  Filters filters;
-  TextStyle text_style;
-  KeyStyle key_style;
-};
-
-// With the defaults that depend on the input filled in.
-struct ReportQuery {
-  ReportQuery(ReportOptions given, const InputTraits& traits);
-  void add_needs(Plan& plan) const;
-
-  ReportOptions options;
-  SampleUnit unit = SampleUnit::sample;
-  bool children = false;
-  CallGraphOptions call_graph;
-  std::vector<Column> columns;
-  std::vector<Column> order;
-  std::vector<const SortKey*> keys;
-  // With Children, a function has samples that are not its own. So --symbol-filter then picks rows.
-  std::string shown_substring;
-
- private:
-  void choose_unit(const InputTraits& traits);
-  void choose_columns(const InputTraits& traits);
-  void check_keys(const InputTraits& traits);
-};
 
 // What the text and the data forms of a report share.
 class Report {

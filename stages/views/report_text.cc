@@ -108,7 +108,7 @@ class TextReport {
   }
 
   ColumnLayout layout_of(const Table& table, bool with_measures, std::span<const SortKey* const> keys) const {
-    const bool names_self = query_.children && (options_.fields.empty() || options_.fields.starts_with('+'));
+    const bool names_self = query_.children && !options_.replaces_fields();
     ColumnLayout layout(options_.text_style);
     for (const auto& [key, measure] : query_.columns) {
       if (measure && with_measures)
@@ -126,7 +126,7 @@ class TextReport {
     if (!tree) return;
     const std::string_view separator = options_.text_style.separator;
     GraphPlace place{report_.totals()[entry->event].period, separator.empty() ? ";" : separator};
-    if (options_.fields.empty() && options_.sort.starts_with("sym"))
+    if (options_.fields.empty() && options_.starts_with_symbol())
       place.is_row_itself = [&](FrameId frame) { return graphs_.stands_for(frame, *entry); };
     if (graphs_.is_long_list(*entry)) place.direct = &out_;
     append_call_graph(text, graphs_, *entry, *tree, place);

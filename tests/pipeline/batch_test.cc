@@ -450,6 +450,22 @@ TEST_F(Batch, GoesOnPastABadRecordingAndNeverOverwritesOne) {
   EXPECT_EQ(read_file(path("out/all.csv")), recording);
 }
 
+TEST_F(Batch, KeepsWhatAViewMustNotReplaceWhetherItFailsOrIsSkipped) {
+  record_night("n1", 500);
+  const std::string profile = read_file(source_path("tests/data/version1.pmill"));
+  const std::string binary = read_file(source_path("examples/symfs/opt/demo/wordcount"));
+  const std::string list = "hash\n";
+  for (const std::string& kept : {profile, binary, list}) {
+    const std::string options = kept == list ? R"("-S", "file://out/all.csv", "-s")" : R"("-s")";
+    save("job.toml", std::string(job).replace(job.find(R"("-s")"), 4, options));
+    save("out/all.csv", kept);
+    save("out/groups/app/change.txt", kept);
+    EXPECT_EQ(night("n1").status, 3);
+    EXPECT_EQ(read_file(path("out/all.csv")), kept);
+    EXPECT_EQ(exists(Path(path("out/groups/app/change.txt"))), kept != list);
+  }
+}
+
 // Its jobs are done by the time that sbatch returns.
 class MockSlurm : public Batch {
  protected:
@@ -535,6 +551,10 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("cpu,sym", "cpu,sim", "9: unknown or unsupported sort key 'sim'");
   expect_fault("\"-s\"", "\"-t\"", "9: --field-separator does not apply");
   expect_fault("\"-s\"", R"("-i", "perf.data", "-s")", "9: the job itself sets a view's inputs");
+  expect_fault("all.csv", "groups", "8: the job already writes a file called groups");
+  expect_fault("\"diff\"", R"("diff", "--order", "5")", "17: --order 5 names no input");
+  expect_fault("\"diff\"", R"("merge", "--time-quantum", "1s")", "17: --time-quantum does not apply");
+  expect_fault("\"diff\"", R"("report", "--mem-mode", "-H", "-F", "sym")", "17: --hierarchy cannot be");
   std::filesystem::create_symlink("out", path("link"));
   expect_fault("\"history\"", "\"link\"", "2: 'history' and 'output' must be different");
   expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");

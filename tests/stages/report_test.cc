@@ -137,6 +137,10 @@ TEST_F(Reports, RefuseAFilterThatCouldDoNothing) {
   expect_refusal(run({"report", "-i", file, "--time", ""}), "is empty");
   expect_refusal(run({"diff", file, file, "--time", "0%-50%:"}), "is empty");
   expect_refusal(run({"report", "-i", file, "-x"}), "--exclude-other needs --parent");
+  expect_refusal(run({"report", "-i", file, "--tasks", "--stats"}),
+                 "--stats cannot be combined with --tasks");
+  expect_refusal(run({"diff", file, file, "-s", "parent"}), "needs call graphs");
+  expect_refusal(run({"diff", file, file, "-t", "."}), "cannot be the field separator");
 }
 
 TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
