@@ -1,7 +1,6 @@
 #include "pipeline/analyze.h"
 
 #include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_pipeline.h>
 
 #include "pipeline/flow.h"
 #include "stages/merge.h"
@@ -98,28 +97,19 @@ void for_each_input(std::span<Input> inputs, const Session& session, absl::Funct
     const tbb::global_control threads(
         tbb::global_control::max_allowed_parallelism,
         std::min(worker_count(), std::min(width, end - begin) * session.tuning.useful_threads()));
-    size_t next = begin;
-    const auto number = [&](tbb::flow_control& control) {
-      if (next == end) control.stop();
-      return next++;
-    };
     // Isolated, so that a thread that waits for its own input does not start another on top.
-    const auto read_one = [&](size_t index) {
+    const auto read_one = [&](size_t place) {
       try {
-        isolated([&] { read(index); });
+        isolated([&] { read(begin + place); });
       } catch (const Error&) {
-        failures[index] = std::current_exception();
+        failures[begin + place] = std::current_exception();
       }
-      return index;
     };
-    const auto use_one = [&](size_t index) {
-      if (failures[index]) std::rethrow_exception(failures[index]);
-      isolated([&] { use(index); });
+    const auto use_one = [&](size_t place) {
+      if (failures[begin + place]) std::rethrow_exception(failures[begin + place]);
+      isolated([&] { use(begin + place); });
     };
-    tbb::parallel_pipeline(width,
-                           tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
-                               tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, read_one) &
-                               tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, use_one));
+    make_and_use_in_order(end - begin, width, read_one, use_one);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/input.h"
 
 #include <chrono>
+#include <ranges>
 
 #include "core/format/archive.h"
 #include "core/format/header.h"
@@ -142,9 +143,8 @@ bool Input::can_be_reopened() const {
 
 InputTraits Input::traits() {
   const auto traits_of_events = [](const auto& events) {
-    std::vector<Attr> attrs;
-    for (const auto& event : events) attrs.push_back(event.attr);
-    return traits_of(attrs);
+    return traits_of(events | std::views::transform([](const auto& event) { return event.attr; }) |
+                     std::ranges::to<std::vector>());
   };
   InputTraits traits{.has_counts = true};
   if (const auto* recording = std::get_if<Recording>(&content())) {
@@ -185,9 +185,7 @@ bool is_same_file(const Path& input, const Path& other) {
 }
 
 std::vector<std::string> names_of(std::span<const Input> inputs) {
-  std::vector<std::string> names;
-  for (const Input& input : inputs) names.push_back(input.name());
-  return names;
+  return inputs | std::views::transform(&Input::name) | std::ranges::to<std::vector>();
 }
 
 }  // namespace perfmill

@@ -33,16 +33,27 @@ void for_each_block(size_t count, size_t block_size, absl::FunctionRef<void(size
 
 void isolated(absl::FunctionRef<void()> work) { tbb::this_task_arena::isolate(work); }
 
-void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
-                      absl::FunctionRef<void(std::string_view)> consume) {
-  const StageTimer::Account account = StageTimer::current();
-  const StageTimer waiting(account, StageTimer::Role::waiting);
-  std::vector<std::string> pieces(3 * worker_count());
+void make_and_use_in_order(size_t count, size_t width, absl::FunctionRef<void(size_t)> make,
+                           absl::FunctionRef<void(size_t)> use) {
   size_t next = 0;
   const auto number = [&](tbb::flow_control& control) {
     if (next == count) control.stop();
     return next++;
   };
+  const auto make_one = [&](size_t index) {
+    make(index);
+    return index;
+  };
+  tbb::parallel_pipeline(width, tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
+                                    tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, make_one) &
+                                    tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, use));
+}
+
+void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
+                      absl::FunctionRef<void(std::string_view)> consume) {
+  const StageTimer::Account account = StageTimer::current();
+  const StageTimer waiting(account, StageTimer::Role::waiting);
+  std::vector<std::string> pieces(3 * worker_count());
   const auto make = [&](size_t index) {
     const StageTimer working(account, StageTimer::Role::loop_body);
     // Moved out, since neighbouring strings share a cache line.
@@ -50,16 +61,12 @@ void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)
     piece.clear();
     produce(index, piece);
     pieces[index % pieces.size()] = std::move(piece);
-    return index;
   };
   const auto use = [&](size_t index) {
     const StageTimer writing(account);
     consume(pieces[index % pieces.size()]);
   };
-  tbb::parallel_pipeline(pieces.size(),
-                         tbb::make_filter<void, size_t>(tbb::filter_mode::serial_in_order, number) &
-                             tbb::make_filter<size_t, size_t>(tbb::filter_mode::parallel, make) &
-                             tbb::make_filter<size_t, void>(tbb::filter_mode::serial_in_order, use));
+  make_and_use_in_order(count, pieces.size(), make, use);
 }
 
 }  // namespace perfmill

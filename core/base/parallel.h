@@ -33,6 +33,10 @@ void for_each_index(size_t count, size_t block_size, const Body& body) {
 // While this thread waits for a loop in `work`, it takes up no other task, which might be a long one.
 void isolated(absl::FunctionRef<void()> work);
 
+// Calls `make` for 0 to count-1, up to `width` side by side, and then `use` for each in order.
+void make_and_use_in_order(size_t count, size_t width, absl::FunctionRef<void(size_t)> make,
+                           absl::FunctionRef<void(size_t)> use);
+
 // Makes pieces 0 to count-1 on all threads and consumes them in order, a few at a time.
 void produce_in_order(size_t count, absl::FunctionRef<void(size_t, std::string&)> produce,
                       absl::FunctionRef<void(std::string_view)> consume);

@@ -18,6 +18,19 @@ std::vector<StoredFile> files_of(auto&& runs) {
   return runs | std::views::transform(&Night::Run::file) | std::ranges::to<std::vector>();
 }
 
+// An earlier profile may be of a recording that another input has too. Counts have no names, and may be
+// equal.
+void keep_best_of_each_recording(std::vector<Night::Run>& runs) {
+  std::map<std::string, uint64_t> most_names;
+  for (const Night::Run& run : runs)
+    most_names[run.recording] = std::max(most_names[run.recording], run.named_samples);
+  std::set<std::string> seen;
+  std::erase_if(runs, [&](const Night::Run& run) {
+    const uint64_t most = most_names[run.recording];
+    return most > 0 && (run.named_samples < most || !seen.insert(run.recording).second);
+  });
+}
+
 }  // namespace
 
 GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& night, bool is_accepted) {
@@ -77,17 +90,18 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
   const bool has_new_runs = std::ranges::any_of(inputs, [&](const std::optional<Night::Run>& run) {
     return run && !run->is_damaged && !history_.first_with(*run);
   });
+  const auto is_worse = [&](const std::optional<Night::Run>& run, const Night::Run& earlier) {
+    // Beside new runs, a broken file is a new one too.
+    if (!run || run->is_damaged) return !has_new_runs;
+    return run->recording == earlier.recording && run->named_samples < earlier.named_samples;
+  };
   std::map<std::string_view, const Night::Run*> by_name;
   for (const Night::Run& run : whole_runs(earlier_try)) by_name[run.file.name] = &run;
   for (const auto& [input, run] : std::views::zip(outcome_.inputs, inputs)) {
     const auto& [name, result] = input;
     if (!result.repeats.empty()) continue;
     const Night::Run* earlier = by_name[name];
-    const bool is_worse =
-        earlier && (run && !run->is_damaged
-                        ? run->recording == earlier->recording && run->named_samples < earlier->named_samples
-                        : !has_new_runs);
-    if (is_worse && is_intact(earlier->file)) {
+    if (earlier && is_worse(run, *earlier) && is_intact(earlier->file)) {
       tonight_.runs.push_back(*earlier);
       run_.warn(fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile",
                             name));
@@ -95,16 +109,7 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
       tonight_.runs.push_back(*run);
     }
   }
-  // An earlier profile may be of a recording that another input has too. Counts have no names, and may be
-  // equal.
-  std::map<std::string, uint64_t> most_names;
-  for (const Night::Run& run : tonight_.runs)
-    most_names[run.recording] = std::max(most_names[run.recording], run.named_samples);
-  std::set<std::string> seen;
-  std::erase_if(tonight_.runs, [&](const Night::Run& run) {
-    const uint64_t most = most_names[run.recording];
-    return most > 0 && (run.named_samples < most || !seen.insert(run.recording).second);
-  });
+  keep_best_of_each_recording(tonight_.runs);
 }
 
 // A recording that is left over from another night would hide a change in the others.

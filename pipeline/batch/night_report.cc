@@ -158,12 +158,9 @@ std::string night_junit(const NightOutcome& night) {
 }
 
 std::string index_html(const NightOutcome& night) {
-  std::string html =
-      fmt::format(R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><title>{0} - perfmill</title><style>{1}</style></head><body>
-<h1>{0}</h1><p class="facts">{2}; <a href="manifest.json">manifest</a></p>
-{3})",
-                  escape_markup(night.job), html_style(), night.night, views_html(night.views));
+  std::string html = fmt::format(R"({}<p class="facts">{}; <a href="manifest.json">manifest</a></p>
+{})",
+                                 page_start(night.job), night.night, views_html(night.views));
   for (const GroupOutcome& group : night.groups) html += group_html(group);
   return html + "</body></html>\n";
 }

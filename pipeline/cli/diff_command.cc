@@ -1,5 +1,6 @@
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/diff.h"
+#include "stages/views/event_choice.h"
 #include "stages/views/flame_graph.h"
 
 namespace perfmill {

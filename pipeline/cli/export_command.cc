@@ -1,4 +1,5 @@
 #include "pipeline/cli/shared_options.h"
+#include "stages/views/event_choice.h"
 #include "stages/views/flame_graph.h"
 #include "stages/views/folded.h"
 #include "stages/views/pprof.h"

@@ -36,13 +36,8 @@ void ProgressBar::advance(uint64_t bytes) {
 }
 
 void ProgressBar::draw(std::string_view text) noexcept {
-  try {
-    terminal_->write(text);
-    is_drawn_ = true;
-  } catch (const std::exception&) {
-    // A terminal that has gone is no reason to stop the work.
-    is_drawn_ = false;
-  }
+  Commentary(*terminal_).write(text);
+  is_drawn_ = true;
 }
 
 }  // namespace perfmill

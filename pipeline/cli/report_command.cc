@@ -2,6 +2,7 @@
 
 #include "pipeline/cli/shared_options.h"
 #include "stages/describe.h"
+#include "stages/views/event_choice.h"
 #include "stages/views/html_report.h"
 #include "stages/views/input_facts.h"
 #include "stages/views/report.h"

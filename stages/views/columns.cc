@@ -116,7 +116,7 @@ void ColumnLayout::add_measure(const Measure& measure, std::string heading, cons
                  switch (measure.shown) {
                    case Shown::percent: append_percent(out, value, wholes[member]); break;
                    case Shown::integer: append_number(out, value); break;
-                   case Shown::average: append_format(out, "{}.{}", value / 10, value % 10); break;
+                   case Shown::average: out += average_text(value); break;
                  }
                  if (is_aligned && member > 0) align_right(out, start, measure.width - 1);
                }

@@ -18,6 +18,9 @@ struct Measure {
   FieldSet fields;
 };
 
+// The value of an average is in tenths.
+inline std::string average_text(uint64_t tenths) { return fmt::format("{}.{}", tenths / 10, tenths % 10); }
+
 const Measure* find_measure(std::string_view name);
 // Of all sort keys and measures.
 std::vector<std::string_view> column_names();

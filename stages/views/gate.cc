@@ -7,6 +7,7 @@
 
 #include "core/base/regex.h"
 #include "core/base/text.h"
+#include "stages/views/event_choice.h"
 #include "stages/views/gate_owners.h"
 #include "stages/views/gate_runs.h"
 

@@ -20,6 +20,7 @@ struct GateOptions {
 
   void add_needs(Plan& plan) const;
   // Of both sides. With fewer, nothing could fail.
+  std::string_view metric_name() const { return metric == Metric::share ? "share" : "period"; }
   size_t least_runs() const { return metric == Metric::share ? 3 : 2; }
 };
 

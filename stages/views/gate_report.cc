@@ -56,11 +56,10 @@ std::string section_heading(Outcome outcome, const GateOptions& options) {
 }
 
 std::string summary_text(const GateResult& result) {
-  return fmt::format(
-      "{} of {} functions regressed ({} of {}; {} old and {} new runs; {:.10g}% confidence)",
-      std::ranges::count(result.functions, Outcome::regressed, &FunctionVerdict::outcome),
-      result.functions.size(), result.options.metric == GateOptions::Metric::share ? "share" : "period",
-      printable(result.event), result.old_runs, result.new_runs, 100 * result.options.confidence);
+  return fmt::format("{} of {} functions regressed ({} of {}; {} old and {} new runs; {:.10g}% confidence)",
+                     std::ranges::count(result.functions, Outcome::regressed, &FunctionVerdict::outcome),
+                     result.functions.size(), result.options.metric_name(), printable(result.event),
+                     result.old_runs, result.new_runs, 100 * result.options.confidence);
 }
 
 std::string gate_text(const GateResult& result) {
@@ -132,7 +131,7 @@ std::string gate_json(const GateResult& result) {
   row.boolean("passed", result.passed());
   row.boolean("in_doubt", result.is_doubtful());
   row.text("event", result.event);
-  row.text("metric", result.options.metric == GateOptions::Metric::share ? "share" : "period");
+  row.text("metric", result.options.metric_name());
   row.integer("old_runs", result.old_runs);
   row.integer("new_runs", result.new_runs);
   row.real("overall_change_percent", overall_percent(result));

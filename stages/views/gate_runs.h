@@ -1,6 +1,7 @@
 // Whether runs can be compared at all.
 #pragma once
 
+#include "stages/views/event_choice.h"
 #include "stages/views/gate.h"
 
 namespace perfmill {

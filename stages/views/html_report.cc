@@ -9,6 +9,9 @@
 namespace perfmill {
 namespace {
 
+constexpr std::string_view page_style =
+#include "stages/views/assets/page.css.inc"
+    ;
 constexpr std::string_view report_script =
 #include "stages/views/assets/report.js.inc"
     ;
@@ -29,10 +32,12 @@ std::string shadow_stats_html(const Selection& rows) {
 
 }  // namespace
 
-std::string_view html_style() {
-  return
-#include "stages/views/assets/page.css.inc"
-      ;
+std::string page_start(std::string_view title) {
+  return fmt::format(R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{0} - perfmill</title><style>{1}</style></head><body>
+<h1>{0}</h1>)",
+                     escape_markup(title), page_style);
 }
 
 std::string html_report(const Selection& rows, const ChosenEvent& event) {
@@ -42,30 +47,27 @@ std::string html_report(const Selection& rows, const ChosenEvent& event) {
   for (size_t index = 0; index < event.includes.size(); ++index)
     if (event.includes[index]) total.add(rows.counted[index]);
   std::vector<std::string> warnings = damage_messages(profile.inputs);
-  std::ranges::move(warning_messages(profile), std::back_inserter(warnings));
+  warnings.append_range(warning_messages(profile));
   const InputInfo& first = profile.inputs.front();
-  const std::string title = escape_markup(
-      profile.inputs.size() == 1 ? first.name
-                                 : fmt::format("{} and {} more", first.name, profile.inputs.size() - 1));
+  const std::string title = profile.inputs.size() == 1
+                                ? first.name
+                                : fmt::format("{} and {} more", first.name, profile.inputs.size() - 1);
   const std::string others =
       event.others.empty() ? "" : fmt::format(" Other events: {}.", fmt::join(event.others, ", "));
 
   return fmt::format(
-      R"(<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>{0} - perfmill</title><style>{1}</style></head><body>
-<h1>{0}</h1><p class="facts">{2}</p>
-{3}<h2>Functions</h2>
+      R"({}<p class="facts">{}</p>
+{}<h2>Functions</h2>
 <p><input id="search" type="search" placeholder="Search functions and binaries" aria-label="Search"> <span id="count" class="facts"></span></p>
 <div class="panes"><div class="scroll"><table id="functions"><thead><tr>
 <th data-key="self">Self</th><th data-key="total">Total</th><th data-key="samples">Samples</th><th data-key="name">Function</th><th data-key="dso">Binary</th>
 </tr></thead><tbody></tbody></table></div><div class="scroll" id="detail"></div></div>
-<h2>Flame graph</h2>{4}
-<h2>Shadow stats</h2>{5}
-<script type="application/json" id="data">{{"total":{6},{7}}}</script>
-<script>{8}</script></body></html>
+<h2>Flame graph</h2>{}
+<h2>Shadow stats</h2>{}
+<script type="application/json" id="data">{{"total":{},{}}}</script>
+<script>{}</script></body></html>
 )",
-      title, html_style(),
+      page_start(title),
       escape_markup(fmt::format("{} samples of {}; host {}; {}.{}", total.samples, event.name, first.hostname,
                                 first.cpu_model, others)),
       warnings.empty() ? "" : R"(<div id="warnings" class="warning">)" + lines_html(warnings) + "</div>\n",

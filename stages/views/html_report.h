@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stages/views/event_choice.h"
 #include "stages/views/named_stacks.h"
 
 namespace perfmill {
@@ -8,7 +9,7 @@ namespace perfmill {
 // stats and warnings.
 std::string html_report(const Selection& rows, const ChosenEvent& event);
 
-// The style sheet of that page, for others to match.
-std::string_view html_style();
+// Up to and with its heading, in the style of that page.
+std::string page_start(std::string_view title);
 
 }  // namespace perfmill

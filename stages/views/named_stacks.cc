@@ -5,61 +5,6 @@
 
 namespace perfmill {
 
-namespace {
-
-std::string without_core_type(std::string_view event_name) {
-  for (const std::string_view pmu :
-       {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
-    if (!event_name.starts_with(pmu) || !event_name.contains('/')) continue;
-    take_until(event_name, '/');
-    const std::string_view event = take_until(event_name, '/');
-    return event_name.empty() ? std::string(event) : fmt::format("{}:{}", event, event_name);
-  }
-  return std::string(event_name);
-}
-
-}  // namespace
-
-std::string family_of(const EventInfo& event) {
-  return without_core_type(event.name) + (event.repeat == 0 ? "" : fmt::format("#{}", event.repeat + 1));
-}
-
-ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Totals> totals,
-                         const std::string& name) {
-  std::vector<std::string> families;
-  for (const EventInfo& event : events) families.push_back(family_of(event));
-  const auto first_where = [&](const auto& test) {
-    size_t event = 0;
-    while (event < events.size() && !test(event)) ++event;
-    return event;
-  };
-  size_t first = first_where([&](size_t event) {
-    return name.empty() ? totals[event].samples > 0 : families[event] == name || events[event].name == name;
-  });
-  // "cycles" may stand for "cycles:ppp" or "cycles/period=1/".
-  if (first == events.size())
-    first = first_where([&](size_t event) {
-      return name.empty() || families[event].starts_with(name + ':') ||
-             families[event].starts_with(name + '/');
-    });
-  if (first == events.size())
-    fail("there is no event '{}'; the events are {}", name, fmt::join(families, ", "));
-
-  Totals all;
-  const bool is_one_core_type = name == events[first].name && name != families[first];
-  ChosenEvent chosen{is_one_core_type ? name : families[first]};
-  for (size_t event = 0; event < events.size(); ++event) {
-    const bool is_included = (is_one_core_type ? events[event].name : families[event]) == chosen.name &&
-                             events[event].repeat == events[first].repeat;
-    chosen.includes.push_back(is_included);
-    // Views add these up without further checks.
-    if (is_included) all.add(totals[event]);
-    if (!is_included && totals[event].samples > 0 && !std::ranges::contains(chosen.others, families[event]))
-      chosen.others.push_back(families[event]);
-  }
-  return chosen;
-}
-
 void NamedStacks::add_needs(Plan& plan) {
   plan.fields.add({Field::comm});
   plan.stacks = true;

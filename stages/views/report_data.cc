@@ -21,7 +21,7 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
     if (!measure || !measure->is_rare) continue;
     const uint64_t value = measure->value(entry);
     if (measure->shown == Measure::Shown::average) {
-      row.number(measure->name, fmt::format("{}.{}", value / 10, value % 10));
+      row.number(measure->name, average_text(value));
     } else {
       row.integer(fmt::format("period{}", measure->name.substr(std::string_view("overhead").size())), value);
     }

@@ -154,7 +154,7 @@ class TextReport {
     absl::flat_hash_map<std::pair<uint32_t, uint32_t>, std::vector<uint32_t>> lines_under;
   };
 
-  void write_hierarchy(const std::vector<uint32_t>& events) {
+  std::deque<Level> levels_of(const std::vector<uint32_t>& events) {
     const std::vector<const SortKey*>& keys = query_.keys;
     std::deque<Level> levels;
     for (size_t depth = 0; depth < keys.size(); ++depth) {
@@ -175,6 +175,11 @@ class TextReport {
             .push_back(line);
       }
     }
+    return levels;
+  }
+
+  void write_hierarchy(const std::vector<uint32_t>& events) {
+    std::deque<Level> levels = levels_of(events);
     write_hierarchy_headings(levels);
 
     std::vector<std::pair<uint32_t, uint32_t>> outline;
@@ -191,29 +196,35 @@ class TextReport {
     list(0, {0, 0});
     write_lines_with_graphs(leaves, graphs_, out_, [&](size_t index, std::string& text) {
       const auto [depth, line] = outline[index];
-      const Level& level = levels[depth];
-      const Table::Line cells = level.table[line];
-      const std::string_view separator = options_.text_style.separator;
-      const size_t start = text.append(depth * hierarchy_indent, ' ').size();
-      level.numbers->append_line(text, level.table, cells);
-      text.pop_back();
-      if (separator.empty()) {
-        text.append((levels.size() - 1) * hierarchy_indent, ' ');
-      } else {
-        text.resize(std::max(text.size(), start + level.numbers->width(separator.size())), ' ');
-        text += separator;
-      }
-      const size_t key_start = text.size() + (separator.empty() ? level.key->gap().size() : 0);
-      level.key->append_line(text, level.table, cells);
-      // A number's padding would look like a deeper level.
-      text.erase(key_start, text.find_first_not_of(' ', key_start) - key_start);
+      append_level_line(text, levels, depth, line);
       if (depth + 1 < levels.size() && (index + 1 == outline.size() || outline[index + 1].first <= depth))
-        append_format(text, "{:{}}no entry >= {:.2f}%\n", "",
-                      level.numbers->width(2) + 4 +
-                          (separator.empty() ? (levels.size() + depth) * hierarchy_indent : 0),
-                      options_.percent_limit);
+        append_format(
+            text, "{:{}}no entry >= {:.2f}%\n", "",
+            levels[depth].numbers->width(2) + 4 +
+                (options_.text_style.separator.empty() ? (levels.size() + depth) * hierarchy_indent : 0),
+            options_.percent_limit);
       append_graph(text, index, leaves[index]);
     });
+  }
+
+  void append_level_line(std::string& text, const std::deque<Level>& levels, size_t depth,
+                         size_t line) const {
+    const Level& level = levels[depth];
+    const Table::Line cells = level.table[line];
+    const std::string_view separator = options_.text_style.separator;
+    const size_t start = text.append(depth * hierarchy_indent, ' ').size();
+    level.numbers->append_line(text, level.table, cells);
+    text.pop_back();
+    if (separator.empty()) {
+      text.append((levels.size() - 1) * hierarchy_indent, ' ');
+    } else {
+      text.resize(std::max(text.size(), start + level.numbers->width(separator.size())), ' ');
+      text += separator;
+    }
+    const size_t key_start = text.size() + (separator.empty() ? level.key->gap().size() : 0);
+    level.key->append_line(text, level.table, cells);
+    // A number's padding would look like a deeper level.
+    text.erase(key_start, text.find_first_not_of(' ', key_start) - key_start);
   }
 
   void write_hierarchy_headings(const std::deque<Level>& levels) const {

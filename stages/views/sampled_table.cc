@@ -1,4 +1,5 @@
 // The stat table of a sampled recording, with a group for each value of the keys.
+#include "stages/views/event_choice.h"
 #include "stages/views/stat_table.h"
 
 namespace perfmill {

@@ -23,6 +23,9 @@ struct StatRow {
                     metric.partner ? group.cells[*metric.partner].samples.value_or(enough_samples)
                                    : enough_samples) < enough_samples;
   }
+  bool has_weak_metric() const {
+    return std::ranges::any_of(metrics, [&](const Metric& metric) { return is_weak(metric); });
+  }
   std::string value(int decimals) const {
     if (!is_counted())
       return cell.state == StatCell::State::not_counted ? "<not counted>" : "<not supported>";
@@ -59,8 +62,7 @@ class StatWriter {
     return table_.aggregation != Aggregation::global && table_.aggregation <= Aggregation::node;
   }
   std::string_view aggregate_name() const {
-    return std::array<std::string_view, 8>{
-        "", "socket", "die", "core", "node", "cpu", "thread"}[raw(table_.aggregation)];
+    return std::array{"", "socket", "die", "core", "node", "cpu", "thread", ""}[raw(table_.aggregation)];
   }
 
   std::string heading() const {
@@ -167,11 +169,8 @@ class StatWriter {
     if (row.cell.spread.value_or(0) > 0) append_format(text, "  ( +-{:6.2f}% )", row.cell.spread.value_or(0));
     if (row.cell.running != row.cell.enabled) append_format(text, "  ({:.2f}%)", row.percent_running());
     if (row.cell.samples)
-      append_format(
-          text, "  ({} samples{})", *row.cell.samples,
-          std::ranges::any_of(row.metrics, [&](const Metric& metric) { return row.is_weak(metric); })
-              ? "; too few for this ratio"
-              : "");
+      append_format(text, "  ({} samples{})", *row.cell.samples,
+                    row.has_weak_metric() ? "; too few for this ratio" : "");
     text += '\n';
   }
 
@@ -249,10 +248,7 @@ class StatWriter {
     data.text("unit", row.event.unit);
     if (table_.is_sampled) {
       data.integer("samples", row.cell.samples.value_or(0));
-      data.number("too_few_samples",
-                  std::ranges::any_of(row.metrics, [&](const Metric& metric) { return row.is_weak(metric); })
-                      ? "true"
-                      : "false");
+      data.boolean("too_few_samples", row.has_weak_metric());
     } else {
       data.integer("running", row.cell.running);
       data.integer("enabled", row.cell.enabled);
