@@ -1,6 +1,7 @@
 // What a row can keep of a sample, besides its event and stack.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <initializer_list>
@@ -41,26 +42,46 @@ enum class Field : uint8_t {
 
 enum class FieldKind : uint8_t { number, string, frame };
 
+// What one row's "sample" is, and what its period counts.
+enum class SampleUnit : uint8_t { sample, branch, memory_access, sample_and_branch /* for storing */ };
+
 struct FieldInfo {
+  Field field;
   std::string_view keep_name;  // for `merge --keep`
-  FieldKind kind;
+  FieldKind kind = FieldKind::number;
+  SampleUnit unit = SampleUnit::sample;  // of the rows that have it
 };
 
 inline constexpr auto field_infos = std::to_array<FieldInfo>({
-    {"comm", FieldKind::string},   {"tid", FieldKind::number},
-    {"tid", FieldKind::string},    {"pid", FieldKind::number},
-    {"pid", FieldKind::string},    {"cgroup", FieldKind::string},
-    {"cpu", FieldKind::number},    {"cpu", FieldKind::number},
-    {"time", FieldKind::number},   {"cgroup_id", FieldKind::string},
-    {"weight", FieldKind::number}, {"weight", FieldKind::number},
-    {"weight", FieldKind::number}, {"transaction", FieldKind::number},
-    {"trace", FieldKind::string},  {"code_page_size", FieldKind::number},
-    {"branch", FieldKind::frame},  {"branch", FieldKind::frame},
-    {"branch", FieldKind::number}, {"mem", FieldKind::frame},
-    {"mem", FieldKind::number},    {"mem", FieldKind::number},
-    {"mem", FieldKind::number},    {"comm", FieldKind::number},
-    {"branch", FieldKind::frame},
+    {Field::comm, "comm", FieldKind::string},
+    {Field::tid, "tid"},
+    {Field::thread_name, "tid", FieldKind::string},
+    {Field::pid, "pid"},
+    {Field::process_name, "pid", FieldKind::string},
+    {Field::cgroup, "cgroup", FieldKind::string},
+    {Field::cpu, "cpu"},
+    {Field::socket, "cpu"},
+    {Field::time, "time"},
+    {Field::cgroup_namespace, "cgroup_id", FieldKind::string},
+    {Field::weight, "weight"},
+    {Field::instruction_latency, "weight"},
+    {Field::pipeline_cycles, "weight"},
+    {Field::transaction, "transaction"},
+    {Field::trace, "trace", FieldKind::string},
+    {Field::code_page_size, "code_page_size"},
+    {Field::branch_from, "branch", FieldKind::frame, SampleUnit::branch},
+    {Field::branch_to, "branch", FieldKind::frame, SampleUnit::branch},
+    {Field::branch_flags, "branch", FieldKind::number, SampleUnit::branch},
+    {Field::data_address, "mem", FieldKind::frame, SampleUnit::memory_access},
+    {Field::data_source, "mem", FieldKind::number, SampleUnit::memory_access},
+    {Field::physical_address, "mem", FieldKind::number, SampleUnit::memory_access},
+    {Field::data_page_size, "mem", FieldKind::number, SampleUnit::memory_access},
+    {Field::unwound, "comm"},
+    {Field::branch_sample, "branch", FieldKind::frame, SampleUnit::branch},
 });
+static_assert(std::ranges::all_of(field_infos, [](const FieldInfo& info) {
+  return &info == &field_infos[raw(info.field)];
+}));
 
 constexpr const FieldInfo& info_of(Field field) { return field_infos[raw(field)]; }
 

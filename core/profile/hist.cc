@@ -1,5 +1,7 @@
 #include "core/profile/hist.h"
 
+#include <ranges>
+
 namespace perfmill {
 
 void RowStore::add_block(size_t words) {
@@ -10,7 +12,7 @@ void RowStore::add_block(size_t words) {
 }
 
 void RowStore::adopt_memory(RowStore& other) {
-  std::ranges::move(other.blocks_, std::back_inserter(blocks_));
+  blocks_.append_range(other.blocks_ | std::views::as_rvalue);
   other.blocks_.clear();
   other.free_ = {};
   bytes_ += std::exchange(other.bytes_, 0);

@@ -28,7 +28,7 @@ class RowStore {
 
  private:
   Row* add_room_for(const Row& row) {
-    const size_t words = (row.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    const size_t words = row.word_count();
     if (words > free_.size()) [[unlikely]]
       add_block(words);
     return rows.emplace_back(reinterpret_cast<Row*>(std::exchange(free_, free_.subspan(words)).data()));
@@ -75,7 +75,7 @@ class HistWriter {
   // True if it is time to flush.
   bool finish(Row& row) {
     waiting_[count_++] = &row;
-    used_ += (row.size() + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+    used_ += row.word_count();
     return count_ == waiting_.size() || used_ >= batch_words;
   }
 

@@ -12,9 +12,6 @@ namespace perfmill {
 
 enum class Inlines : uint8_t { none, unwound_stacks, all_stacks };
 
-// What one row's "sample" is, and what its period counts.
-enum class SampleUnit : uint8_t { sample, branch, memory_access, sample_and_branch /* for storing */ };
-
 struct Plan {
   static constexpr uint32_t default_max_stack = 127;
   static constexpr uint64_t default_time_quantum = 100'000'000;

@@ -41,6 +41,7 @@ struct Row {
     return sizeof(Row) + fields * sizeof(uint64_t) + frames * sizeof(FrameId);
   }
   size_t size() const { return size_for(field_count, frame_count); }
+  size_t word_count() const { return (size() + sizeof(uint64_t) - 1) / sizeof(uint64_t); }
   Bytes key() const {
     return {reinterpret_cast<const char*>(this) + offsetof(Row, event), size() - offsetof(Row, event)};
   }

@@ -13,11 +13,6 @@ constexpr uint8_t offset_detail = FrameDetail::functions | FrameDetail::offsets;
 constexpr uint8_t line_detail = offset_detail | FrameDetail::lines;
 constexpr uint8_t address_detail = offset_detail | FrameDetail::addresses;
 
-SampleUnit unit_of(Field field) {
-  if (info_of(field).keep_name == "branch") return SampleUnit::branch;
-  return info_of(field).keep_name == "mem" ? SampleUnit::memory_access : SampleUnit::sample;
-}
-
 std::optional<std::string_view> text_or_null(const Profile& profile, StringId id) {
   return id == StringId::none ? std::nullopt : std::optional(profile.text(id));
 }
@@ -82,7 +77,7 @@ struct NumberKey {
         {.name = name,
          .heading = heading,
          .min_width = width,
-         .unit = unit_of(field),
+         .unit = info_of(field).unit,
          .fields = {field},
          .value =
              [*this](const KeyInput& input) {
@@ -157,7 +152,7 @@ struct FrameSource {
   SortKey key(std::string name, std::string heading, uint8_t detail) const {
     return {.name = std::move(name),
             .heading = std::move(heading),
-            .unit = field ? unit_of(*field) : SampleUnit::sample,
+            .unit = field ? info_of(*field).unit : SampleUnit::sample,
             .fields = field ? FieldSet{*field} : FieldSet{},
             .detail = {detail},
             .of_frame = !field};

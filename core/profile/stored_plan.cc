@@ -34,15 +34,14 @@ std::set<std::string_view> keep_words() {
 
 // `word` is one of keep_words().
 Plan also_keeping(std::string_view word, Plan plan) {
-  Plan more{.unit = word == "branch" ? SampleUnit::branch
-                                     : (word == "mem" ? SampleUnit::memory_access : SampleUnit::sample),
-            .stacks = true,
+  Plan more{.stacks = true,
             .inlines = word == "inline" ? Inlines::all_stacks : Inlines::none,
             .max_stack = 0,
             .time_quantum = plan.time_quantum};
-  for (size_t field = 0; field < field_infos.size(); ++field) {
-    const std::string_view name = field_infos[field].keep_name;
-    if (name == word || (name == "weight" && word == "mem")) more.fields.add({static_cast<Field>(field)});
+  for (const FieldInfo& info : field_infos) {
+    if (info.keep_name == word) more.unit = info.unit;
+    if (info.keep_name == word || (info.keep_name == "weight" && word == "mem"))
+      more.fields.add({info.field});
   }
   if (word == "address") more.own_frame = more.stack_frames = more.field_frames = {exact_frames};
   if (word == "srcline")

@@ -60,9 +60,8 @@ std::optional<ElfAddress> Dso::address_of(FileOffset offset) {
   return file ? file->address_of(offset) : std::nullopt;
 }
 
-DwarfFile& Dso::dwarf() {
-  return dwarf_.get([&] {
-    const std::shared_ptr<ElfFile>& file = loaded().files.dwarf;
+DwarfFile& Dso::dwarf_in(const std::shared_ptr<ElfFile>& file) {
+  return (file == loaded().files.dwarf ? dwarf_ : frames_apart_).get([&] {
     account_for(2 * file->bytes().size());
     return std::make_unique<DwarfFile>(file, find_dwarf_supplement(*file, store_.options()));
   });
@@ -70,7 +69,7 @@ DwarfFile& Dso::dwarf() {
 
 SourceLines* Dso::source_lines() {
   if (!loaded().files.dwarf) return nullptr;
-  DwarfFile& file = source().dwarf();
+  DwarfFile& file = source().dwarf_in(loaded().files.dwarf);
   return &source().source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
 }
 
@@ -79,9 +78,8 @@ CallFrames* Dso::call_frames() {
   if (!files.runtime) return nullptr;
   return &call_frames_.get([&] {
     account_for(files.runtime->section(".eh_frame").header.sh_size);
-    const bool has_debug_frame =
-        files.dwarf && (files.dwarf->section(".debug_frame") || files.dwarf->section(".zdebug_frame"));
-    return std::make_unique<CallFrames>(files.runtime, has_debug_frame ? &dwarf() : nullptr);
+    return std::make_unique<CallFrames>(files.runtime,
+                                        files.debug_frame ? &dwarf_in(files.debug_frame) : nullptr);
   });
 }
 

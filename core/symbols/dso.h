@@ -10,6 +10,7 @@ namespace perfmill {
 class CallFrames;
 class DsoStore;
 class DwarfFile;
+class ElfFile;
 class SourceLines;
 struct LoadedDso;
 
@@ -48,7 +49,7 @@ class Dso {
  private:
   Dso& source() { return unmoved_ ? *unmoved_ : *this; }
   LoadedDso& loaded();
-  DwarfFile& dwarf();
+  DwarfFile& dwarf_in(const std::shared_ptr<ElfFile>& file);
   DsoId describe(std::string_view problem);
   void account_for(size_t bytes);
 
@@ -61,6 +62,7 @@ class Dso {
   std::atomic<size_t> bytes_{0};
   Lazy<LoadedDso> loaded_;
   Lazy<DwarfFile> dwarf_;
+  Lazy<DwarfFile> frames_apart_;  // where .debug_frame is in another file
   Lazy<SourceLines> source_lines_;
   Lazy<CallFrames> call_frames_;
 };

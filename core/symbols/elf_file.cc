@@ -4,8 +4,6 @@
 #include <lzma.h>
 #include <zlib.h>
 
-#include "core/format/cursor.h"
-
 namespace perfmill {
 namespace {
 
@@ -13,8 +11,8 @@ constexpr size_t max_mini_debug_info = size_t{256} << 20;
 
 std::string unpack_xz(Bytes packed) {
   std::string image;
-  for (size_t size = 8 * packed.size() + 4096; size <= max_mini_debug_info; size *= 2) {
-    image.resize(size);
+  for (size_t size = 8 * packed.size() + 4096; image.size() < max_mini_debug_info; size *= 2) {
+    image.resize(std::min(size, max_mini_debug_info));
     uint64_t memory_limit = max_mini_debug_info;
     size_t read = 0;
     size_t written = 0;
@@ -32,18 +30,6 @@ Bytes ElfSection::bytes() const {
   const Elf_Data* raw_data = handle ? elf_rawdata(handle, nullptr) : nullptr;
   return raw_data && raw_data->d_buf ? Bytes(static_cast<const char*>(raw_data->d_buf), raw_data->d_size)
                                      : Bytes();
-}
-
-std::string build_id_in_notes(Bytes notes, std::endian order) {
-  for (Cursor in(notes, order); in.remaining() > 0;) {
-    const uint64_t name_size = in.read<uint32_t>();
-    const uint64_t size = in.read<uint32_t>();
-    const auto type = in.read<uint32_t>();
-    const std::string_view name = in.take_text((name_size + 3) / 4 * 4);
-    const Bytes content = in.take((size + 3) / 4 * 4).substr(0, size);
-    if (in.ok() && type == NT_GNU_BUILD_ID && name == "GNU") return std::string(content);
-  }
-  return {};
 }
 
 std::shared_ptr<ElfFile> ElfFile::open(const Path& path) {
@@ -119,10 +105,9 @@ ElfSection ElfFile::section(std::string_view name) const {
 }
 
 std::string ElfFile::build_id() const {
-  for (const ElfSection& section : sections_)
-    if (section.header.sh_type == SHT_NOTE)
-      if (std::string id = build_id_in_notes(section.bytes(), order()); !id.empty()) return id;
-  return {};
+  const void* id = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id);
+  return size > 0 ? std::string(static_cast<const char*>(id), static_cast<size_t>(size)) : "";
 }
 
 ElfFile::DebugLink ElfFile::debug_link() const {

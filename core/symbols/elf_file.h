@@ -23,9 +23,6 @@ struct ElfSection {
   explicit operator bool() const { return handle != nullptr; }
 };
 
-// The GNU build id in a block of ELF notes, or nothing.
-std::string build_id_in_notes(Bytes notes, std::endian order = std::endian::native);
-
 class ElfFile {
  public:
   // Null unless it is a regular file, or an image, in ELF format.

@@ -108,8 +108,8 @@ class PltLister {
     }
   }
 
-  void list_in_order(uint64_t header_size, uint64_t stub_size) {
-    const ElfSection plt = file_.section(".plt");
+  void list_in_order(uint64_t header_size, uint64_t stub_size, std::string_view section = ".plt") {
+    const ElfSection plt = file_.section(section);
     const ElfSection table =
         file_.section(".rela.plt") ? file_.section(".rela.plt") : file_.section(".rel.plt");
     uint64_t start = header_size;
@@ -184,7 +184,10 @@ void list_plt_symbols(const ElfFile& file, StringTable& names, Buffer<ListedSymb
   PltLister lister(file, names, symbols);
   switch (file.header().e_machine) {
     case EM_X86_64: return lister.list_by_jump();
-    case EM_386: return lister.list_in_order(16, 16);
+    case EM_386:
+      // With indirect branch tracking, calls go through a second table.
+      lister.list_in_order(0, 16, ".plt.sec");
+      return lister.list_in_order(16, 16);
     case EM_ARM: return lister.list_in_order(20, 12);
     case EM_AARCH64:
     case EM_RISCV: return lister.list_in_order(32, 16);

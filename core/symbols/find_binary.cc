@@ -10,8 +10,16 @@
 namespace perfmill {
 namespace {
 
-bool has_dwarf(const ElfFile& file) {
-  return file.section(".debug_info") || file.section(".zdebug_info") || file.section(".debug_frame");
+std::string build_id_in_notes(Bytes notes) {
+  for (Cursor in(notes); in.remaining() > 0;) {
+    const uint64_t name_size = in.read<uint32_t>();
+    const uint64_t size = in.read<uint32_t>();
+    const auto type = in.read<uint32_t>();
+    const std::string_view name = in.take_text((name_size + 3) / 4 * 4);
+    const Bytes content = in.take((size + 3) / 4 * 4).substr(0, size);
+    if (in.ok() && type == NT_GNU_BUILD_ID && name == "GNU") return std::string(content);
+  }
+  return {};
 }
 
 std::shared_ptr<ElfFile> own_vdso() {
@@ -134,9 +142,16 @@ class BinarySearch {
 }  // namespace
 
 void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
-  if (!runtime && (file->section(".dynsym") || file->section(".text"))) runtime = file;
-  if (!symbols && file->section(".symtab")) symbols = file;
-  if (!dwarf && has_dwarf(*file)) dwarf = file;
+  const auto has_debug_section = [&](std::string_view name) {
+    return file->section(fmt::format(".debug_{}", name)) || file->section(fmt::format(".zdebug_{}", name));
+  };
+  const auto table_size = [](const ElfFile& each) { return each.section(".symtab").header.sh_size; };
+  if (!runtime && (file->section(".dynsym") || file->section(".text") || !file->section_at(1)))
+    runtime = file;
+  // strip -x and -K leave a part of the table.
+  if (table_size(*file) > (symbols ? table_size(*symbols) : 0)) symbols = file;
+  if (!dwarf && has_debug_section("info")) dwarf = file;
+  if (!debug_frame && has_debug_section("frame")) debug_frame = file;
 }
 
 bool build_ids_match(Bytes recorded, Bytes found) {

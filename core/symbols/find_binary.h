@@ -15,11 +15,12 @@ inline constexpr std::string_view denied_problem = "permission denied";
 struct BinaryFiles {
   std::shared_ptr<ElfFile> runtime;  // segments, PLT and .eh_frame
   std::shared_ptr<ElfFile> symbols;  // .symtab
-  std::shared_ptr<ElfFile> dwarf;
+  std::shared_ptr<ElfFile> dwarf;    // .debug_info
+  std::shared_ptr<ElfFile> debug_frame;
   std::string problem;  // why there is no file
   std::vector<Path> consulted;
 
-  // Keeps `file` for the roles that are open and that it can fill.
+  // Keeps `file` for the roles that are open and that it can fill, and for its symbols if it has more.
   void offer(const std::shared_ptr<ElfFile>& file);
 };
 

@@ -1,5 +1,7 @@
 #include "core/symbols/loader.h"
 
+#include <ranges>
+
 #include "core/base/text.h"
 #include "core/symbols/containers.h"
 #include "core/symbols/elf_symbols.h"
@@ -50,7 +52,7 @@ std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
   }
   const bool is_stripped = spec.kind == DsoKind::file && !dso->files.symbols && !dso->mini_debug_info;
   if (!dso->symbols.empty()) dso->problem = is_stripped ? only_exports_problem : "";
-  std::ranges::move(dso->files.consulted, std::back_inserter(dso->consulted));
+  dso->consulted.append_range(dso->files.consulted | std::views::as_rvalue);
   return dso;
 }
 
@@ -83,7 +85,7 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
 void SymbolLoader::load_jit_map(const DsoSpec& spec, LoadedDso& dso) const {
   dso.problem = "not found; have the runtime write it, or use perf inject --jit if it wrote a jitdump";
   std::vector<Path> paths = under_roots(options_, spec.path);
-  paths.emplace_back(spec.path);
+  if (!options_.uses_own_root()) paths.emplace_back(spec.path);
   if (!spec.live_jit_map.empty()) paths.insert(paths.begin(), spec.live_jit_map);
   for (const Path& path : paths) {
     const std::optional<File> file = File::open_if_regular(dso.consulted.emplace_back(path));
@@ -115,7 +117,7 @@ std::vector<Path> SymbolLoader::vmlinux_paths(const DsoSpec& spec) const {
         "/usr/lib/debug/boot/vmlinux-" + release, "/lib/modules/" + release + "/build/vmlinux",
         "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
         "/usr/lib/debug/boot/vmlinux-" + release + ".debug"})
-    for (const Path& rooted : under_roots(options_, path)) paths.push_back(rooted);
+    paths.append_range(under_roots(options_, path));
   return paths;
 }
 
@@ -209,7 +211,7 @@ void SymbolLoader::load_module(const DsoSpec& spec, LoadedDso& dso) {
   // A guest's path would name the host's file.
   if (spec.guest && spec.build_id.empty()) return;
   dso.files = find_binary(spec, options_);
-  dso.files.dwarf = nullptr;  // a module's DWARF is not relocated
+  dso.files.dwarf = dso.files.debug_frame = nullptr;  // a module's DWARF is not relocated
   if (!dso.files.symbols) return;
   Buffer<ListedSymbol> symbols;
   const auto place = [offsets = module_code_offsets(*dso.files.symbols)](ElfAddress address,

@@ -38,7 +38,7 @@ void add_register_rule(Dwarf_Frame* frame, uint8_t number, UnwindRule& rule) {
     return;
   }
   const bool is_value = operations.back().atom == DW_OP_stack_value;
-  // The stack pointer becomes the CFA without being told.
+  // Only the stack pointer has this rule in practice, and it becomes the CFA without being told.
   if (is_from_cfa && is_value && count == 2) return;
   rule.computed.push_back({number, !is_value && operations[0].atom != DW_OP_regx,
                            copy_expression(operations.first(is_value ? count - 1 : count))});

@@ -136,6 +136,34 @@ TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache
   EXPECT_EQ(names(), all);
 }
 
+TEST_F(Symbols, AndLinesComeFromTheDebugFileWhateverStripHasLeft) {
+  for (const Words& options :
+       {Words{"-g", "-x"}, Words{"-K", "main"}, Words{"--keep-section=.debug_frame"}}) {
+    recording.records.bytes().clear();
+    const std::string app =
+        compile("app", two_functions, {"-g", "-fno-asynchronous-unwind-tables", "-fno-exceptions"});
+    record(app, {"_ZL6hiddeni"});
+    run_tool({"objcopy", "--only-keep-debug", app, path("symbols")});
+    run_tool(Words{"strip", app} + options);
+    run_tool({"objcopy", "--add-gnu-debuglink", path("symbols"), app});
+    EXPECT_EQ(names(), (Sums{{"hidden", 1}})) << options.front();
+    EXPECT_EQ(sums(save(recording), "srcline"), (Sums{{"app.cc:4", 1}})) << options.front();
+  }
+}
+
+TEST_F(Symbols, OfABinaryWithoutSectionsAreFoundByItsBuildId) {
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"_ZL6hiddeni"});
+  run_tool({"objcopy", "--only-keep-debug", app,
+            save(".build-id/" + to_hex(build_id).insert(2, "/") + "/debug", "")});
+  std::string image = read_file(app);
+  image.replace(offsetof(Elf64_Ehdr, e_shoff), 8, 8, '\0').replace(offsetof(Elf64_Ehdr, e_shnum), 4, 4, '\0');
+  save("app", image);
+  record_build_id(app);
+  EXPECT_EQ(names(), (Sums{{"hidden", 1}}));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": stripped"));
+}
+
 TEST_F(Symbols, OfAMissingBinaryComeFromItsDebugFileAlone) {
   // The table moves the code away from the start of the file.
   const std::string source = std::string(two_functions) + "extern const char table[30000]{1};";
