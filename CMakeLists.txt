@@ -49,9 +49,15 @@ find_package(tomlplusplus REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(system_libraries REQUIRED IMPORTED_TARGET libelf libdw libzstd zlib liblzma libtraceevent)
 find_library(libiberty iberty REQUIRED)
+# These are used as headers alone.
+foreach(header boost/sort/sort.hpp CLI/CLI.hpp protozero/pbf_reader.hpp xxhash.h)
+  string(MAKE_C_IDENTIFIER folder_of_${header} folder)
+  find_path(${folder} ${header} REQUIRED)
+  include_directories(SYSTEM ${${folder}})
+endforeach()
 # Abseil is eight small libraries, which take longer to load than to use. So these are linked in where they can be.
 list(PREPEND CMAKE_FIND_LIBRARY_SUFFIXES .a)
-pkg_check_modules(abseil REQUIRED IMPORTED_TARGET absl_btree absl_flat_hash_map absl_flat_hash_set absl_node_hash_map absl_strings)
+pkg_check_modules(abseil REQUIRED IMPORTED_TARGET absl_btree absl_flat_hash_map absl_flat_hash_set absl_node_hash_set absl_strings)
 pkg_check_modules(pugixml REQUIRED IMPORTED_TARGET pugixml)
 list(POP_FRONT CMAKE_FIND_LIBRARY_SUFFIXES)
 

@@ -59,7 +59,11 @@ class Generator {
     for (uint32_t cpu = 0; cpu < shape.cpus; ++cpu)
       metadata_.cpus.push_back({static_cast<int32_t>(2 * cpu / shape.cpus), 0, static_cast<int32_t>(cpu)});
     metadata_.first_sample = Timestamp{start_time};
-    metadata_.last_sample = Timestamp{start_time + shape.samples / shape.cpus * sample_interval};
+    // The last round fills one CPU's buffer after another.
+    const uint64_t per_round = per_buffer_ * shape.cpus;
+    const uint64_t steps =
+        shape.samples / per_round * per_buffer_ + std::min(shape.samples % per_round, per_buffer_);
+    metadata_.last_sample = Timestamp{start_time + steps * sample_interval};
     for (int32_t thread = 0; thread < static_cast<int32_t>(shape.threads); ++thread)
       threads_.emplace_back(process_of(thread), Tid{first_pid + thread});
     describe_extras(shape.extras, setting(), metadata_);

@@ -4,6 +4,7 @@
 
 #include "pipeline/flow.h"
 #include "stages/merge.h"
+#include "stages/profile_merger.h"
 #include "stages/stat_text.h"
 
 namespace perfmill {

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "core/stat/shadow_stats.h"
-#include "stages/track.h"
+#include "core/stat/stat_setup.h"
+#include "stages/chunk.h"
+#include "stages/context.h"
 
 namespace perfmill {
 
@@ -34,8 +35,5 @@ class CountShard {
   size_t next_counter_ = 0;
   CountTable table_;
 };
-
-// What perf stat was asked to show. The stored numbers changed meaning between versions.
-Aggregation recorded_aggregation(const StatSetup& setup, const Metadata& metadata);
 
 }  // namespace perfmill

@@ -6,7 +6,6 @@
 #include "core/format/header_text.h"
 #include "core/stat/metrics.h"
 #include "core/stat/stat_cgroups.h"
-#include "stages/count_shard.h"
 
 namespace perfmill {
 namespace {

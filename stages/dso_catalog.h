@@ -30,8 +30,8 @@ class DsoCatalog {
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
   // Nothing unless the recording's paths mean this machine's files.
   std::optional<LocalFile> local_file(const MappedFileKey& file) const;
-  // Adds what tells the file at `spec.path` from other builds.
   bool has_changed(const MappedFileKey& file, const Path& path) const;
+  // Adds what tells the file at `spec.path` from other builds.
   void identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const;
 
   StageContext& context_;

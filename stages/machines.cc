@@ -48,6 +48,28 @@ void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, D
   }
 }
 
+void Machines::add_kernel_tail(const Map& kernel, Moment moment) {
+  constexpr uint64_t largest_image = uint64_t{256} << 20;
+  const uint64_t limit = raw(end_of(kernel.end, largest_image));
+  Address end = kernel.end;
+  while (raw(end) < limit) {
+    Extent extent;
+    const Map* other = host.kernel().newest()->find(end, MapVersion::Reach::since_exec, extent);
+    if (other && !other->only_where_named) break;
+    end = Address{std::min(raw(extent.last), limit - 1) + 1};
+  }
+  host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
+}
+
+// A module's recorded size includes data that lies elsewhere, so a program may well be inside its map.
+void Machines::remove_kernel_symbol(Address start, Moment moment) {
+  const MapVersion* maps = host.kernel().newest();
+  Extent extent;
+  const Map* existing = maps ? maps->find(start, MapVersion::Reach::since_exec, extent) : nullptr;
+  if (existing && existing->dso->spec().kind == DsoKind::ksymbol)
+    host.add_kernel_map({existing->start, existing->end}, moment);
+}
+
 std::pair<const Pid, Machine>* Machines::guest(Pid pid) {
   auto found = guests_.find(pid);
   if (found == guests_.end()) found = guests_.find(default_guest);

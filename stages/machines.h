@@ -14,6 +14,10 @@ class Machines {
 
   Machine host;
 
+  // The host kernel's recorded map ends with its text, but its start-up code and data lie just beyond.
+  void add_kernel_tail(const Map& kernel, Moment moment);
+  void remove_kernel_symbol(Address start, Moment moment);
+
   // The guest that runs in process `pid`, or else the default one, with its id. Null if neither.
   std::pair<const Pid, Machine>* guest(Pid pid);
   const std::pair<const Pid, Machine>* guest(Pid pid) const {

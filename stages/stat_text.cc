@@ -5,102 +5,14 @@
 
 #include "core/base/text.h"
 #include "core/stat/metrics.h"
+#include "core/stat/stat_file.h"
 #include "core/stat/stat_runs.h"
 
 namespace perfmill {
 namespace {
 
-constexpr size_t longest_stat_line = 16384;
-
-struct NumberedLine {
-  size_t number;
-  std::string_view text;
-  bool starts_run;
-};
-
-std::vector<NumberedLine> candidate_lines(std::string_view text) {
-  text = without_byte_order_mark(text);
-  std::vector<NumberedLine> lines;
-  bool starts_run = true;
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(
-        std::min(line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1), text.size()));
-    starts_run |= line.starts_with("# started on");
-    // A spreadsheet's error, such as #DIV/0!, is no comment, and neither is a progress bar.
-    const bool is_comment = line.starts_with('#') && !line.starts_with("##") &&
-                            (line.size() == 1 || std::isupper(static_cast<uint8_t>(line[1])) == 0);
-    // The program's own output may stand before perf's.
-    line.remove_prefix(line.size() - std::min(line.size(), longest_stat_line));
-    if (!trim(line).empty() && !is_comment) lines.push_back({number, line, std::exchange(starts_run, false)});
-  }
-  return lines;
-}
-
-// The one under which the most lines make sense. Empty for JSON.
-std::string_view choose_separator(std::span<const NumberedLine> lines) {
-  constexpr size_t enough = 50;
-  constexpr size_t most_candidates = 16;
-  std::map<std::string_view, size_t> votes{{",", 0}, {";", 0}, {"\t", 0}, {"|", 0}};
-  for (const NumberedLine& line : lines) {
-    if (line.text.contains("\"counter-value\"")) return "";
-    if (const auto separator = separator_in(line.text); separator && votes.size() < most_candidates)
-      votes.emplace(*separator, 0);
-    for (auto& [separator, count] : votes) {
-      try {
-        count += parse_separated_stat_line(line.text, separator) ? 1 : 0;
-      } catch (const Error&) {
-        ++count;
-      }
-      if (count == enough) return separator;
-    }
-  }
-  return std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; })->first;
-}
-
-// One for each line. It has no event if the line is not perf's.
-std::vector<StatLine> parse_lines(std::span<const NumberedLine> lines) {
-  const std::string_view separator = choose_separator(lines);
-  std::vector<StatLine> parsed(lines.size());
-  std::vector<std::string> problems(lines.size());
-  for_each_index(lines.size(), 1024, [&](size_t index) {
-    try {
-      parsed[index] = (separator.empty() ? parse_json_stat_line(lines[index].text)
-                                         : parse_separated_stat_line(lines[index].text, separator))
-                          .value_or(StatLine{});
-    } catch (const Error& error) {
-      problems[index] = error.what();
-    }
-  });
-  std::set<std::string_view> events;
-  for (const StatLine& line : parsed)
-    if (!line.event.empty()) events.insert(line.event);
-  const auto is_event = [&](std::string_view field) {
-    return events.contains(field) || attr_from_name(field).type != PERF_TYPE_RAW;
-  };
-  for (size_t index = 0; index < lines.size(); ++index) {
-    const NumberedLine& line = lines[index];
-    if (!problems[index].empty()) fail("line {}: {}", line.number, problems[index]);
-    if (!parsed[index].event.empty() || separator.empty()) continue;
-    // Passing over a line of perf's would silently lose its count.
-    const std::vector<std::string_view> fields = split_fields(line.text, separator);
-    const auto event =
-        std::find_if(fields.begin() + std::min<ptrdiff_t>(2, std::ssize(fields)), fields.end(), is_event);
-    if (event != fields.end() && line.text.find_first_of("0123456789") != std::string_view::npos)
-      fail("line {}: it names the event {}, but is cut short or mixed with other output", line.number,
-           *event);
-  }
-  const auto is_table_heading = [](const NumberedLine& line) {
-    return line.text.contains("Performance counter stats");
-  };
-  if (events.empty() && std::ranges::any_of(lines, is_table_heading))
-    fail("it is perf stat's table for people; run perf stat -x or perf stat -j instead");
-  if (events.empty())
-    fail(
-        "it is not a recording or a stored profile, and has no counts from perf stat -x or perf stat -j "
-        "(without --metric-only)");
-  return parsed;
-}
+// Others are kept in millionths, which a long run's bytes would overflow.
+bool is_whole(std::string_view unit) { return unit.empty() || unit == "ns" || unit == "Bytes"; }
 
 class RunReader {
  public:
@@ -160,7 +72,7 @@ class RunReader {
                                  .repeat = repeat,
                                  .attr = attr_from_name(is_renamed_clock ? "task-clock" : name),
                                  .unit = line.unit,
-                                 .scale = line.unit.empty() || line.unit == "ns" ? 1 : 1e-6});
+                                 .scale = is_whole(line.unit) ? 1 : 1e-6});
     if (is_clock(profile_.events[entry->second].attr) && !line.unit.empty() && line.unit != "ns" &&
         line.unit != "msec")
       fail("it gives {} in '{}', and perf writes it in msec", name, line.unit);
@@ -207,21 +119,11 @@ bool could_be_stat_text(Bytes bytes) { return !bytes.substr(0, 4096).contains('\
 
 Profile read_stat_text(std::string_view text, const Plan& plan,
                        const std::shared_ptr<Dictionary>& dictionary) {
-  const std::vector<NumberedLine> lines = candidate_lines(text);
-  std::vector<StatLine> parsed = parse_lines(lines);
   Profile profile{dictionary, plan};
   RunReader reader(profile, plan);
-  // The lines between two comments move up to the front, since a long file has millions.
-  size_t size = 0;
-  const auto add_runs = [&] {
-    for (const StatLines run : split_into_runs(std::span(parsed).first(std::exchange(size, 0))))
-      reader.add_run(run);
-  };
-  for (size_t index = 0; index < lines.size(); ++index) {
-    if (lines[index].starts_run) add_runs();
-    if (!parsed[index].event.empty()) std::swap(parsed[size++], parsed[index]);
-  }
-  add_runs();
+  for_each_marked_part(text, [&](StatLines lines, bool is_marked) {
+    for (const StatLines run : split_into_runs(lines, is_marked)) reader.add_run(run);
+  });
   return profile;
 }
 

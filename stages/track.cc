@@ -74,7 +74,6 @@ void Tracker::check_guess(Chunk& chunk) {
                    {chunk.stream_offset + chunk.bytes.begin(), chunk.stream_offset + chunk.first_record});
     if (!chunk.decoded) decode_from(chunk.first_record, chunk, context_);
   } else if (!chunk.decoded || std::min(before.offset, chunk.bytes.end()) != chunk.first_record) {
-    ++summary_.wrong_guesses;
     decode_from(before.offset, chunk, context_);
   }
   if (before.is_searching || before.offset < chunk.bytes.end()) stream.walk = chunk.decoded->end;
@@ -106,7 +105,7 @@ void Tracker::apply(const side_band::Mapping& mapping, const Moment& moment) {
     if (!map) return;
     machines_.host.add_kernel_map(*map, moment);
     if (map->dso->spec().kind != DsoKind::kernel) return;
-    add_kernel_tail(*map, moment);
+    machines_.add_kernel_tail(*map, moment);
     new_kernel_ = map->dso;
   } else if (mapping.mode == CpuMode::guest_kernel) {
     auto* guest = machines_.guest(mapping.pid);
@@ -118,20 +117,6 @@ void Tracker::apply(const side_band::Mapping& mapping, const Moment& moment) {
   }
 }
 
-// The kernel's recorded map ends with its text, but its start-up code and data lie just beyond.
-void Tracker::add_kernel_tail(const Map& kernel, Moment moment) {
-  constexpr uint64_t largest_image = uint64_t{256} << 20;
-  const uint64_t limit = raw(end_of(kernel.end, largest_image));
-  Address end = kernel.end;
-  while (raw(end) < limit) {
-    Extent extent;
-    const Map* other = machines_.host.kernel().newest()->find(end, MapVersion::Reach::since_exec, extent);
-    if (other && !other->only_where_named) break;
-    end = Address{std::min(raw(extent.last), limit - 1) + 1};
-  }
-  machines_.host.add_kernel_map({kernel.end, end, kernel.offset_of(kernel.end), kernel.dso, 0, true}, moment);
-}
-
 // An exec that is out of its place could hide the new program's maps, or the old one's too soon. With
 // --overwrite, the only ones that are left may be those that perf read at the end, which have no time.
 void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
@@ -141,14 +126,9 @@ void Tracker::apply(const side_band::Rename& rename, const Moment& moment) {
 
 void Tracker::apply(const ForkRecord& fork, const Moment& moment) { machines_.host.fork(fork, moment); }
 
-// A module's recorded size includes data that lies elsewhere, so a program may well be inside its map.
 void Tracker::apply(const side_band::KernelSymbol& symbol, Moment moment) {
   if (!symbol.is_removal) return machines_.host.add_kernel_map(catalog_.ksymbol_map(symbol), moment);
-  const MapVersion* maps = machines_.host.kernel().newest();
-  Extent extent;
-  const Map* existing = maps ? maps->find(symbol.start, MapVersion::Reach::since_exec, extent) : nullptr;
-  if (existing && existing->dso->spec().kind == DsoKind::ksymbol)
-    machines_.host.add_kernel_map({existing->start, existing->end}, moment);
+  machines_.remove_kernel_symbol(symbol.start, moment);
 }
 
 void Tracker::apply(const side_band::CgroupNamespace& change, Moment moment) {

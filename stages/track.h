@@ -5,19 +5,13 @@
 #include <deque>
 #include <queue>
 
-#include "core/format/stat_records.h"
+#include "core/stat/stat_setup.h"
 #include "stages/chain_joiner.h"
 #include "stages/dso_catalog.h"
 #include "stages/machines.h"
 #include "stages/replay_queue.h"
 
 namespace perfmill {
-
-// How perf stat was set up. Complete before the first count.
-struct StatSetup {
-  StatConfig config;
-  std::vector<StatThread> threads;
-};
 
 // What track has learnt when the input ends.
 struct TrackSummary {
@@ -27,7 +21,6 @@ struct TrackSummary {
   std::vector<std::string> event_updates;
   std::vector<uint64_t> stat_round_ends;
   uint64_t ring_buffers = 0;  // that perf read from, as far as ID_INDEX records tell
-  size_t wrong_guesses = 0;
 };
 
 class Tracker {
@@ -74,7 +67,6 @@ class Tracker {
   void apply(side_band::DeferredFrames chain, Moment moment);
   void apply(const side_band::ToolRecord& tool, Moment moment);
   void apply(const SideBand& record);
-  void add_kernel_tail(const Map& kernel, Moment moment);
 
   StageContext& context_;
   Machines& machines_;

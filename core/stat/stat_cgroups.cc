@@ -8,7 +8,7 @@ namespace perfmill {
 namespace {
 
 struct StatOption {
-  char letter;  // 'e', 'G', or 'F' for --for-each-cgroup
+  char letter;  // 'e', 'G', 'F' for --for-each-cgroup, or 'd' for any that adds events
   std::string_view value;
 };
 
@@ -19,6 +19,8 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
       {"cpu",     "delay",   "interval-print",  "interval-count", "metrics",  "output",       "pid",
        "repeat",  "tid",     "field-separator", "filter",         "log-fd",   "pre",          "post",
        "timeout", "control", "cputype",         "td-level",       "bpf-prog", "bpf-attr-map", "pfm-events"});
+  static constexpr auto names_adding_events =
+      std::to_array<std::string_view>({"detailed", "metrics", "topdown", "transaction", "smi-cost"});
   std::vector<StatOption> options;
   auto word = std::ranges::find(words, "stat");
   const auto value_from = [&](std::string_view attached) {
@@ -29,13 +31,18 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
     if (text.starts_with("--")) {
       text.remove_prefix(2);
       const std::string_view name = take_until(text, '=');
-      const char letter =
-          name.starts_with("for-each") ? 'F' : (name == "cgroup" ? 'G' : (name == "event" ? 'e' : '\0'));
-      if (letter != '\0' || std::ranges::contains(names_with_values, name))
+      // perf takes the start of a name for the whole.
+      const auto is = [&](std::string_view whole) { return whole.starts_with(name); };
+      if (std::ranges::any_of(names_adding_events, is)) options.push_back({'d'});
+      const char letter = is("for-each-cgroup") ? 'F' : (is("cgroup") ? 'G' : (is("event") ? 'e' : '\0'));
+      if (letter != '\0' || std::ranges::any_of(names_with_values, is))
         options.push_back({letter, value_from(text)});
     } else if (text.starts_with('-')) {
-      if (const size_t at = text.find_first_of(letters_with_values); at != std::string_view::npos)
-        options.push_back({text[at], value_from(text.substr(at + 1))});
+      const size_t at = text.find_first_of(letters_with_values);
+      if (text.substr(0, at).find_first_of("dT") != std::string_view::npos ||
+          text.find('M') == std::min(at, text.size()))
+        options.push_back({'d'});
+      if (at != std::string_view::npos) options.push_back({text[at], value_from(text.substr(at + 1))});
     } else if (text.size() < 3 || !std::string_view("record").starts_with(text)) {
       break;
     }
@@ -43,13 +50,13 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
   return options;
 }
 
-// Commas inside a PMU's slashes separate terms, not events.
+// Commas inside a PMU's slashes separate terms, not events. The slash of "mem:0x1000/8" opens none.
 size_t count_events(std::string_view list) {
   size_t count = 1;
   bool is_inside = false;
-  for (const char character : list) {
-    is_inside ^= character == '/';
-    count += character == ',' && !is_inside ? 1 : 0;
+  for (; !list.empty(); list.remove_prefix(1)) {
+    is_inside ^= list[0] == '/' && !parse_number<int>(list.substr(1, 1));
+    count += list[0] == ',' && !is_inside ? 1 : 0;
   }
   return count;
 }
@@ -91,9 +98,11 @@ RecoveredCgroups recover_cgroups(const Metadata& metadata) {
   std::vector<std::string>& assigned = cgroups.of_event;
   size_t listed_events = 0;
   size_t given = 0;
+  bool has_added_events = false;
   for (const auto& [letter, value] : cgroup_options(metadata.command_line)) {
     if (letter == 'F') return for_each_cgroup(metadata.events, value);
     if (letter == 'e') listed_events += count_events(value);
+    has_added_events |= letter == 'd';
     if (letter != 'G') continue;
     // The Nth name goes to the Nth event. A first name alone goes to every event so far, but still counts as
     // one.
@@ -104,7 +113,8 @@ RecoveredCgroups recover_cgroups(const Metadata& metadata) {
     if (given == 1) assigned.resize(std::max<size_t>(listed_events, 1), std::string(assigned.front()));
   }
   if (!assigned.empty() && listed_events != metadata.events.size()) {
-    if (std::ranges::count(assigned, assigned.front()) == std::ssize(assigned) &&
+    // One name may stand for several events, as on a hybrid CPU. But -G does not reach those that -d adds.
+    if (std::ranges::count(assigned, assigned.front()) == std::ssize(assigned) && !has_added_events &&
         assigned.size() == listed_events) {
       assigned.resize(metadata.events.size(), std::string(assigned.front()));
     } else {

@@ -11,6 +11,7 @@ namespace perfmill {
 namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
+constexpr std::string_view json_marker = "\"counter-value\"";
 
 bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of(decimal_digits) == std::string_view::npos;
@@ -89,6 +90,12 @@ bool read_thread(std::string_view id, StatLine& line) {
   return true;
 }
 
+// An event with a unit is a clock, or has more than letters in its name.
+bool could_be_event(std::string_view name, std::string_view unit) {
+  return !name.empty() &&
+         (unit.empty() || unit == "msec" || unit == "ns" || !std::ranges::all_of(name, absl::ascii_isalpha));
+}
+
 // [time] [id [CPUs]] value unit event [cgroup] [variance] running percent [metric label]
 class SeparatedLine {
  public:
@@ -127,6 +134,7 @@ class SeparatedLine {
              number.find_first_not_of(std::string(decimal_digits) + mark) == std::string_view::npos;
     };
     const std::string_view unit = at(value_index + 1);
+    if (!could_be_event(at(value_index + 2), unit)) return;
     for (size_t index = value_index + 3; index < fields_.size(); ++index)
       if (parse_decimal(at(index + 1)) &&
           (is_grouped(index, ',') ||
@@ -185,7 +193,8 @@ class SeparatedLine {
       if (const std::string_view after = at(index + (is_split ? 3 : 2));
           needs_decimals && after.find_first_not_of("0123456789.,%-") < after.size())
         continue;
-      if (index + 2 == fields_.size() && is_row_of_program()) continue;
+      // A program's own row of five cells has no fields for a metric.
+      if (index + 2 == fields_.size() && !could_be_event(line_.event, line_.unit)) continue;
       line_.running = *running;
       line_.percent_running = static_cast<double>(share);
       read_cgroup(index);
@@ -198,13 +207,6 @@ class SeparatedLine {
       return true;
     }
     return false;
-  }
-
-  // For a line without a metric's fields. An event with a unit is a clock, or has more than letters in its
-  // name.
-  bool is_row_of_program() const {
-    return !line_.unit.empty() && line_.unit != "msec" && line_.unit != "ns" &&
-           std::ranges::all_of(line_.event, absl::ascii_isalpha);
   }
 
   void read_cgroup(size_t end) {
@@ -277,8 +279,10 @@ std::optional<StatLine> parse_separated_stat_line(std::string_view line, std::st
   return SeparatedLine(line, separator).parse();
 }
 
+bool is_json_stat_line(std::string_view text) { return text.contains(json_marker); }
+
 std::optional<StatLine> parse_json_stat_line(std::string_view text) {
-  const size_t marker = text.find("\"counter-value\"");
+  const size_t marker = text.find(json_marker);
   if (marker == std::string_view::npos) return std::nullopt;
   // The program's own output may stand before it on the line, and a comma after it.
   const size_t start = std::min(text.rfind('{', marker), marker);

@@ -35,6 +35,7 @@ struct StatLine {
   long double nanoseconds() const { return value * (unit == "msec" ? 1e6L : 1); }
 };
 
+bool is_json_stat_line(std::string_view text);
 // Both give nothing for a line that is not perf's, and refuse one that is but cannot be read surely.
 std::optional<StatLine> parse_json_stat_line(std::string_view text);
 std::optional<StatLine> parse_separated_stat_line(std::string_view line, std::string_view separator);

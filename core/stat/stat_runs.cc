@@ -10,10 +10,12 @@ namespace {
 
 // One event's line, or its lines for all threads, since another run has other threads or sorts them
 // otherwise.
-struct Reading {
+struct ListEntry {
   StatLines lines;
   double enabled = 0;  // nanoseconds; 0 if unknown
 
+  // Of `enabled`, which comes from a percentage with two decimals.
+  double rounding() const { return 0.005 / std::max(lines.front().percent_running, 0.005); }
   auto scope() const {
     const StatLine& line = lines.front();
     return std::tuple(line.aggregate.cpu, std::string_view(line.place_id), std::string_view(line.cgroup));
@@ -21,77 +23,92 @@ struct Reading {
   auto identity() const { return std::pair(std::string_view(lines.front().event), scope()); }
 };
 
-using Readings = std::span<const Reading>;
+using Entries = std::span<const ListEntry>;
 
-std::vector<Reading> readings_of(StatLines lines) {
-  std::vector<Reading> readings;
+std::vector<ListEntry> entries_of(StatLines lines) {
+  std::vector<ListEntry> entries;
   std::set<Tid> threads;
   for (const StatLine& line : lines) {
-    Reading reading{{&line, 1}, line.is_tool_event() ? 0 : static_cast<double>(line.enabled())};
-    if (line.aggregation == Aggregation::thread && !readings.empty() &&
-        readings.back().identity() == reading.identity() && threads.insert(line.aggregate.tid).second) {
-      Reading& last = readings.back();
-      last = {{last.lines.data(), &line + 1}, last.enabled + reading.enabled};
+    ListEntry entry{{&line, 1}, line.is_tool_event() ? 0 : static_cast<double>(line.enabled())};
+    if (line.aggregation == Aggregation::thread && !entries.empty() &&
+        entries.back().identity() == entry.identity() && threads.insert(line.aggregate.tid).second) {
+      ListEntry& last = entries.back();
+      last = {{last.lines.data(), &line + 1}, last.enabled + entry.enabled};
     } else {
       threads = {line.aggregate.tid};
-      readings.push_back(reading);
+      entries.push_back(entry);
     }
   }
-  return readings;
+  return entries;
 }
 
 // Within a run, the counters of one scope are enabled and read a moment apart.
-bool are_close(double first, double second) {
-  return std::abs(first - second) <= std::max(first, second) / 50;
+bool are_close(double first, double second, double rounding = 0) {
+  return std::abs(first - second) <= std::max(first, second) * (0.02 + rounding);
+}
+
+bool were_enabled_alike(const ListEntry& first, const ListEntry& second) {
+  return are_close(first.enabled, second.enabled, first.rounding() + second.rounding());
 }
 
 // Up to where an event comes again, but was enabled for another time.
-size_t length_by_times(Readings readings) {
-  std::map<decltype(readings.front().identity()), size_t> first_places;
-  bool follows_repeat = false;
-  for (size_t index = 0; index < readings.size(); ++index) {
-    const Reading& reading = readings[index];
-    const auto [entry, is_new] = first_places.try_emplace(reading.identity(), index);
+size_t length_by_times(Entries entries) {
+  std::map<decltype(entries.front().identity()), size_t> first_places;
+  size_t new_from = 0;  // no entry from here on is a repeat
+  for (size_t index = 0; index < entries.size(); ++index) {
+    const ListEntry& entry = entries[index];
+    const auto [first, is_new] = first_places.try_emplace(entry.identity(), index);
+    if (is_new) continue;
+    const size_t earliest_start = std::exchange(new_from, index + 1);
     // Among repeats, a run has already begun with an event whose time was the same by chance.
-    const bool may_start_run = !std::exchange(follows_repeat, !is_new) || entry->second == 0;
-    const double earlier = readings[entry->second].enabled;
-    if (!may_start_run || earlier == 0 || reading.enabled == 0 || are_close(earlier, reading.enabled))
-      continue;
-    const auto is_of_new_run = [&](const Reading& each) {
-      return each.scope() == reading.scope() && are_close(each.enabled, reading.enabled) &&
-             !are_close(each.enabled, earlier);
+    if (earliest_start == index && first->second != 0) continue;
+    const ListEntry& earlier = entries[first->second];
+    if (earlier.enabled == 0 || entry.enabled == 0 || were_enabled_alike(earlier, entry)) continue;
+    const auto is_of_new_run = [&](const ListEntry& each) {
+      return each.scope() == entry.scope() && were_enabled_alike(each, entry) &&
+             !were_enabled_alike(each, earlier);
     };
-    while (is_of_new_run(readings[index - 1])) --index;
+    while (index > earliest_start && is_of_new_run(entries[index - 1])) --index;
     return index;
   }
-  return readings.size();
+  return entries.size();
 }
 
 // Up to where the same events come over again.
-size_t length_by_pattern(Readings readings) {
-  for (size_t length = 1; 2 * length <= readings.size(); ++length) {
-    const auto repeated = static_cast<size_t>(
-        std::ranges::mismatch(readings.subspan(length), readings, {}, &Reading::identity, &Reading::identity)
-            .in2 -
-        readings.begin());
+size_t length_by_pattern(Entries entries) {
+  for (size_t length = 1; 2 * length <= entries.size(); ++length) {
+    const auto repeated =
+        static_cast<size_t>(std::ranges::mismatch(entries.subspan(length), entries, {}, &ListEntry::identity,
+                                                  &ListEntry::identity)
+                                .in2 -
+                            entries.begin());
     // If another event follows the first repeat at once, one run has named these twice.
-    if (repeated > length || 2 * repeated == readings.size()) return length;
+    if (repeated > length || 2 * repeated == entries.size()) return length;
   }
-  return readings.size();
+  return entries.size();
 }
 
-void add_repeated_runs(Readings readings, std::vector<StatLines>& runs) {
-  for (Readings run; !readings.empty(); readings = readings.subspan(run.size())) {
-    const bool repeats_last =
-        !run.empty() && std::ranges::starts_with(readings, run, {}, &Reading::identity, &Reading::identity);
-    run = readings.first(repeats_last ? run.size() : length_by_pattern(readings));
+void add_repeated_runs(Entries entries, std::vector<StatLines>& runs) {
+  for (Entries run; !entries.empty(); entries = entries.subspan(run.size())) {
+    const bool repeats_last = !run.empty() && std::ranges::starts_with(entries, run, {}, &ListEntry::identity,
+                                                                       &ListEntry::identity);
+    run = entries.first(repeats_last ? run.size() : length_by_pattern(entries));
     runs.emplace_back(run.front().lines.data(), &run.back().lines.back() + 1);
   }
 }
 
-void add_plain_runs(StatLines lines, std::vector<StatLines>& runs) {
-  const std::vector<Reading> all = readings_of(lines);
-  for (Readings rest = all; !rest.empty();) {
+bool is_one_list_repeated(Entries entries) {
+  const size_t length = length_by_pattern(entries);
+  return length < entries.size() && entries.size() % length == 0 &&
+         std::ranges::starts_with(entries, entries.subspan(length), {}, &ListEntry::identity,
+                                  &ListEntry::identity);
+}
+
+void add_plain_runs(StatLines lines, bool is_marked, std::vector<StatLines>& runs) {
+  const std::vector<ListEntry> all = entries_of(lines);
+  // Times are the weaker sign.
+  if (is_marked || is_one_list_repeated(all)) return add_repeated_runs(all, runs);
+  for (Entries rest = all; !rest.empty();) {
     const size_t length = length_by_times(rest);
     add_repeated_runs(rest.first(length), runs);
     rest = rest.subspan(length);
@@ -106,9 +123,10 @@ StatLines take_while(StatLines& lines, const auto& belongs) {
 
 // perf divides a clock by the interval that was asked for, even if the program ended before that was over.
 bool ended_in_first_interval(const StatLine& line) {
-  // Fewer CPUs have too few digits.
+  // Fewer CPUs have too few digits, and a whole number may have been cut off at a decimal comma.
   const double cpus = line.cpus_utilized.value_or(0);
-  return cpus >= 0.01 && line.interval_end.value_or(0) < 0.9 * line.nanoseconds() / cpus;
+  return cpus >= 0.01 && cpus != std::floor(cpus) &&
+         line.interval_end.value_or(0) < 0.9 * line.nanoseconds() / cpus;
 }
 
 StatLines take_run_with_intervals(StatLines& lines) {
@@ -131,18 +149,18 @@ double total_running(StatLines lines) {
 
 }  // namespace
 
-std::vector<StatLines> split_into_runs(StatLines lines) {
+std::vector<StatLines> split_into_runs(StatLines lines, bool is_marked) {
   const auto take_plain = [&] {
     return take_while(lines, [](const StatLine& line) { return !line.interval_end; });
   };
   std::vector<StatLines> runs;
-  add_plain_runs(take_plain(), runs);
+  add_plain_runs(take_plain(), is_marked, runs);
   while (!lines.empty()) {
     const StatLines run = runs.emplace_back(take_run_with_intervals(lines));
     take_while(lines, &StatLine::is_summary);
     // JSON and --no-csv-summary do not mark a summary.
     if (const StatLines plain = take_plain(); !are_close(total_running(plain), total_running(run)))
-      add_plain_runs(plain, runs);
+      add_plain_runs(plain, is_marked, runs);
   }
   return runs;
 }

@@ -7,7 +7,8 @@ namespace perfmill {
 
 using StatLines = std::span<const StatLine>;
 
-// The totals that --summary adds after intervals are in none of the runs.
-std::vector<StatLines> split_into_runs(StatLines lines);
+// `is_marked` lines follow a "# started on". The totals that --summary adds after intervals are in none of
+// the runs.
+std::vector<StatLines> split_into_runs(StatLines lines, bool is_marked);
 
 }  // namespace perfmill

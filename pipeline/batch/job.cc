@@ -202,9 +202,11 @@ class JobReader {
         line.common() != CommonOptions{.quiet = line.common().quiet})
       fail("the job itself sets a view's inputs, output, symbols and threads");
     line.command().check_options(line.options());
-    const bool wants_branches = line.options().was_given("--branch-stack");
-    const Plan wanted = line.command().plan(
-        {.has_stacks = true, .has_branches = wants_branches, .has_memory_accesses = true});
+    // The inputs are not known yet. Branch mode is assumed only where the view makes no sense without it.
+    InputTraits traits{
+        .has_stacks = true, .has_branches = true, .lacks_branches = true, .has_memory_accesses = true};
+    traits.lacks_branches = !failure_of([&] { line.command().plan(traits); });
+    const Plan wanted = line.command().plan(traits);
     for (Plan* plan : {&job_.plan, &job_.merge_plan, &view.plan}) plan->cover(wanted);
     if (is_diff) job_.pinned_plan.cover(wanted);
     check_stored_plan(job_.plan, wanted);

@@ -41,10 +41,7 @@ class MergeCommand final : public Command {
   }
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }
-  Plan plan(const InputTraits& /*traits*/) const override {
-    check_time_quantum(plan_);
-    return plan_;
-  }
+  Plan plan(const InputTraits& /*traits*/) const override { return plan_; }
   Result result() const override { return Result::stored_profile; }
 
   void run(Run& run) override {
@@ -58,7 +55,8 @@ class MergeCommand final : public Command {
       });
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
-    check_time_quantum(wanted);
+    if (!wanted.fields.has(Field::time))
+      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
     Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
       for (InputInfo& input : part.inputs) {
         for (const auto& [key, value] : labels_) input.labels[key] = value;
@@ -75,11 +73,6 @@ class MergeCommand final : public Command {
   }
 
  private:
-  void check_time_quantum(const Plan& plan) const {
-    if (!plan.fields.has(Field::time))
-      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
-  }
-
   static void note_loss(const std::string& problem, bool is_for_good, Run& run) {
     if (is_for_good) fail("{}; name another output, so that it is not replaced", problem);
     run.warn(problem);

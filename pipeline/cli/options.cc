@@ -69,10 +69,7 @@ std::string Options::read_list(const Path& path) {
   return lists_read_[folder_ / path] = without_byte_order_mark(text);
 }
 
-bool Options::was_given(const std::string& name) const {
-  const CLI::Option* option = parser_->app.get_option_no_throw(name);
-  return option && option->count() > 0;
-}
+bool Options::was_given(const std::string& name) const { return parser_->app.count(name) > 0; }
 
 void Options::refuse_together(std::initializer_list<const char*> names) const {
   std::vector<std::string_view> given;

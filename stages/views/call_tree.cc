@@ -1,5 +1,6 @@
 #include "stages/views/call_tree.h"
 
+#include <atomic>
 #include <cmath>
 
 #include "core/base/error.h"

@@ -538,6 +538,12 @@ TEST_F(ClosedFolders, OfSymbolsAreNamedAndSearchedOnceTheyAreOpen) {
   EXPECT_THAT(read_file(path("out/all.csv")), HasSubstr(",hash,"));
 }
 
+TEST_F(Batch, TakesAViewWithTheKeysOfBranchModeForOne) {
+  record_night("n1", 500);
+  save("job.toml", std::string(job).replace(job.find("cpu,sym"), 7, "symbol_from"));
+  EXPECT_EQ(night("n1", {"--dry-run"}).status, 0);
+}
+
 TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   record_night("n1", 500);
   const auto expect_fault = [&](const std::string& from, const std::string& to, const std::string& message) {
@@ -553,7 +559,6 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("\"-s\"", R"("-i", "perf.data", "-s")", "9: the job itself sets a view's inputs");
   expect_fault("all.csv", "groups", "8: the job already writes a file called groups");
   expect_fault("\"diff\"", R"("diff", "--order", "5")", "17: --order 5 names no input");
-  expect_fault("\"diff\"", R"("merge", "--time-quantum", "1s")", "17: --time-quantum does not apply");
   expect_fault("\"diff\"", R"("report", "--mem-mode", "-H", "-F", "sym")", "17: --hierarchy cannot be");
   std::filesystem::create_symlink("out", path("link"));
   expect_fault("\"history\"", "\"link\"", "2: 'history' and 'output' must be different");

@@ -266,6 +266,23 @@ TEST_F(Stat, AppendedRunsSplitAtTheirStartThoughOnlyOneCgroupsTimeDiffers) {
             of_text(counts(1000) + "# started on Monday\n" + counts(3000)));
 }
 
+TEST_F(Stat, TimesSplitNeitherARepeatedListNorAMarkedRunNorAnEventThatSeldomRan) {
+  const auto counts = [](int cs_time, int faults_time) {
+    return fmt::format("5,,cs,{},100.00,,\n7,,faults,{},100.00,,\n", cs_time, faults_time);
+  };
+  const std::string mark = "# started on Monday\n";
+  const std::string drifting = counts(1000, 1000) + counts(985, 975) + counts(970, 970);
+  EXPECT_EQ(of_text(drifting),
+            of_text(counts(1000, 1000) + mark + counts(985, 975) + mark + counts(970, 970)));
+  const std::string with_another_list = of_text(drifting + "9,,cs,500,100.00,,\n");
+  EXPECT_EQ(std::ranges::count(with_another_list, '\n'), 2) << with_another_list;
+
+  const std::string twice = counts(1000, 1000) + "6,,cs,950,100.00,,\n";
+  EXPECT_EQ(of_text(mark + twice), twice);
+  const std::string seldom = "5,,cycles,1249,0.12,,\n7,,faults,1000000,100.00,,\n6,,cycles,751,0.08,,\n";
+  EXPECT_EQ(of_text(seldom), seldom);
+}
+
 TEST_F(Stat, AppendedRunsPerThreadMayHaveOtherThreadsInAnyOrder) {
   const auto counts = [](int first, int second) {
     return fmt::format(
@@ -296,7 +313,37 @@ TEST_F(Stat, AProgramsOutputNeitherHidesACountNorPassesForOne) {
   for (const std::string& unfinished : {std::string("#####"), std::string(20'000, '.')})
     expect_refusal(run({"stat", "-i", save("joined", unfinished + counts)}),
                    "line 1: it names the event cycles");
-  EXPECT_EQ(of_text("1,sort,quick,1000,12.5\n100,alice,london,34,72\n" + counts), counts);
+  EXPECT_EQ(of_text("1,sort,quick,1000,12.5\n100,alice,london,34,72\n1.250,,,5,600\n" + counts), counts);
+  EXPECT_EQ(of_text("## 1: perf stat -e cs,cycles,faults\n" + counts), counts);
+}
+
+TEST_F(Stat, AppendedRunsMayEachHaveTheirOwnForm) {
+  const std::string json =
+      R"({"counter-value" : "9.000000", "unit" : "", "event" : "r1a", "event-runtime" : 9, "pcnt-running" : 100.00})";
+  const std::string as_one_form =
+      of_text("3,,r1a,9,100.00,,\n4,,r1a,9,100.00,,\n8,,r1a,9,100.00,,\n9,,r1a,9,100.00,,\n");
+  EXPECT_THAT(as_one_form, StartsWith("6,,r1a,"));
+  EXPECT_EQ(of_text("3,,r1a,9,100.00,,\n4,,r1a,9,100.00,,\n8;;r1a;9;100.00;;\n" + json), as_one_form);
+}
+
+TEST_F(Stat, CountsTerabytesInBytes) {
+  const std::string text = "20000000000000,Bytes,llc_misses.mem_read,9,100.00,,\n";
+  EXPECT_EQ(of_text(text), text);
+}
+
+TEST_F(Stat, ACgroupGoesToTheEventsThatItsOptionReached) {
+  const auto cgroups = [&](const Words& options) {
+    StatBuilder recording({"cs", "faults", "cycles"}, Words{"perf", "stat", "record"} + options);
+    for (uint64_t event = 0; event < 3; ++event) recording.count(event, 5);
+    recording.end_round(1000);
+    const std::string text = output_of({"stat", "-x,", "-i", save(recording)});
+    return split(text, ",web,").size() - 1;
+  };
+  EXPECT_EQ(cgroups({"-e", "cs", "-G", "web"}), 3);
+  EXPECT_EQ(cgroups({"-e", "cs", "-G", "web", "-ad"}), 1);
+  EXPECT_EQ(cgroups({"--det", "-e", "cs", "--cgr", "web"}), 1);
+  EXPECT_EQ(cgroups({"--interval-p", "100", "-e", "cs,faults,cycles", "-G", "web"}), 3);
+  EXPECT_EQ(cgroups({"-e", "mem:0x1000/8:w,faults", "-G", "web", "-e", "cycles"}), 2);
 }
 
 TEST_F(Stat, AClockThatWasRenamedStillGivesRates) {
@@ -414,6 +461,8 @@ TEST_F(Stat, AmbiguousTextIsRefusedWithItsLine) {
                  "line 2: 'u' may be a cgroup or part of the event");
   expect_refusal(run({"stat", "-i", save("b", "5,,cs,9,100.00,,\n\nworking...7,,cycles,9,100.00,,\n")}),
                  "line 3: it names the event cycles");
+  expect_refusal(run({"stat", "-i", save("cut", "5,,cs,9,100.00,,\n65,,sched:sched_switch,489")}),
+                 "line 2: it names the event sched:sched_switch");
   expect_refusal(run({"stat", "-i", save("c", " Performance counter stats for 'ls':\n")}),
                  "perf stat's table for people");
   expect_refusal(run({"stat", "--format", "json", "-x,"}),
