@@ -184,8 +184,7 @@ class FlowGraph {
       stages_.reader.is_sequential() ? flow::node_priority_t{2} : flow::no_priority};
   flow::queue_node<Ticket> released_{graph_};
   flow::limiter_node<Ticket> sharding_limit_{graph_, chunks_in_flight()};
-  // Where threads outnumber CPUs, each further batch under way would only fill caches of its own.
-  flow::function_node<Ticket> sample_shards_{graph_, chunks_in_flight(),
+  flow::function_node<Ticket> sample_shards_{graph_, session_.tuning.batches_in_flight,
                                              [this](Ticket ticket) { add_samples(ticket); }};
   std::deque<flow::sequencer_node<Batch>> counts_in_order_;
   std::deque<flow::function_node<Batch>> count_shards_;

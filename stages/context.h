@@ -12,13 +12,14 @@ namespace perfmill {
 // None of these changes a result.
 struct Tuning {
   size_t shards = 1;
-  size_t chunk_size = size_t{2} << 20;       // at most
-  size_t chunks_in_flight = 6;               // before track, and again after it; batches too
+  size_t chunk_size = size_t{2} << 20;  // at most
+  size_t chunks_in_flight = 6;          // before track, and again after it
+  size_t batches_in_flight = 6;
   size_t waiting_budget = size_t{64} << 20;  // bytes of chunks that wait in memory for a later round
   size_t symbol_budget = size_t{512} << 20;  // bytes of symbols that are kept for later inputs
 
   // The threads that these limits can keep busy: one for each chunk in decode, and for each batch.
-  size_t useful_threads() const { return 2 * chunks_in_flight; }
+  size_t useful_threads() const { return chunks_in_flight + batches_in_flight; }
 };
 
 struct StageContext {

@@ -13,7 +13,11 @@ namespace {
 constexpr size_t max_jobs = 4096;
 constexpr size_t max_shards = 4096;
 
-size_t chunks_in_flight_on(size_t cpus) { return cpus * 3 / 2 + 1; }
+Tuning tuning_for(size_t threads, size_t cpus) {
+  const size_t chunks = std::min(threads, cpus) * 3 / 2 + 1;
+  // Where threads outnumber CPUs, each further batch under way would only fill caches of its own.
+  return {.chunks_in_flight = chunks, .batches_in_flight = threads > cpus ? cpus : chunks};
+}
 
 ExitStatus refuse(const Console& console, std::string_view reason) {
   console.messages.write(fmt::format("perfmill: {}\n", printable(reason)));
@@ -65,9 +69,9 @@ void CommandLine::add_common_options() {
 }
 
 void configure(Session& session, const CommonOptions& common) {
-  session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
   const size_t cpus = available_cpus();
-  session.tuning.chunks_in_flight = chunks_in_flight_on(std::min(worker_count(), cpus));
+  session.tuning = tuning_for(worker_count(), cpus);
+  session.tuning.shards = common.shards != 0 ? common.shards : std::min(worker_count(), max_shards);
   session.memory_budget = common.memory != 0 ? common.memory : available_memory() / 2;
   // Two rounds of perf's usual buffers, which grow with the CPUs that recorded them.
   session.tuning.waiting_budget =
@@ -120,7 +124,7 @@ ExitStatus run_program(std::span<const std::string> arguments, const Console& co
     } else {
       const size_t cpus = available_cpus();
       if (line.common().jobs > 2 * cpus)
-        prepare_for_crowding(Tuning{.chunks_in_flight = chunks_in_flight_on(cpus)}.useful_threads());
+        prepare_for_crowding(tuning_for(line.common().jobs, cpus).useful_threads());
       with_jobs(line.common().jobs != 0 ? line.common().jobs : cpus, [&] { status = line.run(console); });
     }
     return status;

@@ -241,7 +241,7 @@ TEST_F(Pipeline, WakesOnlyTheThreadsThatItsInputsCanKeepBusyAndThenGivesTheRestB
     std::atomic<size_t> threads{0};
     with_jobs(jobs, [&] {
       Session session({});
-      session.tuning.chunks_in_flight = 3;
+      session.tuning.chunks_in_flight = session.tuning.batches_in_flight = 3;
       for_each_input(inputs, session, [&](size_t) { threads = allowed(); }, [](size_t) {});
       EXPECT_EQ(allowed(), jobs);
     });
