@@ -76,7 +76,7 @@ class LineParser {
       parse_rest(forms_.emplace_back(*form));
     for (const auto& [line, parsed] : std::views::zip(lines_, parsed_))
       for (const std::string_view separator : forms_)
-        if (parsed.event.empty() && !separator.empty()) refuse_if_perfs(line, separator);
+        if (parsed.event.empty() && !separator.empty()) refuse_if_broken(line, separator);
     const auto is_table_heading = [](const NumberedLine& line) {
       return line.text.contains("Performance counter stats");
     };
@@ -117,30 +117,34 @@ class LineParser {
       if (!parsed.event.empty()) continue;
       if (is_json_stat_line(line.text)) return "";
       const std::optional<std::string_view> separator = separator_in(line.text);
-      if (separator && !std::ranges::contains(forms_, *separator) && event_in(line.text, *separator))
+      if (separator && !std::ranges::contains(forms_, *separator) && is_perfs(line, *separator))
         return separator;
     }
     return std::nullopt;
   }
 
-  // A known event, or any name after a count with no unit.
-  std::optional<std::string_view> event_in(std::string_view text, std::string_view separator) const {
-    const std::vector<std::string_view> fields = split_fields(text, separator);
-    for (const auto& [count, unit, name] : fields | std::views::adjacent<3>) {
-      const bool follows_count =
-          unit.empty() && separator != " " && !count.empty() && absl::ascii_isdigit(count.back());
-      if (is_event(name) || (follows_count && !name.empty() && absl::ascii_isalpha(name.front())))
-        return name;
-    }
-    return std::nullopt;
+  // A program's own line may parse too, but perf's mark is not followed by one.
+  bool is_perfs(const NumberedLine& line, std::string_view separator) const {
+    std::optional<StatLine> parsed;
+    const bool is_ambiguous =
+        failure_of([&] { parsed = parse_separated_stat_line(line.text, separator); }).has_value();
+    return line.starts_run ? parsed || is_ambiguous : parsed && is_event(parsed->event);
   }
 
   // Passing over a line of perf's would silently lose its count.
-  void refuse_if_perfs(const NumberedLine& line, std::string_view separator) const {
-    const std::optional<std::string_view> event = event_in(line.text, separator);
-    if (event && std::ranges::any_of(line.text, absl::ascii_isdigit))
-      fail("line {}: it names the event {}, but is cut short or mixed with other output", line.number,
-           *event);
+  void refuse_if_broken(const NumberedLine& line, std::string_view separator) const {
+    if (std::ranges::none_of(line.text, absl::ascii_isdigit)) return;
+    // Any name may be an event where the file was cut, or where a running time and percentage follow.
+    const bool is_likely =
+        separator != " " && (&line == &lines_.back() || separator_in(line.text) == separator);
+    const std::vector<std::string_view> fields = split_fields(line.text, separator);
+    for (const auto& [count, unit, name] : fields | std::views::adjacent<3>) {
+      const bool follows_count = unit.empty() && !count.empty() && absl::ascii_isdigit(count.back());
+      if (is_event(name) ||
+          (is_likely && follows_count && !name.empty() && absl::ascii_isalpha(name.front())))
+        fail("line {}: it names the event {}, but is cut short or mixed with other output", line.number,
+             name);
+    }
   }
 
   std::span<const NumberedLine> lines_;

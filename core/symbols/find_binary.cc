@@ -126,9 +126,15 @@ class BinarySearch {
     const std::string id = file->build_id();
     // With no recorded id, the file itself says which debug files are its own.
     if (build_id_.empty() && !files_.runtime) build_id_ = id;
-    if (build_ids_match(build_id_, id) && (!checksum_ || *checksum_ == file->checksum()))
-      return files_.offer(file);
-    saw_other_build_ = true;
+    if (!build_ids_match(build_id_, id) || (checksum_ && *checksum_ != file->checksum())) {
+      saw_other_build_ = true;
+      return;
+    }
+    files_.offer(file);
+    // strip -x and -K leave a part of the table. A fuller one must surely be of the same build.
+    const auto table_size = [](const ElfFile& each) { return each.section(".symtab").header.sh_size; };
+    if ((!id.empty() || checksum_) && files_.symbols && table_size(*file) > table_size(*files_.symbols))
+      files_.symbols = file;
   }
 
   const DsoSpec& spec_;
@@ -145,11 +151,9 @@ void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
   const auto has_debug_section = [&](std::string_view name) {
     return file->section(fmt::format(".debug_{}", name)) || file->section(fmt::format(".zdebug_{}", name));
   };
-  const auto table_size = [](const ElfFile& each) { return each.section(".symtab").header.sh_size; };
   if (!runtime && (file->section(".dynsym") || file->section(".text") || !file->section_at(1)))
     runtime = file;
-  // strip -x and -K leave a part of the table.
-  if (table_size(*file) > (symbols ? table_size(*symbols) : 0)) symbols = file;
+  if (!symbols && file->section(".symtab")) symbols = file;
   if (!dwarf && has_debug_section("info")) dwarf = file;
   if (!debug_frame && has_debug_section("frame")) debug_frame = file;
 }

@@ -20,7 +20,7 @@ struct BinaryFiles {
   std::string problem;  // why there is no file
   std::vector<Path> consulted;
 
-  // Keeps `file` for the roles that are open and that it can fill, and for its symbols if it has more.
+  // Keeps `file` for the roles that are open and that it can fill.
   void offer(const std::shared_ptr<ElfFile>& file);
 };
 

@@ -314,6 +314,9 @@ TEST_F(Stat, AProgramsOutputNeitherHidesACountNorPassesForOne) {
     expect_refusal(run({"stat", "-i", save("joined", unfinished + counts)}),
                    "line 1: it names the event cycles");
   EXPECT_EQ(of_text("1,sort,quick,1000,12.5\n100,alice,london,34,72\n1.250,,,5,600\n" + counts), counts);
+  for (const char* own : {"memcpy 4096 12.50 cycles", "12:30:45.123::main::start", "1|20|3.25||done",
+                          "id1,,alice,30", "8 threads run_1 1000 12.50 cycles"})
+    EXPECT_EQ(of_text(own + ('\n' + counts)), counts) << own;
   EXPECT_EQ(of_text("## 1: perf stat -e cs,cycles,faults\n" + counts), counts);
 }
 
