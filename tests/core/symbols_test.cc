@@ -190,6 +190,14 @@ TEST_F(Symbols, WithNoBuildIdComeOnlyFromTheDebugFileThatWasLinked) {
   EXPECT_FALSE(names().contains("older"));
 }
 
+TEST_F(Symbols, WithNoBuildIdDoNotGiveWayToALargerTableOfAnotherBuild) {
+  const std::string app = compile("app", two_functions, {"-Wl,--build-id=none"});
+  record(app, {"_ZL6hiddeni"});
+  run_tool({"objcopy", "--redefine-sym", "_ZL6hiddeni=older", "--add-symbol", "more=0", app,
+            save(".debug/app", "")});
+  EXPECT_EQ(names(), (Sums{{"hidden", 1}}));
+}
+
 TEST_F(Symbols, OfSmallFilesTakeNoMapping) {
   const std::string app = compile("app", two_functions, {});
   const std::shared_ptr<ElfFile> file = ElfFile::open(app);
@@ -423,7 +431,7 @@ TEST_F(Symbols, AreNeverReadFromAFifoOrADevice) {
   recording.map(1, 0x1000, 0x1000, path("fifo"));
   recording.map(1, 0x2000, 0x1000, "/dev/random");
   for (const uint64_t address : {0x1001, 0x2002}) recording.sample(1, 1, address);
-  EXPECT_EQ(names(), (Sums{{"0x1", 1}, {"0x2", 1}}));
+  EXPECT_EQ(count_opens(path("fifo"), [&] { EXPECT_EQ(names(), (Sums{{"0x1", 1}, {"0x2", 1}})); }), 0U);
 }
 
 }  // namespace

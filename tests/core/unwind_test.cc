@@ -80,7 +80,9 @@ class Unwinding : public BinaryFixture {
                                  const std::string& pattern) {
     constexpr uint64_t longest_epilogue = 20;  // the vdso's pop six registers, and may clear a dozen more
     uint64_t checked = 0;
+    uint64_t all = 0;
     for (const auto& [stack, count] : stacks) {
+      all += count;
       const bool may_be_epilogue =
           count <= longest_epilogue &&
           (stack.starts_with("steps;outer;") || stack.starts_with("steps;_dl_runtime_resolve"));
@@ -89,6 +91,7 @@ class Unwinding : public BinaryFixture {
       checked += count;
     }
     EXPECT_GT(checked, 50U);
+    EXPECT_LE(all - checked, 2 * longest_epilogue);
   }
 };
 
@@ -308,14 +311,19 @@ TEST_F(Lines, OfCodeThatTheLinkerDroppedNameNoOtherCode) {
 TEST_F(Lines, OfCallsInsideDroppedCodeNameNoOtherCode) {
   std::string source = "volatile int sink; static inline __attribute__((always_inline)) void ghost() {";
   for (int line = 0; line < 2000; ++line) source += "sink = sink * 3 + 1;";
-  source += "} void unused() { sink = 1; ghost(); } int main() { return sink; }";
+  source += "} void unused() { sink = 1; ghost(); }";
+  source += "static inline __attribute__((always_inline)) void live() { sink = 2; } int main() { live(); }";
   for (const auto& [compiler, linker] : {std::pair("g++", "-fuse-ld=gold"), {"clang++", "-fuse-ld=lld"}}) {
     const std::shared_ptr<ElfFile> file = ElfFile::open(
         compile("dropped", source, {"-g", linker, "-ffunction-sections", "-Wl,--gc-sections"}, compiler));
     DwarfFile dwarf(file);
-    EXPECT_TRUE(
-        SourceLines(dwarf).inlined_calls_at(find_elf_symbol(*file, "main").value_or(ElfAddress{})).empty())
-        << linker;
+    SourceLines lines(dwarf);
+    const uint64_t start = raw(find_elf_symbol(*file, "main").value_or(ElfAddress{}));
+    EXPECT_TRUE(lines.inlined_calls_at(ElfAddress{start}).empty()) << linker;
+    size_t in_live_call = 0;
+    for (uint64_t offset = 0; offset < 16; ++offset)
+      in_live_call = std::max(in_live_call, lines.inlined_calls_at(ElfAddress{start + offset}).size());
+    EXPECT_EQ(in_live_call, 1U) << linker;
   }
 }
 

@@ -51,6 +51,8 @@ class Readers {
 
 bool fuzz_records(Bytes bytes) {
   static Readers readers{{"report", "--header", "-s", "comm,pid,tgid,dso,sym,cpu,socket,cgroup,time,weight"},
+                         {"report", "--no-branch-stack", "-s", "trace,transaction,cgroup_id"},
+                         {"report", "--mem-mode"},
                          {"stat"}};
   return readers.read(bytes);
 }

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "core/base/file_lock.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "tests/support/fixture.h"
@@ -299,8 +300,11 @@ TEST_F(Batch, TakesRecordingsFromAmongItsResultsAndEqualCountsAsRuns) {
   save("job.toml", R"(output = "out"
 group = [{ name = "app", inputs = ["out/groups/app/*"] }, { name = "counts", inputs = ["*.csv"] }])");
   for (int round = 0; round < 2; ++round) {
-    EXPECT_THAT(night("n1").messages, Not(HasSubstr("counts once")));
+    const Outcome outcome = night("n1");
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.messages, Not(HasSubstr("counts once")));
     EXPECT_EQ(group().at("inputs").size(), 1U);
+    EXPECT_EQ(json("manifest.json").at("groups").at(1).at("inputs").size(), 2U);
   }
 }
 
@@ -476,12 +480,31 @@ class MockSlurm : public Batch {
         "sbatch",
         R"(case "$*" in *--array=0-0\ *--dependency=afterany:7\ *) echo over the limit >&2; exit 1;; *--array=0-0\ *) ;; *) exit 1;; esac
 while [ "${1#--}" != "$1" ]; do shift; done
-echo Welcome && SLURM_ARRAY_TASK_ID=0 sh "$@" && echo 7)");
+echo Welcome && { [ -n "$LOSES_TASKS" ] || SLURM_ARRAY_TASK_ID=0 sh "$@"; } && echo 7)");
   }
   void install(const std::string& name, const std::string& script) const {
     permissions(Path(save("bin/" + name, "#!/bin/sh\n" + script)), std::filesystem::perms::owner_all);
   }
+  ProcessResult night_on_slurm(const std::string& setting = "SBATCH_CLUSTERS=") const {
+    return run_process({"sh", "-c",
+                        R"(PATH=$1:$PATH env "$3" "$0" batch "$2" --set NIGHT=n1 --executor slurm)",
+                        program_path(), path("bin"), path("job.toml"), setting});
+  }
 };
+
+TEST_F(MockSlurm, WaitsForEarlierJobsAndSubmitsAgainWhatWasLost) {
+  record_night("n1", 500);
+  EXPECT_THAT(night_on_slurm("SBATCH_CLUSTERS=far").errors, HasSubstr("SBATCH_CLUSTERS is refused"));
+  const ProcessResult lost = night_on_slurm("LOSES_TASKS=1");
+  EXPECT_EQ(lost.status, 3);
+  EXPECT_THAT(lost.errors, HasSubstr("a.data has no result"));
+
+  save("out/.cache/slurm/task.sh", "");
+  install("squeue", R"([ -e "$0.asked" ] || { : >"$0.asked"; echo 6; })");
+  const ProcessResult again = night_on_slurm();
+  EXPECT_EQ(again.status, 0) << again.errors;
+  EXPECT_THAT(again.errors, ::testing::ContainsRegex("waiting for the jobs of an earlier run.*: 3 inputs"));
+}
 
 TEST_F(MockSlurm, GivesALocalRunsResultsDespiteBannersLimitsAndUsersDefaults) {
   save("job.toml", job + "[slurm]\nfiles_per_task = 1\n");
@@ -489,9 +512,7 @@ TEST_F(MockSlurm, GivesALocalRunsResultsDespiteBannersLimitsAndUsersDefaults) {
   night("n1");
   const auto local = results();
   remove_results();
-  const ProcessResult result = run_process(
-      {"sh", "-c", R"(PATH=$1:$PATH SQUEUE_STATES=F "$0" batch "$2" --set NIGHT=n1 --executor slurm)",
-       program_path(), path("bin"), path("job.toml")});
+  const ProcessResult result = night_on_slurm("SQUEUE_STATES=F");
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.errors, HasSubstr("over the limit; the other merges will be done here"));
   std::filesystem::remove_all(path("out/.cache"));
@@ -577,7 +598,8 @@ TEST_F(Batch, EndsWithTheSameBytesAfterAKillAtAnyPointOrBesideAnotherRun) {
   // The preloaded library sends SIGKILL before the process's nth change to a directory.
   const Words second_night{program_path(), "batch", path("job.toml"), "--set", "NIGHT=n2"};
   int kills = 0;
-  for (int status = 137; status == 137; ++kills) {
+  int status = 137;
+  for (; status == 137; ++kills) {
     remove_results();
     night("n1");
     status = run_process(Words{"env", fmt::format("KILL_AT={}", kills), "LD_PRELOAD=" PERFMILL_KILLER,
@@ -587,12 +609,55 @@ TEST_F(Batch, EndsWithTheSameBytesAfterAKillAtAnyPointOrBesideAnotherRun) {
     EXPECT_EQ(night("n2").status, 0);
     ASSERT_TRUE(results() == undisturbed) << "killed at step " << kills;
   }
+  EXPECT_EQ(status, 0);
   EXPECT_GT(kills, 30);
 
   remove_results();
   night("n1");
   run_tool(Words{"bash", "-c", R"("$@" & "$@" && wait $!)", "both"} + second_night);
   EXPECT_TRUE(results() == undisturbed);
+}
+
+TEST_F(Batch, WritesNothingWhileAnotherRunHasItsOutputOrHistory) {
+  record_night("n1", 500);
+  for (const char* lock : {"out/.lock", "history/.lock"}) {
+    remove_results();
+    const FileLock held(path(lock), [] {});
+    EXPECT_EQ(
+        run_tool({"bash", "-c", R"(cd "$1"; read -r first < <(exec "$0" batch job.toml --set NIGHT=n1 2>&1)
+                                         echo "$first"; ls out; kill $!)",
+                  program_path(), path("")}),
+        "perfmill: waiting for another run of this job\n");
+  }
+}
+
+TEST_F(Batch, TakesItsGateFromTheJobFile) {
+  record_night("n1", 500);
+  record_night("n2", 800);
+  for (const auto& [settings, status] : std::map<std::string, int>{
+           {"", 1}, {"enabled = false", 0}, {"fail_above = 80", 0}, {"ignore = ['^hash$']", 0}}) {
+    remove_results();
+    save("job.toml", job + "[gate]\n" + settings);
+    night("n1");
+    EXPECT_EQ(night("n2").status, status) << settings;
+  }
+}
+
+TEST_F(Batch, TakesAVariableFromItsOptionElseTheEnvironmentElseTheFile) {
+  record_night("n1", 500);
+  save("job.toml", R"(name = "${A} ${B} ${C} $${D}"
+variables = { A = "file", B = "file", C = "file" }
+)" + job);
+  run_tool({"env", "A=environment", "B=environment", program_path(), "batch", path("job.toml"), "--set",
+            "NIGHT=n1", "--set", "A=option"});
+  EXPECT_THAT(read_file(path("out/index.html")), HasSubstr("<h1>option environment file ${D}</h1>"));
+}
+
+TEST_F(Batch, TheShippedFleetJobIsValid) {
+  for (const char* file : {"day/frontend/a.data", "day/database/b.data", "symbols/none"}) save(file, "");
+  EXPECT_THAT(output_of({"batch", source_path("configs/fleet.toml"), "--dry-run", "--set",
+                         "FLEET=" + path(""), "--set", "DAY=day"}),
+              HasSubstr("cgroups.txt"));
 }
 
 TEST_F(Batch, TheShippedJobRuns) {

@@ -264,6 +264,9 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
                                                  "a\0",
                                                  4})}),
                  "save it as UTF-8");
+  for (const char* option : {"--jobs", "--shards"})
+    expect_refusal(run({"report", option, "4097"}), "from 1 to 4096");
+  expect_refusal(run({"report", "--max-stack", "65536"}), "from 0 to 65535");
   expect_refusal(run({"reprot"}), "unknown command 'reprot'");
   expect_refusal(run({"report", "-i", save(recording), "-o", save(recording, "other.data")}),
                  "is a recording");
@@ -274,8 +277,13 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
 TEST_F(Inputs, BeyondTheMemoryBudgetAreClosedAndReadAgain) {
   run_tool({"gzip", save(recording)});
   const std::string packed = path("perf.data.gz");
-  EXPECT_EQ(sums(packed, "comm", {"-i", packed, "-i", packed, "--memory", "1M"}),
-            (Sums{{"app", 21 * sample_count}}));
+  const auto opens_with = [&](const std::string& budget) {
+    return count_opens(packed, [&] {
+      EXPECT_EQ(sums(packed, "comm", {"-i", packed, "-i", packed, "--memory", budget}),
+                (Sums{{"app", 21 * sample_count}}));
+    });
+  };
+  EXPECT_GT(opens_with("1M"), opens_with("1G"));
 }
 
 TEST_F(Inputs, AreUnpackedWhereTmpdirSaysUnlessItIsEmpty) {
@@ -375,19 +383,37 @@ TEST_F(Inputs, ThatShrinkWhileBeingReadEndWithAMessage) {
   EXPECT_FALSE(exists(Path(path("out"))));
 }
 
+void expect_same_bytes_at_any_jobs(const Words& command) {
+  const Outcome expected = run(command + Words{"-j", "1"});
+  EXPECT_EQ(expected.status, 0) << expected.messages;
+  EXPECT_GT(expected.out.size(), 500U);
+  for (const Words& tuning : {Words{"-j", "5", "--shards", "17"}, Words{"-j", "64", "--shards", "256"}})
+    EXPECT_TRUE(run(command + tuning).out == expected.out) << ::testing::PrintToString(command + tuning);
+}
+
 TEST_F(Inputs, GiveTheSameBytesAtAnyJobsAndShards) {
   const Words input{"-i", source_path("examples/perf.data"), "--symfs", source_path("examples/symfs")};
-  for (const Words& command :
-       {Words{"report"}, Words{"report", "-g", "fractal", "-s", "pid,srcline"},
-        Words{"export", "--format", "pprof"}, Words{"export", "--format", "flamegraph"},
-        Words{"report", "--format", "html"}, Words{"merge", "-o", "-"}}) {
-    const std::string expected = output_of(command + input + Words{"-j", "1"});
-    EXPECT_GT(expected.size(), 500U);
-    EXPECT_TRUE(output_of(command + input + Words{"-j", "5", "--shards", "17"}) == expected)
-        << command.back();
-    EXPECT_TRUE(output_of(command + input + Words{"-j", "64", "--shards", "256"}) == expected)
-        << command.back();
+  for (const Words& command : {Words{"report"}, Words{"report", "-g", "fractal", "-s", "pid,srcline"},
+                               Words{"report", "--format", "html"}})
+    expect_same_bytes_at_any_jobs(command + input);
+}
+
+// Enough for many chunks and for every view's loops to split, and all periods tie.
+TEST_F(Inputs, WithManyTiedStacksGiveTheSameBytesAtAnyJobsAndShards) {
+  RecordingBuilder many({event("cycles", stack_fields)});
+  std::vector<int> pids;
+  for (int pid = 1; pid <= 12; ++pid)
+    start_process(many, pids.emplace_back(pid), fmt::format("app{}", pid % 3));
+  for (uint64_t sample = 0; sample < 20'000; ++sample) {
+    const std::string stack = fmt::format("f{} g{} h{} main", sample % 401, sample % 53, sample % 7);
+    many.stack(pids[sample % pids.size()], sample + 1, functions(stack));
+    if (sample % 1000 == 0) many.round();
   }
+  const Words input = Words{"-i", save(many)} + symbols(pids);
+  for (const Words& command : {Words{"report", "-s", "pid,sym"}, Words{"export", "--format", "folded"},
+                               Words{"export", "--format", "pprof"},
+                               Words{"export", "--format", "flamegraph"}, Words{"merge", "-o", "-"}})
+    expect_same_bytes_at_any_jobs(command + input);
 }
 
 TEST_F(Inputs, HelpAndTimingsGoWhereTheyShould) {

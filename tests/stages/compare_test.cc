@@ -143,6 +143,22 @@ TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {
   EXPECT_EQ(gate(thrice(usual), thrice(slower), {"--fail-above", "20"}).status, 0);
 }
 
+TEST_F(Comparing, GateJudgesWhatItsOptionsSay) {
+  const auto status_with = [&](const std::string& stack, uint64_t samples, const Words& options) {
+    Sums before = usual;
+    before.insert({{"tiny main", 20}, {"small main", 200}});
+    Sums after = before;
+    after[stack] = samples;
+    return gate(thrice(before), thrice(after), options).status;
+  };
+  EXPECT_EQ(status_with("k_irq", 2000, {}), 0);
+  EXPECT_EQ(status_with("k_irq", 2000, {"--kernel"}), 1);
+  EXPECT_EQ(status_with("tiny main", 90, {}), 0);
+  EXPECT_EQ(status_with("tiny main", 90, {"--min-samples", "50"}), 1);
+  EXPECT_EQ(status_with("small main", 225, {}), 0);
+  EXPECT_EQ(status_with("small main", 225, {"--confidence", "0.5"}), 1);
+}
+
 TEST_F(Comparing, DiffMatchesAFunctionAcrossBinariesUnlessTheyAreAKey) {
   Words command{"diff", "-q", "-c", "ratio"};
   for (const int pid : {1, 2}) {

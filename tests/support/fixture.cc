@@ -1,5 +1,8 @@
 #include "tests/support/fixture.h"
 
+#include <sys/inotify.h>
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 #include <protozero/pbf_reader.hpp>
 
@@ -55,6 +58,25 @@ std::vector<uint64_t> pprof_numbers(const Path& file, uint32_t message, uint32_t
     for (protozero::pbf_reader part = profile.get_message(); part.next(field);)
       numbers.push_back(part.get_uint64());
   return numbers;
+}
+
+size_t count_opens(const Path& file, const std::function<void()>& work) {
+  // The kernel drops an event that is like the one before. A second watch, of the folder, makes them
+  // alternate.
+  const File events(inotify_init1(IN_NONBLOCK), "inotify");
+  const int watch = inotify_add_watch(events.descriptor(), file.c_str(), IN_OPEN);
+  EXPECT_GE(std::min(watch, inotify_add_watch(events.descriptor(), file.parent_path().c_str(), IN_OPEN)), 0);
+  work();
+  std::string bytes(1 << 16, '\0');
+  bytes.resize(
+      static_cast<size_t>(std::max<ssize_t>(read(events.descriptor(), bytes.data(), bytes.size()), 0)));
+  size_t count = 0;
+  for (Cursor in(bytes); in.remaining() > 0;) {
+    count += in.read<int>() == watch ? 1 : 0;
+    in.skip(offsetof(inotify_event, len) - sizeof watch);
+    in.skip(in.read<uint32_t>());
+  }
+  return count;
 }
 
 Path source_path(const Path& relative) { return Path(PERFMILL_SOURCE_DIR) / relative; }

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,6 +37,7 @@ std::string read_file(const Path& path);
 std::string run_tool(const Words& words);
 // That field of each such message in a pprof file.
 std::vector<uint64_t> pprof_numbers(const Path& file, uint32_t message, uint32_t field);
+size_t count_opens(const Path& file, const std::function<void()>& work);
 Path source_path(const Path& relative);
 Path program_path();
 
