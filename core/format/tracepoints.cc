@@ -1,10 +1,12 @@
 #include "core/format/tracepoints.h"
 
-#include <fmt/core.h>
+#include <absl/strings/ascii.h>
 
 #include <mutex>
+#include <ranges>
 
 #include "core/base/hash.h"
+#include "core/base/text.h"
 extern "C" {
 #include <traceevent/event-parse.h>
 }
@@ -33,6 +35,24 @@ bool fits(const tep_event& event, const Cursor& payload) {
     if (end > payload.remaining()) return false;
   }
   return true;
+}
+
+// libtraceevent 1.7 crashes on stray bytes among the fields, and on __print_flags(REC->name) unless it has a
+// field of that name. Without its print format, such an event shows as a list of its fields.
+std::string_view part_safe_to_parse(std::string_view format) {
+  const std::string_view fields = format.substr(0, std::min(format.find("print fmt"), format.find("->")));
+  const auto is_text = [](char byte) { return absl::ascii_isgraph(byte) || absl::ascii_isspace(byte); };
+  if (!std::ranges::all_of(fields, is_text)) return {};
+  const std::unique_ptr<tep_handle, void (*)(tep_handle*)> trial(tep_alloc(), tep_free);
+  if (!trial) throw std::bad_alloc();
+  tep_event* event = nullptr;
+  tep_parse_format(trial.get(), &event, fields.data(), fields.size(), "");
+  const auto is_in_name = [](char character) { return absl::ascii_isalnum(character) || character == '_'; };
+  for (const auto& [before, after] : split(format, "->") | std::views::adjacent<2>) {
+    const std::string name(std::from_range, trim(after) | std::views::take_while(is_in_name));
+    if (trim(before).ends_with("REC") && !(event && tep_find_any_field(event, name.c_str()))) return fields;
+  }
+  return format;
 }
 
 struct FunctionSearch {
@@ -80,7 +100,7 @@ void Tracepoints::read_formats(Bytes tracing_data) {
   }
   const auto read_system = [&](const std::string& system) {
     for (auto count = in.read<uint32_t>(); count > 0 && in.ok(); --count) {
-      const std::string format(in.take(in.read<uint64_t>()));
+      const std::string format(part_safe_to_parse(in.take(in.read<uint64_t>())));
       if (in.ok()) tep_parse_event(formats, format.c_str(), format.size(), system.c_str());
     }
   };

@@ -352,6 +352,27 @@ TEST_F(Reports, PrintTracepointsWithTheirOwnFormat) {
   EXPECT_EQ(by(save(led), "trace"), (Sums{{"app:tick count=42", 1}, {"faults count=42", 5}}));
 }
 
+TEST_F(Reports, SurviveATracepointsBrokenFormat) {
+  RecordedEvent tick = event("app:tick", basic_fields | PERF_SAMPLE_RAW);
+  std::tie(tick.attr.type, tick.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
+  const std::string payload = ByteWriter().put(9, 42, 0).bytes;
+  for (const auto& [field, shown] :
+       {std::pair("int count", "[FAILED TO PARSE] count=42"), {"char[\a count", "N/A"}}) {
+    RecordingBuilder recording({tick});
+    recording.metadata.tracing_data = tracing_data_of(
+        "app", fmt::format("name: tick\nID: 9\nformat:\n\tfield:unsigned short "
+                           "common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+                           "\tfield:{};\toffset:4;\tsize:4;\tsigned:1;\n\n"
+                           R"(print fmt: "%s", __print_flags(REC->absent, "|", {{ 1, "A" }}))",
+                           field));
+    recording.set(Feature::tracing_data);
+    Sample sample = RecordingBuilder::at(1, 1, 0x10);
+    sample.raw = payload;
+    recording.records.sample(sample);
+    EXPECT_EQ(by(save(recording), "trace"), (Sums{{shown, 1}}));
+  }
+}
+
 TEST_F(Reports, ShowAnUnnamedDataAddressAndNotItsOffset) {
   RecordingBuilder recording({event("faults", basic_fields | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)});
   for (const uint64_t address : {0x1000, 0x2000}) {

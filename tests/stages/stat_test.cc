@@ -253,7 +253,7 @@ TEST_F(Stat, AppendedRunsWithOtherEventsKeepTheirOwnClocks) {
   const std::string clock = "40.00,msec,task-clock,40000000,100.00,0.500,CPUs utilized\n";
   const std::string faults = "800,,faults,40010000,100.00,,\n";
   for (const std::string& second : {clock + faults, faults + clock}) {
-    EXPECT_EQ(of_text(first + second), of_text(first + "# started on Monday\n" + second));
+    EXPECT_EQ(of_text(first + second), of_text(fmt::format("{}# started on Monday\n{}", first, second)));
     EXPECT_THAT(of_text(first + second), HasSubstr("40010000,100.00,20.000,K/sec"));
   }
 }
