@@ -20,6 +20,15 @@ FileKind kind_by_magic(Bytes start) {
   return StoredProfile::is_one(start) ? FileKind::stored_profile : FileKind::other;
 }
 
+FileKind kind_by_start(const File& file) {
+  const auto mapped = std::make_shared<const MappedFile>(file);
+  if (!is_archive(mapped->bytes())) return kind_by_magic(mapped->bytes());
+  ByteSource source(mapped, mapped->bytes());
+  const File start = File::temporary();
+  const bool is_readable = unpack_archive(source, start, magic_size) || start.status().st_size > 0;
+  return is_readable ? kind_by_magic(MappedFile(start).bytes()) : FileKind::recording;
+}
+
 // A broken header may be a recording's.
 bool is_snapshot(Bytes file) {
   try {
@@ -34,14 +43,7 @@ bool is_snapshot(Bytes file) {
 
 FileKind kind_of(const Path& path) {
   const std::optional<File> file = File::open_if_regular(path);
-  if (!file) return FileKind::none;
-  const auto mapped = std::make_shared<const MappedFile>(*file);
-  const Bytes bytes = mapped->bytes();
-  if (!is_archive(bytes)) return is_snapshot(bytes) ? FileKind::other : kind_by_magic(bytes);
-  ByteSource source(mapped, bytes);
-  const File start = File::temporary();
-  const bool is_readable = unpack_archive(source, start, magic_size) || start.status().st_size > 0;
-  return is_readable ? kind_by_magic(MappedFile(start).bytes()) : FileKind::recording;
+  return file && !is_snapshot(MappedFile(*file).bytes()) ? kind_by_start(*file) : FileKind::other;
 }
 
 uint64_t Input::size() const {
@@ -167,12 +169,11 @@ InputTraits Input::traits() {
 }
 
 std::optional<Plan> Input::stored_plan() {
-  const FileKind kind = path_ == "-" ? FileKind::none : kind_of(path_);
-  const bool is_file = kind != FileKind::none;
-  if (is_file ? kind != FileKind::stored_profile : is_directory(path_)) return std::nullopt;
+  const std::optional<File> file = path_ == "-" ? std::nullopt : File::open_if_regular(path_);
+  if (file ? kind_by_start(*file) != FileKind::stored_profile : is_directory(path_)) return std::nullopt;
   const auto* stored = std::get_if<StoredProfile>(&content());
   std::optional<Plan> plan = stored && stored->has_rows() ? std::optional(stored->plan()) : std::nullopt;
-  if (is_file) close();
+  if (file) close();
   return plan;
 }
 

@@ -15,7 +15,6 @@ struct TextInput {
 };
 
 enum class FileKind : uint8_t {
-  none,       // no regular file can be opened there
   recording,  // from perf record, or an archive too broken to tell
   stored_profile,
   other

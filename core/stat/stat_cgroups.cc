@@ -8,7 +8,7 @@ namespace perfmill {
 namespace {
 
 struct StatOption {
-  char letter;  // 'e', 'G', 'F' for --for-each-cgroup, or 'd' for any that adds events
+  char letter;  // its own, 'F' for --for-each-cgroup, or 'd' for others that add events
   std::string_view value;
 };
 
@@ -39,9 +39,7 @@ std::vector<StatOption> cgroup_options(const std::vector<std::string>& words) {
         options.push_back({letter, value_from(text)});
     } else if (text.starts_with('-')) {
       const size_t at = text.find_first_of(letters_with_values);
-      if (text.substr(0, at).find_first_of("dT") != std::string_view::npos ||
-          text.find('M') == std::min(at, text.size()))
-        options.push_back({'d'});
+      if (text.substr(0, at).find_first_of("dT") != std::string_view::npos) options.push_back({'d'});
       if (at != std::string_view::npos) options.push_back({text[at], value_from(text.substr(at + 1))});
     } else if (text.size() < 3 || !std::string_view("record").starts_with(text)) {
       break;
@@ -102,7 +100,7 @@ RecoveredCgroups recover_cgroups(const Metadata& metadata) {
   for (const auto& [letter, value] : cgroup_options(metadata.command_line)) {
     if (letter == 'F') return for_each_cgroup(metadata.events, value);
     if (letter == 'e') listed_events += count_events(value);
-    has_added_events |= letter == 'd';
+    has_added_events |= letter == 'd' || letter == 'M';
     if (letter != 'G') continue;
     // The Nth name goes to the Nth event. A first name alone goes to every event so far, but still counts as
     // one.

@@ -45,6 +45,15 @@ std::vector<NumberedLine> candidate_lines(std::string_view text) {
   return lines;
 }
 
+// A line that is refused is perf's too.
+bool makes_sense(std::string_view line, std::string_view separator) {
+  try {
+    return parse_separated_stat_line(line, separator).has_value();
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 // The one under which the most lines make sense. Empty for JSON.
 std::string_view choose_separator(std::span<const NumberedLine> lines) {
   constexpr size_t enough = 50;
@@ -54,11 +63,7 @@ std::string_view choose_separator(std::span<const NumberedLine> lines) {
     if (const auto separator = separator_in(line.text); separator && votes.size() < most_forms)
       votes.emplace(*separator, 0);
     for (auto& [separator, count] : votes) {
-      try {
-        count += parse_separated_stat_line(line.text, separator) ? 1 : 0;
-      } catch (const Error&) {
-        ++count;
-      }
+      count += makes_sense(line.text, separator) ? 1 : 0;
       if (count == enough) return separator;
     }
   }
@@ -125,10 +130,10 @@ class LineParser {
 
   // A program's own line may parse too, but perf's mark is not followed by one.
   bool is_perfs(const NumberedLine& line, std::string_view separator) const {
+    if (line.starts_run) return makes_sense(line.text, separator);
     std::optional<StatLine> parsed;
-    const bool is_ambiguous =
-        failure_of([&] { parsed = parse_separated_stat_line(line.text, separator); }).has_value();
-    return line.starts_run ? parsed || is_ambiguous : parsed && is_event(parsed->event);
+    failure_of([&] { parsed = parse_separated_stat_line(line.text, separator); });
+    return parsed && is_event(parsed->event);
   }
 
   // Passing over a line of perf's would silently lose its count.

@@ -19,8 +19,8 @@ struct GateOptions {
   bool includes_kernel = false;
 
   void add_needs(Plan& plan) const;
-  // Of both sides. With fewer, nothing could fail.
   std::string_view metric_name() const { return metric == Metric::share ? "share" : "period"; }
+  // Of both sides. With fewer, nothing could fail.
   size_t least_runs() const { return metric == Metric::share ? 3 : 2; }
 };
 
