@@ -393,8 +393,10 @@ void expect_same_bytes_at_any_jobs(const Words& command) {
 
 TEST_F(Inputs, GiveTheSameBytesAtAnyJobsAndShards) {
   const Words input{"-i", source_path("examples/perf.data"), "--symfs", source_path("examples/symfs")};
-  for (const Words& command : {Words{"report"}, Words{"report", "-g", "fractal", "-s", "pid,srcline"},
-                               Words{"report", "--format", "html"}})
+  for (const Words& command :
+       {Words{"report"}, Words{"report", "-g", "fractal", "-s", "pid,srcline"},
+        Words{"export", "--format", "pprof"}, Words{"export", "--format", "flamegraph"},
+        Words{"report", "--format", "html"}, Words{"merge", "-o", "-"}})
     expect_same_bytes_at_any_jobs(command + input);
 }
 
