@@ -59,8 +59,9 @@ const CallNode* CallGraphs::tree(size_t index) const {
   return found == trees_.end() || found->second.children.empty() ? nullptr : &found->second;
 }
 
-bool CallGraphs::is_long_list(const Entry& entry) const {
-  return options_.lists_chains() && least_period(entry.event) == 0 && entry.row_count > 8192;
+bool CallGraphs::is_long(const Entry& entry) const {
+  constexpr uint64_t many_branches = 8192;
+  return entry.row_count > many_branches && whole_period(entry) / many_branches >= least_period(entry.event);
 }
 
 void CallGraphs::list_stacks(uint64_t piece_count) {

@@ -22,8 +22,8 @@ class CallGraphs {
   bool has_tree(const Entry* entry) const;
   // Its children are in the order of printing. Null if there is nothing to show.
   const CallNode* tree(size_t index) const;
-  // Whether its chains are too many to hold as one text.
-  bool is_long_list(const Entry& entry) const;
+  // Whether its graph may be too long to hold as one text.
+  bool is_long(const Entry& entry) const;
 
   const CallGraphOptions& options() const { return options_; }
   uint64_t least_period(uint32_t event) const;

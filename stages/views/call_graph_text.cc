@@ -20,13 +20,12 @@ class GraphPrinter {
     const size_t start = out_.size();
     prefix_ = graph_margin;
     const CallNode& first = root.children.front();
-    if (root.children.size() == 1 && first.total.period == row_period) {
-      print_trunk(first);
-      print_branches(first, {row_period, onward(first).samples});
-    } else {
-      print_branches(root, {row_period, root.total.samples});
-    }
-    if (out_.size() > start) out_ += '\n';
+    const bool has_trunk = root.children.size() == 1 && first.total.period == row_period;
+    if (has_trunk) print_trunk(first);
+    if (has_trunk && out_.size() == start && first.children.empty()) return;
+    print_branches(has_trunk ? first : root, {row_period, (has_trunk ? onward(first) : root.total).samples});
+    if (place_.direct) write_waiting_branches();
+    out_ += '\n';
   }
 
   void print_chains(const CallNode& root, uint64_t least_period) {
@@ -56,6 +55,17 @@ class GraphPrinter {
     const CallNode* node;
     const Chain* parent;
     bool is_shown;
+  };
+
+  struct Branch {
+    const CallNode* node;
+    bool is_last;
+    uint64_t whole_period;
+  };
+  struct WaitingBranch {
+    std::string text_before;
+    std::string prefix;
+    Branch branch;
   };
 
   static Weight onward(const CallNode& node) { return node.total.minus(node.own); }
@@ -93,21 +103,48 @@ class GraphPrinter {
       const CallNode& child = node.children[index];
       rest = rest.minus(child.total);
       const bool is_last = index + 1 == node.children.size() && !(is_fractal && rest.period != 0);
-      out_.append(prefix_).append(open_level).append("\n");
-      print_label(is_last, child.total, is_fractal ? whole.period : place_.event_period);
-      print_name_line(child.frames.front());
-      prefix_ += is_last ? closed_level : open_level;
-      for (const FrameId frame : std::span(child.frames).subspan(1)) {
-        out_ += prefix_;
-        print_name_line(frame);
-      }
-      print_branches(child, onward(child));
-      prefix_.resize(prefix_.size() - open_level.size());
+      const Branch branch{&child, is_last, is_fractal ? whole.period : place_.event_period};
+      constexpr uint64_t samples_of_small_branch = 64;
+      place_.direct&& child.total.samples <= samples_of_small_branch ? put_off(branch) : print_branch(branch);
     }
     const bool is_count = options_.value == CallGraphOptions::Value::count;
     if (!is_fractal || count == 0 || (is_count ? rest.samples : rest.period) == 0) return;
     print_label(true, rest, whole.period);
     out_ += "[...]\n";
+  }
+
+  void print_branch(const Branch& branch) {
+    const CallNode& node = *branch.node;
+    out_.append(prefix_).append(open_level).append("\n");
+    print_label(branch.is_last, node.total, branch.whole_period);
+    print_name_line(node.frames.front());
+    prefix_ += branch.is_last ? closed_level : open_level;
+    for (const FrameId frame : std::span(node.frames).subspan(1)) {
+      out_ += prefix_;
+      print_name_line(frame);
+    }
+    print_branches(node, onward(node));
+    prefix_.resize(prefix_.size() - open_level.size());
+  }
+
+  // Small branches make most of a long graph's text, so all threads draw them.
+  void put_off(const Branch& branch) {
+    constexpr size_t most_waiting = 8192;
+    waiting_.push_back({std::exchange(out_, {}), prefix_, branch});
+    if (waiting_.size() == most_waiting) write_waiting_branches();
+  }
+
+  void write_waiting_branches() {
+    const GraphPlace in_one_piece{.event_period = place_.event_period};
+    produce_lines_in_order(
+        waiting_.size(), 32,
+        [&](size_t index, std::string& text) {
+          GraphPrinter printer(text += waiting_[index].text_before, graphs_, in_one_piece);
+          printer.prefix_ = std::move(waiting_[index].prefix);
+          printer.print_branch(waiting_[index].branch);
+        },
+        [&](Bytes text) { place_.direct->write(text); });
+    waiting_.clear();
   }
 
   void print_label(bool is_last, const Weight& weight, uint64_t whole) {
@@ -150,6 +187,7 @@ class GraphPrinter {
   const CallGraphOptions& options_;
   const GraphPlace& place_;
   std::string prefix_;
+  std::vector<WaitingBranch> waiting_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ struct GraphPlace {
   std::string_view separator;  // of folded frames
   // When the report's first column names this frame, the graph need not start with it again.
   std::function<bool(FrameId)> is_row_itself;
-  // If set, a list of chains goes there piece by piece, after the text so far.
+  // If set, the graph goes there piece by piece, after the text so far.
   Output* direct = nullptr;
 };
 

@@ -67,7 +67,8 @@ void Report::limit_and_sort(Table& table, std::span<const Column> order) const {
   table.sort(orders);
 }
 
-void write_lines_with_graphs(std::span<const Entry* const> entries, CallGraphs& graphs, Output& out,
+void write_lines_with_graphs(std::span<const Entry* const> entries, CallGraphs& graphs,
+                             LongGraphs long_graphs, Output& out,
                              absl::FunctionRef<void(size_t, std::string&)> append_line) {
   const auto write_pieces = [&](std::span<const size_t> starts) {
     produce_in_order(
@@ -83,7 +84,7 @@ void write_lines_with_graphs(std::span<const Entry* const> entries, CallGraphs& 
     std::vector<size_t> starts{begin};
     for (size_t line = begin, weight = 0; line < end; ++line) {
       const bool has_tree = graphs.tree(line) != nullptr;
-      if (has_tree && graphs.is_long_list(*entries[line])) {
+      if (has_tree && long_graphs == LongGraphs::streamed && graphs.is_long(*entries[line])) {
         starts.push_back(line);
         write_pieces(std::exchange(starts, {line + 1}));
         write_pieces(std::array{line, line + 1});

@@ -233,6 +233,26 @@ TEST_F(Graphs, ListEveryChainOfARowThatHasVeryMany) {
   EXPECT_EQ(chains_by_row(text({"--no-children", "-s", "sym", "-g", "folded,0,period"})), expected);
 }
 
+TEST_F(Graphs, DrawEveryBranchOfARowThatHasVeryMany) {
+  constexpr int callers = 100;
+  constexpr int outer_callers = 100;
+  std::string expected;
+  for (int caller = callers; caller > 0; --caller) {
+    const std::string margin = caller > 1 ? "               |          " : "                          ";
+    append_format(expected, "               |          \n               {}--{}--f{}\n",
+                  caller > 1 ? '|' : ' ', caller * outer_callers * (outer_callers + 1) / 2, caller);
+    for (int outer = outer_callers; outer > 0; --outer) {
+      add(fmt::format("wide f{} g{}", caller, outer), static_cast<uint64_t>(caller) * outer);
+      append_format(expected, "{0}|          \n{0}{1}--{2}--g{3}\n", margin, outer > 1 ? '|' : ' ',
+                    caller * outer, outer);
+    }
+  }
+  add("after main", 1);
+  const std::string drawn = text({"--no-children", "-s", "comm,sym", "-g", "graph,0,period", "-t", ","});
+  EXPECT_TRUE(drawn.contains("[.] wide\n            |\n            ---wide\n" + expected + "\n"));
+  EXPECT_GT(drawn.find("after"), drawn.rfind("--g1\n"));
+}
+
 TEST_F(Graphs, OfManyEventsEachHaveTheirOwnStacks) {
   constexpr uint32_t count = 40;
   std::vector<RecordedEvent> events;
