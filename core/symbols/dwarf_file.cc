@@ -61,15 +61,13 @@ DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> sup
 // The linker starts the lines of code that it dropped at address 0, and libdw sorts them among those of the
 // code that lies there. So this moves them far away, in the private copy of the file.
 void DwarfFile::hide_dropped_lines(Dwarf_Die& unit) const {
-  const ElfSection plain = file_->section(".debug_line");
-  const Bytes all = (plain ? plain : file_->section(".zdebug_line")).bytes();
   Dwarf_Attribute attribute;
   Dwarf_Word start = 0;
   uint8_t address_size = 0;
   if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &start) != 0 ||
       dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, nullptr, nullptr, &address_size, nullptr) != 0)
     return;
-  Cursor in(all, file_->order());
+  Cursor in(file_->debug_section("line").bytes(), file_->order());
   in.skip(start);
   const auto short_length = in.read<uint32_t>();
   const bool is_dwarf64 = short_length == UINT32_MAX;
@@ -82,6 +80,22 @@ void DwarfFile::hide_dropped_lines(Dwarf_Die& unit) const {
   const std::string to_zero = set_address + std::string(address_size, '\0');
   for (size_t at = 0; (at = program.find(to_zero, at)) != Bytes::npos; at += to_zero.size())
     std::memset(const_cast<char*>(&program[at + set_address.size()]), 0xfe, address_size);
+}
+
+// libdw ignores the entry of a function that an earlier entry overlaps, and one that is empty.
+void DwarfFile::hide_dropped_frames() const {
+  // That unpacks a .zdebug_frame.
+  if (!open()) return;
+  const Bytes all = file_->debug_section("frame").bytes();
+  Elf_Data data{.d_buf = const_cast<char*>(all.data()), .d_size = all.size()};
+  const size_t address_size = gelf_fsize(file_->handle(), ELF_T_ADDR, 1, EV_CURRENT);
+  Dwarf_CFI_Entry entry;
+  for (Dwarf_Off next = 0; dwarf_next_cfi(file_->header().e_ident, &data, false, next, &next, &entry) == 0;) {
+    if (dwarf_cfi_cie_p(&entry)) continue;
+    const std::span body(const_cast<uint8_t*>(entry.fde.start), entry.fde.end);
+    if (body.size() >= 2 * address_size && std::ranges::none_of(body.first(address_size), std::identity{}))
+      std::ranges::fill(body.subspan(address_size, address_size), 0);
+  }
 }
 
 DwarfFile::DwarfPtr DwarfFile::open() const {

@@ -22,13 +22,15 @@ class DwarfFile {
 
   // Its `dwarf` is null if libdw cannot read the file. Strings stay valid after the loan ends.
   Pool<Handle>::Loan borrow();
+  // One to keep, which does not know the supplement.
+  DwarfPtr open() const;
 
   // Call it before libdw reads the lines of `unit`.
   void hide_dropped_lines(Dwarf_Die& unit) const;
+  // The same for .debug_frame.
+  void hide_dropped_frames() const;
 
  private:
-  DwarfPtr open() const;
-
   std::shared_ptr<ElfFile> file_;
   std::unique_ptr<DwarfFile> supplement_;
   std::vector<Buffer<char>> unpacked_;  // the bytes of zstd sections, which libelf points into

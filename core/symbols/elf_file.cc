@@ -104,6 +104,11 @@ ElfSection ElfFile::section(std::string_view name) const {
   return {};
 }
 
+ElfSection ElfFile::debug_section(const std::string& name) const {
+  const ElfSection plain = section(".debug_" + name);
+  return plain ? plain : section(".zdebug_" + name);
+}
+
 std::string ElfFile::build_id() const {
   const void* id = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(elf_, &id);

@@ -49,9 +49,14 @@ class ElfFile {
   const std::vector<ElfSection>& sections() const { return sections_; }
   // False if there is none, or if a debug file keeps only its header.
   ElfSection section(std::string_view name) const;
+  // "line" is .debug_line or .zdebug_line.
+  ElfSection debug_section(const std::string& name) const;
   ElfSection section_at(size_t index) const {
     return index < sections_.size() ? sections_[index] : ElfSection{};
   }
+
+  // The table of sections comes last, and so is lost first.
+  bool is_cut_short() const { return header_.e_shoff != 0 && !section_at(1); }
 
   std::string build_id() const;
   struct DebugLink {

@@ -116,7 +116,6 @@ class BinarySearch {
   }
 
   void try_path(const Path& path) {
-    if (files_.runtime && files_.symbols && files_.dwarf) return;
     files_.consulted.push_back(path);
     consider(spec_.kind == DsoKind::module ? ElfFile::open_unpacking(path) : ElfFile::open(path));
   }
@@ -148,14 +147,11 @@ class BinarySearch {
 }  // namespace
 
 void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
-  const auto has_debug_section = [&](std::string_view name) {
-    return file->section(fmt::format(".debug_{}", name)) || file->section(fmt::format(".zdebug_{}", name));
-  };
   if (!runtime && (file->section(".dynsym") || file->section(".text") || !file->section_at(1)))
     runtime = file;
   if (!symbols && file->section(".symtab")) symbols = file;
-  if (!dwarf && has_debug_section("info")) dwarf = file;
-  if (!debug_frame && has_debug_section("frame")) debug_frame = file;
+  if (!dwarf && file->debug_section("info")) dwarf = file;
+  if (!debug_frame && file->debug_section("frame")) debug_frame = file;
 }
 
 bool build_ids_match(Bytes recorded, Bytes found) {

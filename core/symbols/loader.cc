@@ -50,8 +50,7 @@ std::unique_ptr<LoadedDso> SymbolLoader::load(const DsoSpec& spec) {
       if (!spec.name.empty())
         dso->symbols = SymbolTable({{.size = spec.size, .name = spec.name}}, SymbolTable::Names::listed);
   }
-  const bool is_stripped = spec.kind == DsoKind::file && !dso->files.symbols && !dso->mini_debug_info;
-  if (!dso->symbols.empty()) dso->problem = is_stripped ? only_exports_problem : "";
+  if (!dso->symbols.empty()) dso->problem = dso->has_only_exports ? only_exports_problem : "";
   dso->consulted.append_range(dso->files.consulted | std::views::as_rvalue);
   return dso;
 }
@@ -65,9 +64,10 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
     std::call_once(has_listed_containers_, [&] { container_roots_ = container_roots(); });
     return container_roots_;
   });
-  dso.problem = dso.files.runtime ? "stripped, and no debug file found" : dso.files.problem;
+  dso.problem = dso.files.problem;
   if (!dso.files.runtime) return;
   const ElfFile& runtime = *dso.files.runtime;
+  dso.problem = fmt::format("{}, and no debug file found", runtime.is_cut_short() ? "cut short" : "stripped");
   // A debug file's own offsets mean nothing, so all go by the segments of the file that ran.
   const auto place = [&](ElfAddress address, const ElfSection& section) {
     return std::optional(runtime.offset_of(address).value_or(
@@ -77,6 +77,7 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
   Buffer<ListedSymbol> symbols;
   if (const ElfFile* full = dso.files.symbols ? dso.files.symbols.get() : dso.mini_debug_info.get())
     list_elf_symbols(*full, full->section(".symtab"), place, symbols);
+  dso.has_only_exports = spec.kind == DsoKind::file && symbols.empty();
   list_elf_symbols(runtime, runtime.section(".dynsym"), place, symbols);
   list_plt_symbols(runtime, plt_names_, symbols);
   dso.symbols = SymbolTable(std::move(symbols), elf_names());

@@ -25,6 +25,7 @@ struct LoadedDso {
   std::string text;
   std::vector<std::shared_ptr<const KallsymsFile>> kallsyms;
   std::shared_ptr<ElfFile> mini_debug_info;
+  bool has_only_exports = false;
   std::string problem;          // why there are no symbols
   std::vector<Path> consulted;  // whether or not they were there
 

@@ -81,32 +81,12 @@ std::optional<UnwindRule> stub_rule(const ElfFile& file, ElfAddress address) {
       .cfa_register = 7, .return_register = 16, .cfa_offset = 8, .saved_count = 1, .saved = {{{16, -1}}}};
 }
 
-// Under the file's setup_mutex().
-CfiTable open_eh_frame(const ElfFile& file) { return {dwarf_getcfi_elf(file.handle()), dwarf_cfi_end}; }
-
-// libdw finds the index of .eh_frame only if it comes first, and gold and mold put it second. Each handle
-// would then parse every function's entry. With no section of that name, libdw goes by the index's segment.
-void point_libdw_to_index(ElfFile& file) {
-  ElfSection rules = file.section(".eh_frame");
-  const ElfSection index = file.section(".eh_frame_hdr");
-  if (!rules || !index || elf_ndxscn(index.handle) < elf_ndxscn(rules.handle)) return;
-  const std::lock_guard lock(file.setup_mutex());
-  GElf_Shdr nameless = rules.header;
-  nameless.sh_name = 0;
-  gelf_update_shdr(rules.handle, &nameless);
-  // A linker script may have left that segment out.
-  if (!open_eh_frame(file)) gelf_update_shdr(rules.handle, &rules.header);
-}
-
 }  // namespace
 
-CallFrames::CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame)
-    : runtime_(std::move(runtime)), debug_frame_(debug_frame), readers_([this] {
-        const std::lock_guard lock(runtime_->setup_mutex());
-        return Reader{open_eh_frame(*runtime_)};
-      }) {
-  point_libdw_to_index(*runtime_);
-}
+CallFrames::CallFrames(std::shared_ptr<ElfFile> runtime, const DwarfFile* debug_frame)
+    : runtime_(std::move(runtime)),
+      tables_(*runtime_, debug_frame),
+      readers_([this] { return Reader{tables_.open()}; }) {}
 
 size_t CallFrames::RuleHash::operator()(const UnwindRule& rule) const {
   uint64_t hash = hash_combine(rule.cfa_register, static_cast<uint64_t>(rule.cfa_offset) << 8);
@@ -133,9 +113,8 @@ const UnwindRule* CallFrames::read_rule(ElfAddress address) {
   const uint8_t register_count =
       runtime_->header().e_machine == EM_X86_64 ? x86_register_count : max_registers;
   Reader& reader = readers_.local();
-  std::optional<UnwindRule> rule = rule_in(reader.eh_frame.get(), address, register_count);
-  if (!rule && debug_frame_)
-    rule = rule_in(dwarf_getcfi(debug_frame_->borrow()->dwarf.get()), address, register_count);
+  std::optional<UnwindRule> rule = rule_in(reader.tables.eh_frame.get(), address, register_count);
+  if (!rule) rule = rule_in(reader.tables.debug_frame, address, register_count);
   if (!rule) rule = stub_rule(*runtime_, address);
   return rule ? &*reader.distinct.insert(std::move(*rule)).first : nullptr;
 }

@@ -6,18 +6,16 @@
 #include <oneapi/tbb/spin_mutex.h>
 
 #include "core/base/prefetch.h"
-#include "core/symbols/dwarf_file.h"
+#include "core/unwind/frame_tables.h"
 #include "core/unwind/unwind_rule.h"
 
 namespace perfmill {
-
-using CfiTable = std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)>;
 
 // One binary's call-frame rules. libdw is asked once per address, for all processes and threads.
 class CallFrames {
  public:
   // `debug_frame` may be null.
-  CallFrames(std::shared_ptr<ElfFile> runtime, DwarfFile* debug_frame);
+  CallFrames(std::shared_ptr<ElfFile> runtime, const DwarfFile* debug_frame);
 
   // Null if neither .eh_frame nor .debug_frame has one.
   const UnwindRule* rule_at(ElfAddress address);
@@ -30,16 +28,15 @@ class CallFrames {
     tbb::spin_mutex mutex;
     absl::flat_hash_map<ElfAddress, const UnwindRule*> rules;
   };
-  // A libdw handle serves one thread at a time.
   struct Reader {
-    CfiTable eh_frame;
+    FrameTables::Handles tables;
     absl::node_hash_set<UnwindRule, RuleHash> distinct;  // few, so they stay in the cache
   };
 
   const UnwindRule* read_rule(ElfAddress address);
 
   std::shared_ptr<ElfFile> runtime_;
-  DwarfFile* debug_frame_;
+  FrameTables tables_;
   tbb::enumerable_thread_specific<Reader> readers_;
   std::array<Stripe, 16> stripes_;
 };

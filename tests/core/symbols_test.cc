@@ -137,8 +137,8 @@ TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache
 }
 
 TEST_F(Symbols, AndLinesComeFromTheDebugFileWhateverStripHasLeft) {
-  for (const Words& options :
-       {Words{"-g", "-x"}, Words{"-K", "main"}, Words{"--keep-section=.debug_frame"}}) {
+  for (const Words& options : {Words{"-g", "-x"}, Words{"-K", "main"}, Words{"--keep-section=.debug_frame"},
+                               Words{"-K", "main", "--keep-section=.debug_*"}}) {
     recording.records.bytes().clear();
     const std::string app =
         compile("app", two_functions, {"-g", "-fno-asynchronous-unwind-tables", "-fno-exceptions"});
@@ -161,6 +161,18 @@ TEST_F(Symbols, OfABinaryWithoutSectionsAreFoundByItsBuildId) {
   save("app", image);
   record_build_id(app);
   EXPECT_EQ(names(), (Sums{{"hidden", 1}}));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": stripped"));
+}
+
+TEST_F(Symbols, ThatADamagedBinaryHasLostAreMissed) {
+  const std::string app = compile("app", two_functions, {});
+  record(app, {"main"});
+  record_build_id(app);
+  std::string image = read_file(app);
+  const GElf_Shdr table = ElfFile::open(app)->section(".symtab").header;
+  save("app", image.substr(0, image.size() - 1));
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": cut short"));
+  save("app", image.replace(table.sh_offset, table.sh_size, table.sh_size, '\0'));
   EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": stripped"));
 }
 

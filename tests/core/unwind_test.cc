@@ -1,5 +1,7 @@
 #include <dwarf.h>
 
+#include <fstream>
+
 #include "core/base/subprocess.h"
 #include "core/base/this_machine.h"
 #include "core/symbols/demangle.h"
@@ -127,6 +129,30 @@ TEST_F(Unwinding, FindsRulesWhoseIndexComesSecondAndHasNoSegment) {
   ASSERT_EQ((segment - sizeof(Elf64_Ehdr)) % sizeof(Elf64_Phdr), 0U);
   save("steps", program.replace(segment, sizeof type, sizeof type, PT_NULL));
   EXPECT_EQ(folded(file), with_segment);
+}
+
+TEST_F(Unwinding, IgnoresTheRulesOfCodeThatTheLinkerDropped) {
+  const std::string unused = save("unused.h", R"(void unused(void) { __asm__(".fill 20000"); })");
+  const std::string file =
+      record_steps("gcc", {"-include", unused, "-fno-toplevel-reorder", "-ffunction-sections",
+                           "-Wl,--gc-sections,-z,now", "-fno-asynchronous-unwind-tables"});
+  expect_true_stacks(folded(file), "main",
+                     "steps;_start;[^;]+;[^;]+;main;outer(;inlined_middle(;inner(;.+)?)?)?");
+}
+
+TEST_F(Unwinding, FindsRulesWhoseIndexIsDamaged) {
+  const std::string file = record_steps("gcc", {"-Wl,-z,now"});
+  const Sums intact = folded(file);
+  constexpr size_t index_header_size = 12;
+  const GElf_Shdr index = ElfFile::open(path("steps"))->section(".eh_frame_hdr").header;
+  std::string image = read_file(path("steps"));
+  const std::span entries =
+      std::span(image).subspan(index.sh_offset, index.sh_size).subspan(index_header_size);
+  std::ranges::rotate(entries, entries.end() - 3 * sizeof(uint64_t));
+  const auto written = std::filesystem::last_write_time(path("steps"));
+  std::ofstream(path("steps"), std::ios::in) << image;
+  std::filesystem::last_write_time(path("steps"), written);
+  EXPECT_EQ(folded(file), intact);
 }
 
 TEST_F(Unwinding, GoesThroughASignalFrameWithRulesFromASeparateDebugFile) {
