@@ -37,12 +37,29 @@ bool fits(const tep_event& event, const Cursor& payload) {
   return true;
 }
 
-// libtraceevent 1.7 crashes on stray bytes among the fields, and on __print_flags(REC->name) unless it has a
-// field of that name. Without its print format, such an event shows as a list of its fields.
+// The kernel's formats divide by a number or a sizeof.
+bool may_divide_by_zero(std::string_view print_format) {
+  bool is_quoted = false;
+  for (size_t index = 0; index < print_format.size(); ++index) {
+    const char character = print_format[index];
+    index += character == '\\' ? 1 : 0;
+    is_quoted ^= character == '"';
+    if (is_quoted || (character != '/' && character != '%')) continue;
+    const std::string_view divisor =
+        print_format.substr(std::min(print_format.find_first_not_of(" (", index + 1), print_format.size()));
+    if (!divisor.starts_with("sizeof") && divisor.find_first_of("123456789") != 0) return true;
+  }
+  return false;
+}
+
+// libtraceevent 1.7 crashes on stray bytes among the fields, on a division by zero, and on
+// __print_flags(REC->name) unless it has a field of that name. Without its print format, such an event shows
+// as a list of its fields.
 std::string_view part_safe_to_parse(std::string_view format) {
   const std::string_view fields = format.substr(0, std::min(format.find("print fmt"), format.find("->")));
   const auto is_text = [](char byte) { return absl::ascii_isgraph(byte) || absl::ascii_isspace(byte); };
   if (!std::ranges::all_of(fields, is_text)) return {};
+  if (may_divide_by_zero(format.substr(fields.size()))) return fields;
   const std::unique_ptr<tep_handle, void (*)(tep_handle*)> trial(tep_alloc(), tep_free);
   if (!trial) throw std::bad_alloc();
   tep_event* event = nullptr;

@@ -356,15 +356,20 @@ TEST_F(Reports, SurviveATracepointsBrokenFormat) {
   RecordedEvent tick = event("app:tick", basic_fields | PERF_SAMPLE_RAW);
   std::tie(tick.attr.type, tick.attr.config) = std::pair(PERF_TYPE_TRACEPOINT, 9);
   const std::string payload = ByteWriter().put(9, 42, 0).bytes;
-  for (const auto& [field, shown] :
-       {std::pair("int count", "[FAILED TO PARSE] count=42"), {"char[\a count", "N/A"}}) {
+  const std::string listed = "[FAILED TO PARSE] count=42";
+  for (const auto& [field, printed, shown] : std::vector<std::array<std::string, 3>>{
+           {"int count", R"("%s", __print_flags(REC->absent, "|", { 1, "A" }))", listed},
+           {"int count", R"("%s", __print_flags(REC->count, "|", { 1 / 0, "A" }))", listed},
+           {"int count", R"("%d", 1 % (REC->count - 42))", listed},
+           {"int count", R"("\"%d/0\"", REC->count / 2)", R"("21/0")"},
+           {"char[\a count", R"("%d", REC->count)", "N/A"}}) {
     RecordingBuilder recording({tick});
-    recording.metadata.tracing_data = tracing_data_of(
-        "app", fmt::format("name: tick\nID: 9\nformat:\n\tfield:unsigned short "
-                           "common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-                           "\tfield:{};\toffset:4;\tsize:4;\tsigned:1;\n\n"
-                           R"(print fmt: "%s", __print_flags(REC->absent, "|", {{ 1, "A" }}))",
-                           field));
+    recording.metadata.tracing_data =
+        tracing_data_of("app", fmt::format("name: tick\nID: 9\nformat:\n\tfield:unsigned short "
+                                           "common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+                                           "\tfield:{};\toffset:4;\tsize:4;\tsigned:1;\n\n"
+                                           "print fmt: {}",
+                                           field, printed));
     recording.set(Feature::tracing_data);
     Sample sample = RecordingBuilder::at(1, 1, 0x10);
     sample.raw = payload;
