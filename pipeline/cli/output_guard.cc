@@ -23,9 +23,12 @@ void check_output(const Command& command, const Options& options, const CommonOp
   check_replaceable(common.output, command.result());
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
-  std::erase_if(read, [&](const Path& input) {
-    return is_same_file(input, common.output) && kind_of(common.output) == FileKind::stored_profile;
-  });
+  if (kind_of(common.output) == FileKind::stored_profile) {
+    // The shell opened it before any lock was taken, so another merge's samples could be lost.
+    if (std::ranges::contains(read, "-") && is_same_file("-", common.output))
+      fail("to add to {}, name it as an input, and do not redirect it", common.output.native());
+    std::erase_if(read, [&](const Path& input) { return is_same_file(input, common.output); });
+  }
   const SymbolOptions& symbols = common.symbols;
   read.append_range(std::array{common.tasks_from, symbols.kallsyms, symbols.vmlinux, symbols.guest_kallsyms,
                                symbols.guest_modules, symbols.guest_vmlinux});

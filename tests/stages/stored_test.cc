@@ -64,8 +64,8 @@ TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
   const std::string plain = merge(example, "plain.pmill");
   const std::string lost = "week.pmill loses --keep srcline, --keep time, --max-stack 300 (for 127)";
   const ProcessResult from_stdin =
-      run_process({"bash", "-c", R"("$0" merge - "$1" -o "$2" <"$2")", program_path(), plain, week});
-  EXPECT_THAT(from_stdin.errors, HasSubstr("name another output"));
+      run_process({"bash", "-c", R"("$0" merge - -o "$1" <"$1")", program_path(), week});
+  EXPECT_THAT(from_stdin.errors, HasSubstr("name it as an input, and do not redirect it"));
   expect_refusal(run({"merge", week, plain, "-o", week}), lost);
   EXPECT_TRUE(read_file(week) == twice);
   EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages, HasSubstr(lost));
