@@ -41,7 +41,11 @@ class MergeCommand final : public Command {
   }
 
   std::vector<Path> input_paths() const override { return inputs_.paths(); }
-  Plan plan(const InputTraits& /*traits*/) const override { return plan_; }
+  Plan plan(const InputTraits& /*traits*/) const override {
+    Plan plan = plan_;
+    if (options_->was_given("--time-quantum")) keep_more("time", plan);
+    return plan;
+  }
   Result result() const override { return Result::stored_profile; }
 
   void run(Run& run) override {

@@ -565,6 +565,18 @@ TEST_F(Batch, TakesAViewWithTheKeysOfBranchModeForOne) {
   EXPECT_EQ(night("n1", {"--dry-run"}).status, 0);
 }
 
+TEST_F(Batch, KeepsTimesForAMergedViewThatGivesTheirStep) {
+  record_night("n1", 500);
+  save("job.toml", std::string(job) + R"(
+[[view]]
+of = "job"
+file = "timed.pmill"
+command = ["merge", "--time-quantum", "1s"]
+)");
+  EXPECT_EQ(night("n1").status, 0);
+  EXPECT_FALSE(sums(path("out/timed.pmill"), "time", {"--time-quantum", "1s"}).empty());
+}
+
 TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   record_night("n1", 500);
   const auto expect_fault = [&](const std::string& from, const std::string& to, const std::string& message) {
