@@ -104,9 +104,13 @@ class StatWriter {
       append_footer(text, interval);
   }
 
+  bool knows_elapsed(const StatInterval& interval) const {
+    return interval.elapsed > 0 && table_.is_elapsed_exact;
+  }
+
   void append_footer(std::string& text, const StatInterval& interval) const {
     text += '\n';
-    if (interval.elapsed == 0 || !table_.is_elapsed_exact) return;
+    if (!knows_elapsed(interval)) return;
     if (!interval.elapsed_error)
       return append_format(text, " {:17.9f} seconds time elapsed\n\n", interval.elapsed / 1e9);
     const int decimals =
@@ -254,6 +258,7 @@ class StatWriter {
       data.integer("enabled", row.cell.enabled);
       data.real("spread_percent", row.cell.spread);
     }
+    data.number("elapsed", knows_elapsed(row.interval) ? fmt::format("{:.0f}", row.interval.elapsed) : "");
     for (size_t index = 0; index < 2; ++index) {
       const bool has = index < row.metrics.size();
       data.real(index == 0 ? "metric" : "second_metric",

@@ -487,7 +487,7 @@ TEST_F(Stat, OfSamplesGivesEachGroupItsMetricsAndMarksThinOnes) {
   EXPECT_THAT(table,
               ::testing::ContainsRegex("#~ +0.50  insn per cycle +\\(1 samples; too few for this ratio\\)"));
   EXPECT_THAT(output_of({"stat", "--by", "comm", "--format", "csv", "-i", save(recording)}),
-              HasSubstr("\nrare,instructions,counted,5,1,,1,true,0.5,insn per cycle,,\n"));
+              HasSubstr("\nrare,instructions,counted,5,1,,1,true,,0.5,insn per cycle,,\n"));
 }
 
 }  // namespace
