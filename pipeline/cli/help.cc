@@ -82,6 +82,7 @@ that perfmill was installed in.
 
 // With a space between them. Empty unless they can be listed.
 std::string values_of(const Options::Listed& option) {
+  if (!option.suggestions.empty()) return fmt::to_string(fmt::join(option.suggestions, " "));
   if (option.value.contains('|')) return absl::StrReplaceAll(option.value, {{"|", " "}});
   return option.value == "KEYS" ? fmt::to_string(fmt::join(column_names(), " ")) : "";
 }

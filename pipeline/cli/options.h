@@ -26,6 +26,7 @@ class Options {
     std::string names;
     std::string value;  // its placeholder; empty for a switch
     std::string help;
+    std::vector<std::string> suggestions;  // for completing its value
   };
 
   explicit Options(std::string command);
@@ -83,6 +84,9 @@ class Options {
               Enum& target) {
     choice(names, words, help, [&target](size_t index) { target = static_cast<Enum>(index); });
   }
+
+  // Values of the option that was added last, if it also takes others.
+  void suggest(std::vector<std::string> words) { listed_.back().suggestions = std::move(words); }
 
   // perf's options that perfmill does not have. They are refused by name.
   void refuse(std::initializer_list<std::string_view> options);
