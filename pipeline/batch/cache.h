@@ -5,29 +5,11 @@
 #include <absl/functional/function_ref.h>
 
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/base/output.h"
+#include "pipeline/batch/digest.h"
 
 namespace perfmill {
-
-using Json = nlohmann::json;
-
-std::string digest_of(Bytes bytes);
-std::string digest_of(const Json& value);
-// Empty if there is no such file.
-std::string digest_of_file(const Path& path);
-void write_if_changed(const Path& path, Bytes bytes,
-                      AtomicFile::Durability durability = AtomicFile::Durability::cached);
-
-// As CBOR, which unlike JSON text keeps any bytes of a file's name.
-void store_value(const Path& path, const Json& value);
-// Null if it is missing or unreadable.
-Json load_value(const Path& path);
-
-// Readable, with invalid UTF-8 replaced.
-std::string json_text(const Json& value);
 
 // Safe to use from several threads.
 class Cache {

@@ -1,0 +1,19 @@
+// Names for content, by which a job tells what has changed.
+#pragma once
+
+#include "core/base/output.h"
+#include "pipeline/batch/json_file.h"
+
+namespace perfmill {
+
+std::string digest_of(Bytes bytes);
+// Each version of perfmill gives another.
+std::string digest_of(const Json& value);
+// Empty if there is no such file.
+std::string digest_of_file(const Path& path);
+bool is_digest(std::string_view text);
+
+void write_if_changed(const Path& path, Bytes bytes,
+                      AtomicFile::Durability durability = AtomicFile::Durability::cached);
+
+}  // namespace perfmill
