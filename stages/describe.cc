@@ -38,7 +38,7 @@ std::vector<TaskInfo> describe_tasks(const Machine& host, const Profile& profile
   std::vector<TaskInfo> tasks;
   absl::flat_hash_map<const MapVersion*, size_t> first_tasks;
   for (const auto& [life, maps] : host.last_lives()) {
-    const std::string comm = life.last_comm == StringId::none ? fmt::format(":{}", raw(life.tid))
+    const std::string comm = life.last_comm == StringId::none ? placeholder_name(life.tid)
                                                               : std::string(profile.text(life.last_comm));
     TaskInfo& task = tasks.emplace_back(TaskInfo{life.pid, life.tid, life.parent, comm});
     if (!maps || !profile.plan.maps) continue;

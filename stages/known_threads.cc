@@ -3,18 +3,11 @@
 #include <fmt/format.h>
 
 namespace perfmill {
-namespace {
-
-StringId placeholder_name(Tid tid, StringTable& strings) {
-  return strings.intern(fmt::format(":{}", raw(tid)));
-}
-
-}  // namespace
 
 StringId late_name(Field field, uint64_t marked_life, const Machine& host, StringTable& strings) {
   const Machine::Biography life = host.biography(LifeId::unpack(marked_life & ~unnamed_life));
   const StringId name = field == Field::comm ? life.first_comm : life.last_comm;
-  return name != StringId::none ? name : placeholder_name(life.tid, strings);
+  return name != StringId::none ? name : strings.intern(placeholder_name(life.tid));
 }
 
 [[gnu::noinline]] Digest KnownThread::make_digest() const {
@@ -59,7 +52,7 @@ void KnownThreads::fill_fields(KnownThread& known, bool is_on_host) {
   };
   const auto comm = [&]() -> uint64_t {
     if (thread.state.comm != StringId::none) return raw(thread.state.comm);
-    return is_on_host ? named_late(thread.life) : raw(placeholder_name(known.tid, strings_));
+    return is_on_host ? named_late(thread.life) : raw(strings_.intern(placeholder_name(known.tid)));
   };
   uint64_t* next = known.fields.data();
   if (fields_.has(Field::comm)) *next++ = comm();

@@ -58,7 +58,7 @@ void ProfileMerger::add(Profile part) {
     total_ = std::move(part);
     for (uint32_t event = 0; event < total_->events.size(); ++event)
       known_.emplace(total_->events[event].identity(), event);
-    note_leaders();
+    list_group_leaders(total_->events, leaders_);
     return;
   }
   const std::vector<uint32_t> events = pair_events(part.events, counted_events(part));
@@ -102,18 +102,9 @@ std::vector<uint32_t> ProfileMerger::pair_events(const std::vector<EventInfo>& e
       is_counted_[entry->second] = true;
     }
   }
-  note_leaders();
+  list_group_leaders(all, leaders_);
   dissolve_broken_groups(events, indices);
   return indices;
-}
-
-void ProfileMerger::note_leaders() {
-  const std::vector<EventInfo>& all = total_->events;
-  for (auto event = static_cast<uint32_t>(leaders_.size()); event < all.size(); ++event) {
-    const bool is_member =
-        event > 0 && all[event].group_size == 0 && event - leaders_.back() < all[leaders_.back()].group_size;
-    leaders_.push_back(is_member ? leaders_.back() : event);
-  }
 }
 
 // A group holds only if every input with one of its members has it, and they stay next to each other.

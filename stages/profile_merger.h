@@ -13,7 +13,6 @@ class ProfileMerger {
  private:
   std::vector<uint32_t> pair_events(const std::vector<EventInfo>& events,
                                     const std::vector<bool>& is_counted);
-  void note_leaders();
   void dissolve_broken_groups(std::span<const EventInfo> added, std::span<const uint32_t> indices);
   void merge_pending();
 

@@ -25,13 +25,6 @@ std::vector<int32_t> numbered_entries(const Path& directory, std::error_code& er
   return numbers;
 }
 
-std::optional<std::string_view> status_field(std::string_view status, std::string_view name) {
-  while (!status.empty())
-    if (std::string_view line = take_until(status, '\n'); take_until(line, ':') == name)
-      return line.substr(line.starts_with('\t') ? 1 : 0);
-  return std::nullopt;
-}
-
 // The status file escapes newlines and backslashes.
 std::string unescaped(std::string_view name) {
   std::string plain;

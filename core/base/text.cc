@@ -39,6 +39,13 @@ std::string_view trim(std::string_view text) {
   return {trimmed.data(), trimmed.size()};
 }
 
+std::optional<std::string_view> status_field(std::string_view status, std::string_view name) {
+  while (!status.empty())
+    if (std::string_view line = take_until(status, '\n'); take_until(line, ':') == name)
+      return line.substr(line.starts_with('\t') ? 1 : 0);
+  return std::nullopt;
+}
+
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string to_hex(Bytes bytes) { return absl::BytesToHexString(to_absl(bytes)); }

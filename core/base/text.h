@@ -31,6 +31,8 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   return piece;
 }
 std::string_view trim(std::string_view text);
+// The value of "name:\tvalue" in a file such as /proc/PID/status.
+std::optional<std::string_view> status_field(std::string_view status, std::string_view name);
 
 // Some editors start a file with one.
 inline std::string_view without_byte_order_mark(std::string_view text) {

@@ -3,6 +3,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <memory>
+#include <string>
 
 #include "core/machine/address_space.h"
 
@@ -17,6 +18,9 @@ struct LifeId {
   uint64_t packed() const { return uint64_t{serial} << 32 | static_cast<uint32_t>(tid); }
   static LifeId unpack(uint64_t word) { return {static_cast<Tid>(word), static_cast<uint32_t>(word >> 32)}; }
 };
+
+// What perf calls a thread that no record names.
+inline std::string placeholder_name(Tid tid) { return ':' + std::to_string(raw(tid)); }
 
 // What can change during a life.
 struct ThreadState {

@@ -98,5 +98,7 @@ struct Profile {
 
 // Sets `repeat`, once the names and cgroups of an input's events are final.
 void number_repeated_events(std::vector<EventInfo>& events);
+// Extends `leaders` to all the events. One that is in no group is its own leader.
+void list_group_leaders(std::span<const EventInfo> events, std::vector<uint32_t>& leaders);
 
 }  // namespace perfmill

@@ -1,3 +1,5 @@
+#include <ranges>
+
 // A checksum stops damage, but not a file that was made wrongly, so every index is checked too.
 #include "core/profile/frame_batch.h"
 #include "core/profile/stored_format.h"
@@ -284,31 +286,38 @@ class ProfileLoader {
     FrameId* const first = row.frames().data();
     FrameId* next = first;
     *next++ = frame_id(own_, stored.back());
+    const std::span<const uint32_t> stack = stored.first(plan_.stacks ? stored.size() - 1 : 0);
     const bool keeps_inlines =
         (plan_.has_inlines(false) || !kept_.has_inlines(false)) && (!is_unwound || plan_.has_inlines(true));
-    const bool keeps_all = plan_.max_stack == kept_.max_stack && keeps_inlines && !has_stand_ins_;
-    // As when it was recorded, an unwound stack has the limit once for each of its two parts.
-    std::array<size_t, 2> depths{};
-    for (size_t place = stored.size() - 1; plan_.stacks && place-- > 0;) {
-      const FrameId id = frame_id(in_stack_, stored[place]);
-      if (!keeps_all) {
-        const Frame& frame = frames_[stored[place]];
-        const bool is_in_dump = is_unwound && frame.mode == CpuMode::user;
-        const bool shows_inlines = plan_.has_inlines(is_in_dump);
-        size_t& depth = depths[is_in_dump ? 1 : 0];
-        if (depth == plan_.max_stack || (frame.is_inlined && !shows_inlines)) continue;
-        if (frame.is_stand_in && shows_inlines) {
-          // With less detail it may no longer differ.
-          if (plan_.stand_ins && place > 0 && id != frame_id(in_stack_, stored[place - 1]))
-            *next++ = frame_id(as_stand_in_, stored[place]);
-          continue;
-        }
-        if (frame.is_stand_in && place > 0) --place;
-        depth += frame.is_inlined ? 0 : 1;
-      }
-      *next++ = id;
+    if (plan_.max_stack == kept_.max_stack && keeps_inlines && !has_stand_ins_) {
+      for (const uint32_t frame : stack | std::views::reverse) *next++ = frame_id(in_stack_, frame);
+    } else {
+      next = copy_wanted_frames(stack, is_unwound, next);
     }
     row.frame_count = static_cast<uint16_t>(next - first);
+  }
+
+  // A stand-in comes before the frame that it replaces when inlined calls are not shown.
+  FrameId* copy_wanted_frames(std::span<const uint32_t> stack, bool is_unwound, FrameId* next) {
+    // As when it was recorded, an unwound stack has the limit once for each of its two parts.
+    std::array<size_t, 2> depths{};
+    for (size_t place = stack.size(); place-- > 0;) {
+      const FrameId id = frame_id(in_stack_, stack[place]);
+      const Frame& frame = frames_[stack[place]];
+      const bool is_in_dump = is_unwound && frame.mode == CpuMode::user;
+      const bool shows_inlines = plan_.has_inlines(is_in_dump);
+      size_t& depth = depths[is_in_dump ? 1 : 0];
+      if (depth == plan_.max_stack || (frame.is_inlined && !shows_inlines)) continue;
+      if (!frame.is_stand_in || !shows_inlines) {
+        *next++ = id;
+        depth += frame.is_inlined ? 0 : 1;
+        place -= frame.is_stand_in && place > 0 ? 1 : 0;
+      } else if (plan_.stand_ins && place > 0 && id != frame_id(in_stack_, stack[place - 1])) {
+        // With less detail it may no longer differ, and is then left out.
+        *next++ = frame_id(as_stand_in_, stack[place]);
+      }
+    }
+    return next;
   }
 
   void load_counts() {

@@ -173,10 +173,7 @@ MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint
   };
   std::map<decltype(scope(0, "")), std::vector<uint32_t>> candidates;
   std::vector<uint32_t> leaders;
-  for (uint32_t index = 0, leader = 0; index < events.size(); ++index) {
-    if (index >= leader + events[leader].group_size) leader = index;
-    leaders.push_back(leader);
-  }
+  list_group_leaders(events, leaders);
   for (const uint32_t index : shown)
     candidates[scope(index, generic_name_of(events[index]))].push_back(index);
   const auto partners = [&](uint32_t index, std::string_view name) {

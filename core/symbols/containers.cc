@@ -54,9 +54,7 @@ Path live_jit_map(Pid pid, int64_t recorded) {
       start_of(pid).value_or(nanoseconds::max()) > nanoseconds(recorded))
     return {};
   const std::string status = read_if_possible(folder_of(pid) / "status").value_or("");
-  std::string_view rest =
-      std::string_view(status).substr(std::min(status.find("\nNSpid:"), status.size() - 1) + 1);
-  const std::string_view pids = take_until(rest, '\n');
+  const std::string_view pids = status_field(status, "NSpid").value_or("");
   const auto own_pid = parse_number<int32_t>(pids.substr(pids.rfind('\t') + 1));
   const Path inside = folder_of(pid) / fmt::format("root/tmp/perf-{}.map", own_pid.value_or(raw(pid)));
   return inode_of(inside) && inode_of(inside) != inode_of(fmt::format("/tmp/perf-{}.map", raw(pid))) ? inside

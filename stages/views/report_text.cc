@@ -23,13 +23,13 @@ std::vector<std::vector<uint32_t>> tables_of(const std::vector<EventInfo>& event
                                              std::optional<bool> group) {
   const bool has_groups =
       std::ranges::any_of(events, [](const EventInfo& event) { return event.group_size > 1; });
+  std::vector<uint32_t> leaders;
+  list_group_leaders(events, leaders);
+  // As in perf, --group makes one group of events that were recorded in none.
+  if (group == true && !has_groups) std::ranges::fill(leaders, 0);
   std::vector<std::vector<uint32_t>> tables;
-  for (uint32_t event = 0, group_end = 0; event < events.size(); ++event) {
-    if (event >= group_end) {
-      tables.emplace_back();
-      if (group.value_or(true))
-        group_end = group && !has_groups ? UINT32_MAX : event + events[event].group_size;
-    }
+  for (uint32_t event = 0; event < events.size(); ++event) {
+    if (leaders[event] == event || group == false) tables.emplace_back();
     tables.back().push_back(event);
   }
   return tables;
