@@ -34,11 +34,21 @@ void unpack(ElfSection section, size_t header_size, Buffer<char>& bytes) {
   gelf_update_shdr(section.handle, &section.header);
 }
 
+CodeSpan code_in(const ElfFile& file) {
+  CodeSpan code{ElfAddress{UINT64_MAX}, {}};
+  for (const auto& [handle, header, name] : file.sections())
+    if ((header.sh_flags & SHF_EXECINSTR) != 0)
+      code = {std::min(code.begin, ElfAddress{header.sh_addr}),
+              std::max(code.end, ElfAddress{header.sh_addr + header.sh_size})};
+  return code;
+}
+
 }  // namespace
 
 // libdw would inflate every compressed section, one after another.
 DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> supplement)
     : file_(std::move(file)),
+      code_(code_in(*file_)),
       supplement_(supplement ? std::make_unique<DwarfFile>(std::move(supplement)) : nullptr) {
   std::vector<ElfSection> packed;
   for (ElfSection section : file_->sections()) {
@@ -58,30 +68,6 @@ DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> sup
                  [&](size_t index) { unpack(packed[index], header_size, unpacked_[index]); });
 }
 
-// The linker starts the lines of code that it dropped at address 0, and libdw sorts them among those of the
-// code that lies there. So this moves them far away, in the private copy of the file.
-void DwarfFile::hide_dropped_lines(Dwarf_Die& unit) const {
-  Dwarf_Attribute attribute;
-  Dwarf_Word start = 0;
-  uint8_t address_size = 0;
-  if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &start) != 0 ||
-      dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, nullptr, nullptr, &address_size, nullptr) != 0)
-    return;
-  Cursor in(file_->debug_section("line").bytes(), file_->order());
-  in.skip(start);
-  const auto short_length = in.read<uint32_t>();
-  const bool is_dwarf64 = short_length == UINT32_MAX;
-  Cursor table = in.take_cursor(is_dwarf64 ? in.read<uint64_t>() : short_length);
-  table.skip(table.read<uint16_t>() >= 5 ? 2 : 0);
-  table.skip(is_dwarf64 ? table.read<uint64_t>() : table.read<uint32_t>());
-
-  const Bytes program = table.rest();
-  const std::string set_address{0, static_cast<char>(1 + address_size), DW_LNE_set_address};
-  const std::string to_zero = set_address + std::string(address_size, '\0');
-  for (size_t at = 0; (at = program.find(to_zero, at)) != Bytes::npos; at += to_zero.size())
-    std::memset(const_cast<char*>(&program[at + set_address.size()]), 0xfe, address_size);
-}
-
 // libdw ignores the entry of a function that an earlier entry overlaps, and one that is empty.
 void DwarfFile::hide_dropped_frames() const {
   // That unpacks a .zdebug_frame.
@@ -93,7 +79,9 @@ void DwarfFile::hide_dropped_frames() const {
   for (Dwarf_Off next = 0; dwarf_next_cfi(file_->header().e_ident, &data, false, next, &next, &entry) == 0;) {
     if (dwarf_cfi_cie_p(&entry)) continue;
     const std::span body(const_cast<uint8_t*>(entry.fde.start), entry.fde.end);
-    if (body.size() >= 2 * address_size && std::ranges::none_of(body.first(address_size), std::identity{}))
+    const Cursor in(Bytes(reinterpret_cast<const char*>(body.data()), body.size()), file_->order());
+    const ElfAddress start{address_size == sizeof(uint32_t) ? in.peek<uint32_t>(0) : in.peek<uint64_t>(0)};
+    if (body.size() >= 2 * address_size && !code_.contains(start))
       std::ranges::fill(body.subspan(address_size, address_size), 0);
   }
 }

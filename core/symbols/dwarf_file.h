@@ -8,6 +8,15 @@
 
 namespace perfmill {
 
+// From a binary's first instruction to its last. A linker moves what describes dropped code to address 0, or
+// to its offset in its section, so that mostly starts outside.
+struct CodeSpan {
+  ElfAddress begin{};
+  ElfAddress end{};
+
+  bool contains(ElfAddress address) const { return begin <= address && address < end; }
+};
+
 // A libdw handle serves one thread at a time, so each thread borrows its own, over shared bytes.
 class DwarfFile {
  public:
@@ -25,13 +34,15 @@ class DwarfFile {
   // One to keep, which does not know the supplement.
   DwarfPtr open() const;
 
-  // Call it before libdw reads the lines of `unit`.
-  void hide_dropped_lines(Dwarf_Die& unit) const;
-  // The same for .debug_frame.
+  const ElfFile& elf() const { return *file_; }
+  CodeSpan code() const { return code_; }
+
+  // Call it before libdw reads .debug_frame.
   void hide_dropped_frames() const;
 
  private:
   std::shared_ptr<ElfFile> file_;
+  CodeSpan code_;
   std::unique_ptr<DwarfFile> supplement_;
   std::vector<Buffer<char>> unpacked_;  // the bytes of zstd sections, which libelf points into
   Pool<Handle> handles_;

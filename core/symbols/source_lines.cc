@@ -13,21 +13,12 @@ constexpr int max_die_depth = 1000;
 
 using CodeRange = NestedRanges<uint32_t>::Range;
 
-// The linker points the ranges of code that it dropped at address 0.
-void add_ranges(Dwarf_Die& die, uint32_t value, Buffer<CodeRange>& ranges) {
+void add_ranges(Dwarf_Die& die, CodeSpan code, uint32_t value, Buffer<CodeRange>& ranges) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
   for (ptrdiff_t next = 0; (next = dwarf_ranges(&die, next, &base, &start, &end)) > 0;)
-    if (start != 0 && start < end) ranges.push_back({start, end, value});
-}
-
-// The calls inside such a function start at their offsets in it, where other code may lie.
-bool was_dropped(Dwarf_Die& function) {
-  Dwarf_Addr base = 0;
-  Dwarf_Addr start = 0;
-  Dwarf_Addr end = 0;
-  return dwarf_ranges(&function, 0, &base, &start, &end) > 0 && start == 0;
+    if (code.contains(ElfAddress{start}) && start < end) ranges.push_back({start, end, value});
 }
 
 // Of equal ranges, the one that was added last wins.
@@ -67,42 +58,18 @@ bool has_split_file(Dwarf_Die& unit) {
 
 }  // namespace
 
-class LineTable {
- public:
-  explicit LineTable(Dwarf_Die* unit) {
-    size_t count = 0;
-    if (!unit || dwarf_getsrclines(unit, &lines_, &count) != 0) return;
-    addresses_.resize(count);
-    for (size_t index = 0; index < count; ++index)
-      dwarf_lineaddr(dwarf_onesrcline(lines_, index), &addresses_[index]);
-  }
-
-  // Only reads what libdw has already decoded, so it needs no handle.
-  SourceLine at(ElfAddress address) const {
-    const auto after = std::ranges::upper_bound(addresses_, raw(address));
-    if (after == addresses_.begin()) return {};
-    Dwarf_Line* row = dwarf_onesrcline(lines_, static_cast<size_t>(after - addresses_.begin() - 1));
-    bool is_past_end = false;
-    int line = 0;
-    if (dwarf_lineendsequence(row, &is_past_end) != 0 || is_past_end || dwarf_lineno(row, &line) != 0)
-      return {};
-    return {or_empty(dwarf_linesrc(row, nullptr, nullptr)), static_cast<uint32_t>(line)};
-  }
-
- private:
-  Dwarf_Lines* lines_ = nullptr;
-  std::vector<Dwarf_Addr> addresses_;
-};
-
 class CallTable {
  public:
-  explicit CallTable(Dwarf_Die* unit) {
-    if (!unit) return;
+  CallTable() = default;
+  CallTable(const DwarfFile& file, Dwarf_Die& unit) : code_(file.code()) {
+    Buffer<CodeRange> own;
+    add_ranges(unit, code_, 0, own);
+    unit_ranges_ = index_ranges(own);
     // With split DWARF, the functions are in a .dwo file.
     Dwarf_Die split{};
-    if (has_split_file(*unit))
-      dwarf_cu_info(unit->cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-    Dwarf_Die& root = split.addr ? split : *unit;
+    if (has_split_file(unit))
+      dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+    Dwarf_Die& root = split.addr ? split : unit;
     Buffer<CodeRange> ranges;
     walk(root, root, no_call, 0, ranges);
     ranges_ = index_ranges(ranges);
@@ -121,6 +88,15 @@ class CallTable {
     InlinedCall call;
     uint32_t outer;
   };
+
+  // Such a function, and the calls inside it, start at their offsets in a section, where other code may lie.
+  bool was_dropped(Dwarf_Die& function) const {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr start = 0;
+    Dwarf_Addr end = 0;
+    return dwarf_ranges(&function, 0, &base, &start, &end) > 0 && start < end &&
+           !(unit_ranges_.find(start) && unit_ranges_.find(end - 1));
+  }
 
   void walk(Dwarf_Die& unit, Dwarf_Die& parent, uint32_t outer, int depth, Buffer<CodeRange>& ranges) {
     Dwarf_Die die;
@@ -156,10 +132,12 @@ class CallTable {
         or_empty(dwarf_filesrc(files_, number_attribute(die, DW_AT_call_file), nullptr, nullptr)),
         static_cast<uint32_t>(number_attribute(die, DW_AT_call_line))};
     calls_.push_back({{function_name(die), call_site}, outer});
-    add_ranges(die, index, ranges);
+    add_ranges(die, code_, index, ranges);
     return index;
   }
 
+  CodeSpan code_;
+  NestedRanges<uint32_t> unit_ranges_;
   Dwarf_Files* files_ = nullptr;
   std::vector<Call> calls_;
   NestedRanges<uint32_t> ranges_;
@@ -172,14 +150,11 @@ struct SourceLines::Unit {
       const auto handle = file.borrow();
       Dwarf_Die storage;
       Dwarf_Die* die = dwarf_offdie(handle->dwarf.get(), offset, &storage);
-      // For both tables, since libdw reads the lines with the names of files, and keeps them.
-      if (die) std::call_once(has_hidden_lines, [&] { file.hide_dropped_lines(*die); });
-      return std::make_unique<Table>(die);
+      return die ? std::make_unique<Table>(file, *die) : std::make_unique<Table>();
     });
   }
 
   Dwarf_Off offset = 0;
-  std::once_flag has_hidden_lines;
   Lazy<LineTable> lines;
   Lazy<CallTable> calls;
 };
@@ -195,7 +170,7 @@ SourceLines::SourceLines(DwarfFile& file) : file_(file) {
     const size_t before = ranges.size();
     if (!die.addr) continue;
     last_unit = dwarf_dieoffset(&die);
-    add_ranges(die, static_cast<uint32_t>(units_.size()), ranges);
+    add_ranges(die, file.code(), static_cast<uint32_t>(units_.size()), ranges);
     if (ranges.size() > before) units_.emplace_back(std::make_unique<Unit>())->offset = *last_unit;
   }
   // The one unit in a file from perf inject --jit has lines, but does not say where its code is.

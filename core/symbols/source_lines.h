@@ -5,14 +5,9 @@
 
 #include "core/base/lazy.h"
 #include "core/base/nested_ranges.h"
-#include "core/symbols/dwarf_file.h"
+#include "core/symbols/line_table.h"
 
 namespace perfmill {
-
-struct SourceLine {
-  std::string_view file;  // empty if unknown
-  uint32_t line = 0;
-};
 
 struct InlinedCall {
   std::string_view function;  // mangled, if DWARF has that name

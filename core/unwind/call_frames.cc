@@ -86,7 +86,7 @@ std::optional<UnwindRule> stub_rule(const ElfFile& file, ElfAddress address) {
 CallFrames::CallFrames(std::shared_ptr<ElfFile> runtime, const DwarfFile* debug_frame)
     : runtime_(std::move(runtime)),
       tables_(*runtime_, debug_frame),
-      readers_([this] { return Reader{tables_.open()}; }) {}
+      readers_([this] { return Reader{FrameTables::Handles(tables_)}; }) {}
 
 size_t CallFrames::RuleHash::operator()(const UnwindRule& rule) const {
   uint64_t hash = hash_combine(rule.cfa_register, static_cast<uint64_t>(rule.cfa_offset) << 8);
@@ -113,8 +113,8 @@ const UnwindRule* CallFrames::read_rule(ElfAddress address) {
   const uint8_t register_count =
       runtime_->header().e_machine == EM_X86_64 ? x86_register_count : max_registers;
   Reader& reader = readers_.local();
-  std::optional<UnwindRule> rule = rule_in(reader.tables.eh_frame.get(), address, register_count);
-  if (!rule) rule = rule_in(reader.tables.debug_frame, address, register_count);
+  std::optional<UnwindRule> rule = rule_in(reader.tables.eh_frame(), address, register_count);
+  if (!rule) rule = rule_in(reader.tables.debug_frame(), address, register_count);
   if (!rule) rule = stub_rule(*runtime_, address);
   return rule ? &*reader.distinct.insert(std::move(*rule)).first : nullptr;
 }

@@ -10,8 +10,8 @@ namespace perfmill {
 namespace {
 
 // Under the file's setup_mutex().
-auto open_eh_frame(const ElfFile& file) {
-  return decltype(FrameTables::Handles::eh_frame){dwarf_getcfi_elf(file.handle()), dwarf_cfi_end};
+FrameTables::OwnedTable open_eh_frame(const ElfFile& file) {
+  return {dwarf_getcfi_elf(file.handle()), dwarf_cfi_end};
 }
 
 // In the private copy of the file, where libdw then does not find it.
@@ -74,14 +74,20 @@ FrameTables::FrameTables(ElfFile& runtime, const DwarfFile* debug_frame)
   if (debug_frame) debug_frame->hide_dropped_frames();
 }
 
-FrameTables::Handles FrameTables::open() const {
-  std::unique_lock lock(runtime_.setup_mutex());
-  Handles handles{open_eh_frame(runtime_)};
-  lock.unlock();
-  if (debug_frame_) handles.dwarf = debug_frame_->open();
-  handles.debug_frame = dwarf_getcfi(handles.dwarf.get());
-  for (Dwarf_CFI* table : {handles.eh_frame.get(), handles.debug_frame}) read_all_entries(table);
-  return handles;
+FrameTables::Handles::Handles(const FrameTables& tables) : unopened_(tables.debug_frame_) {
+  {
+    const std::lock_guard lock(tables.runtime_.setup_mutex());
+    eh_frame_ = open_eh_frame(tables.runtime_);
+  }
+  read_all_entries(eh_frame_.get());
+}
+
+Dwarf_CFI* FrameTables::Handles::debug_frame() {
+  if (unopened_) {
+    dwarf_ = std::exchange(unopened_, nullptr)->open();
+    read_all_entries(dwarf_getcfi(dwarf_.get()));
+  }
+  return dwarf_getcfi(dwarf_.get());
 }
 
 }  // namespace perfmill

@@ -10,17 +10,25 @@ namespace perfmill {
 
 class FrameTables {
  public:
-  // For one thread at a time. Each answers alike.
-  struct Handles {
-    std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> eh_frame;
-    DwarfFile::DwarfPtr dwarf{nullptr, dwarf_end};
-    Dwarf_CFI* debug_frame = nullptr;
+  using OwnedTable = std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)>;
+
+  // For one thread at a time. All answer alike. Each is null if the binary has no such table.
+  class Handles {
+   public:
+    explicit Handles(const FrameTables& tables);
+
+    Dwarf_CFI* eh_frame() const { return eh_frame_.get(); }
+    // Read on first use, since it has no index.
+    Dwarf_CFI* debug_frame();
+
+   private:
+    OwnedTable eh_frame_{nullptr, dwarf_cfi_end};
+    const DwarfFile* unopened_;
+    DwarfFile::DwarfPtr dwarf_{nullptr, dwarf_end};
   };
 
   // `debug_frame` may be null.
   FrameTables(ElfFile& runtime, const DwarfFile* debug_frame);
-
-  Handles open() const;
 
  private:
   ElfFile& runtime_;

@@ -353,6 +353,37 @@ TEST_F(Lines, OfCallsInsideDroppedCodeNameNoOtherCode) {
   }
 }
 
+TEST_F(Lines, OfCallsInADroppedSectionOfManyFunctionsNameNoOtherCode) {
+  std::string source = "volatile int sink; static inline __attribute__((always_inline)) void ghost() {";
+  for (int line = 0; line < 30; ++line) source += "sink = sink * 3 + 1;";
+  source += "}";
+  for (int index = 0; index < 30; ++index) append_format(source, "void unused{}() {{ ghost(); }}", index);
+  source += R"(__attribute__((section(".text.main"))) int main() { return sink; })";
+  for (const auto& [compiler, option] : {std::pair("g++", "-fuse-ld=gold"), {"clang++", "-gsplit-dwarf"}}) {
+    const std::shared_ptr<ElfFile> file =
+        ElfFile::open(compile("dropped", source, {"-g", option, "-Wl,--gc-sections"}, compiler));
+    DwarfFile dwarf(file);
+    SourceLines lines(dwarf);
+    const ElfAddress start = find_elf_symbol(*file, "main").value_or(ElfAddress{});
+    EXPECT_EQ(lines.line_at(start).line, 1U) << option;
+    EXPECT_TRUE(lines.inlined_calls_at(start).empty()) << option;
+  }
+}
+
+TEST_F(Lines, ThatEndAFunctionDoNotNameTheNextOne) {
+  const std::shared_ptr<ElfFile> file =
+      ElfFile::open(compile("sorted", R"(
+    void b_second() { for (;;) __asm__(""); }
+    void a_first(void (*function)()) {
+      function();
+      __builtin_unreachable();
+    }
+    int main() {})",
+                            {"-Os", "-g", "-ffunction-sections", "-Wl,--sort-section=name"}, "gcc", ".c"));
+  DwarfFile dwarf(file);
+  EXPECT_EQ(SourceLines(dwarf).line_at(find_elf_symbol(*file, "b_second").value_or(ElfAddress{})).line, 2U);
+}
+
 class SideFiles : public Lines {
  protected:
   // The header gives dwz some types to share. libdw refuses a file that has only strings.

@@ -9,6 +9,7 @@
 #include "core/format/features.h"
 #include "core/format/header_text.h"
 #include "core/profile/stored_format.h"
+#include "core/symbols/line_table.h"
 #include "core/symbols/symbol_lists.h"
 #include "core/unwind/unwind_rule.h"
 #include "pipeline/cli/command_line.h"
@@ -115,13 +116,19 @@ bool fuzz_expression(Bytes bytes) {
   return evaluate(expression, {}, 8, StackDump({}, Cursor(bytes))).has_value();
 }
 
+bool fuzz_line_program(Bytes bytes) {
+  std::vector<std::string_view> files;
+  return !run_line_program(Cursor(bytes, std::endian::little), {ElfAddress{1}, ElfAddress{UINT64_MAX}}, files)
+              .empty();
+}
+
 }  // namespace
 
 const std::map<std::string_view, bool (*)(Bytes)>& fuzz_targets() {
   static const std::map<std::string_view, bool (*)(Bytes)> targets{
-      {"records", fuzz_records},      {"features", fuzz_features},   {"jit_map", fuzz_jit_map},
-      {"kallsyms", fuzz_kallsyms},    {"stat_text", fuzz_stat_text}, {"pmill", fuzz_pmill},
-      {"expression", fuzz_expression}};
+      {"records", fuzz_records},       {"features", fuzz_features},        {"jit_map", fuzz_jit_map},
+      {"kallsyms", fuzz_kallsyms},     {"stat_text", fuzz_stat_text},      {"pmill", fuzz_pmill},
+      {"expression", fuzz_expression}, {"line_program", fuzz_line_program}};
   return targets;
 }
 
