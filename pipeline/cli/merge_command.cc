@@ -59,8 +59,6 @@ class MergeCommand final : public Command {
       });
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
-    if (!wanted.fields.has(Field::time))
-      options_->refuse_given({"--time-quantum"}, "a profile without --keep time");
     Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
       for (InputInfo& input : part.inputs) {
         for (const auto& [key, value] : labels_) input.labels[key] = value;
@@ -101,8 +99,8 @@ class MergeCommand final : public Command {
       if (kept && common) common->narrow_to(*kept);
       if (kept && !common) common = kept;
     }
-    if (!common) return plan_;
-    Plan plan = plan_;
+    Plan plan = this->plan({});
+    if (!common) return plan;
     plan.cover(*common);
     plan.max_stack = common->max_stack;
     plan.inlines = common->inlines;

@@ -5,6 +5,14 @@
 #include "core/symbols/elf_file.h"
 
 namespace perfmill {
+namespace {
+
+bool names_a_descriptor(const Path& input) {
+  std::error_code missing;
+  return input == "-" || input == "/dev/stdin" || equivalent(input.parent_path(), "/dev/fd", missing);
+}
+
+}  // namespace
 
 void check_replaceable(const Path& path, Command::Result result) {
   const FileKind kind = kind_of(path);
@@ -24,10 +32,11 @@ void check_output(const Command& command, const Options& options, const CommonOp
   std::vector<Path> read = command.input_paths();
   // Adding to a stored profile in place is safe, since the new one replaces it only when complete.
   if (kind_of(common.output) == FileKind::stored_profile) {
+    const auto is_output = [&](const Path& input) { return is_same_file(input, common.output); };
     // The shell opened it before any lock was taken, so another merge's samples could be lost.
-    if (std::ranges::contains(read, "-") && is_same_file("-", common.output))
+    if (std::ranges::any_of(read | std::views::filter(names_a_descriptor), is_output))
       fail("to add to {}, name it as an input, and do not redirect it", common.output.native());
-    std::erase_if(read, [&](const Path& input) { return is_same_file(input, common.output); });
+    std::erase_if(read, is_output);
   }
   const SymbolOptions& symbols = common.symbols;
   read.append_range(std::array{common.tasks_from, symbols.kallsyms, symbols.vmlinux, symbols.guest_kallsyms,

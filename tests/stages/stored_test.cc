@@ -54,7 +54,7 @@ TEST_F(Stored, KeepFramePointerStacksAsTheyAreBesideUnwoundOnes) {
 }
 
 TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
-  const Words more{"--keep", "time,srcline", "--time-quantum", "10ms", "--max-stack", "300"};
+  const Words more{"--keep", "srcline", "--time-quantum", "10ms", "--max-stack", "300"};
   const std::string week = merge(example, "week.pmill", more);
   const std::string twice = read_file(merge(example + example, "twice.pmill", more));
   run_tool({"gzip", "--keep", week});
@@ -63,9 +63,11 @@ TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
 
   const std::string plain = merge(example, "plain.pmill");
   const std::string lost = "week.pmill loses --keep srcline, --keep time, --max-stack 300 (for 127)";
-  const ProcessResult from_stdin =
-      run_process({"bash", "-c", R"("$0" merge - -o "$1" <"$1")", program_path(), week});
-  EXPECT_THAT(from_stdin.errors, HasSubstr("name it as an input, and do not redirect it"));
+  for (const char* redirected : {"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
+    EXPECT_THAT(
+        run_process({"bash", "-c", R"("$0" merge "$1" -o "$2" <"$2")", program_path(), redirected, week})
+            .errors,
+        HasSubstr("name it as an input, and do not redirect it"));
   expect_refusal(run({"merge", week, plain, "-o", week}), lost);
   EXPECT_TRUE(read_file(week) == twice);
   EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages, HasSubstr(lost));
