@@ -1,6 +1,6 @@
+// A checksum stops damage, but not a file that was made wrongly, so every index is checked too.
 #include <ranges>
 
-// A checksum stops damage, but not a file that was made wrongly, so every index is checked too.
 #include "core/profile/frame_batch.h"
 #include "core/profile/stored_format.h"
 

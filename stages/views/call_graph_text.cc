@@ -16,14 +16,21 @@ class GraphPrinter {
   GraphPrinter(std::string& out, const CallGraphs& graphs, const GraphPlace& place)
       : out_(out), graphs_(graphs), options_(graphs.options()), place_(place) {}
 
-  void print_tree(const CallNode& root, uint64_t row_period) {
+  void print_tree(const CallNode& root, const Entry& entry) {
+    constexpr uint64_t stacks_in_small_branch = 64;
+    if (place_.direct)
+      samples_in_small_branch_ = stacks_in_small_branch * (root.total.samples / entry.row_count + 1);
     const size_t start = out_.size();
     prefix_ = graph_margin;
+    const uint64_t row_period = graphs_.whole_period(entry);
     const CallNode& first = root.children.front();
-    const bool has_trunk = root.children.size() == 1 && first.total.period == row_period;
-    if (has_trunk) print_trunk(first);
-    if (has_trunk && out_.size() == start && first.children.empty()) return;
-    print_branches(has_trunk ? first : root, {row_period, (has_trunk ? onward(first) : root.total).samples});
+    if (root.children.size() == 1 && first.total.period == row_period) {
+      print_trunk(first);
+      if (out_.size() == start && first.children.empty()) return;
+      print_branches(first, {row_period, onward(first).samples});
+    } else {
+      print_branches(root, {row_period, root.total.samples});
+    }
     if (place_.direct) write_waiting_branches();
     out_ += '\n';
   }
@@ -104,8 +111,11 @@ class GraphPrinter {
       rest = rest.minus(child.total);
       const bool is_last = index + 1 == node.children.size() && !(is_fractal && rest.period != 0);
       const Branch branch{&child, is_last, is_fractal ? whole.period : place_.event_period};
-      constexpr uint64_t samples_of_small_branch = 64;
-      place_.direct&& child.total.samples <= samples_of_small_branch ? put_off(branch) : print_branch(branch);
+      if (place_.direct && child.total.samples <= samples_in_small_branch_) {
+        put_off(branch);
+      } else {
+        print_branch(branch);
+      }
     }
     const bool is_count = options_.value == CallGraphOptions::Value::count;
     if (!is_fractal || count == 0 || (is_count ? rest.samples : rest.period) == 0) return;
@@ -187,6 +197,7 @@ class GraphPrinter {
   const CallGraphOptions& options_;
   const GraphPlace& place_;
   std::string prefix_;
+  uint64_t samples_in_small_branch_ = 0;
   std::vector<WaitingBranch> waiting_;
 };
 
@@ -196,7 +207,7 @@ void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& 
                        const GraphPlace& place) {
   GraphPrinter printer(out, graphs, place);
   if (graphs.options().lists_chains()) return printer.print_chains(root, graphs.least_period(entry.event));
-  printer.print_tree(root, graphs.whole_period(entry));
+  printer.print_tree(root, entry);
 }
 
 void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root) {

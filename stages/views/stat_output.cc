@@ -258,7 +258,6 @@ class StatWriter {
       data.integer("enabled", row.cell.enabled);
       data.real("spread_percent", row.cell.spread);
     }
-    data.number("elapsed", knows_elapsed(row.interval) ? fmt::format("{:.0f}", row.interval.elapsed) : "");
     for (size_t index = 0; index < 2; ++index) {
       const bool has = index < row.metrics.size();
       data.real(index == 0 ? "metric" : "second_metric",
@@ -266,6 +265,7 @@ class StatWriter {
       data.text(index == 0 ? "metric_unit" : "second_metric_unit",
                 has ? std::optional(row.metrics[index].label) : std::nullopt);
     }
+    data.number("elapsed", knows_elapsed(row.interval) ? fmt::format("{:.0f}", row.interval.elapsed) : "");
   }
 
   const StatTable& table_;

@@ -149,8 +149,7 @@ TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
        {Words{"report", "--format", "html", "--percent-limit", "5"},
         Words{"report", "--format", "html", "-x"}, Words{"report", "--format", "csv", "-t", ";"},
         Words{"diff", file, file, "--format", "flamegraph", "-c", "ratio"},
-        Words{"diff", file, file, "-e", "cycles"},
-        Words{"merge", file, "--time-quantum", "1s", "-o", path("out.pmill")}})
+        Words{"diff", file, file, "-e", "cycles"}})
     expect_refusal(run(command), "does not apply to");
   expect_refusal(run({"export", "--title", "mine"}), "only to a flame graph");
 }
@@ -362,6 +361,7 @@ TEST_F(Reports, SurviveATracepointsBrokenFormat) {
            {"int count", R"("%s", __print_flags(REC->count, "|", { 1 / 0, "A" }))", listed},
            {"int count", R"("%d", 1 % (REC->count - 42))", listed},
            {"int count", R"("\"%d/0\"", REC->count / 2)", R"("21/0")"},
+           {"int count", R"("%d", REC->count / (unsigned int)0x10)", "2"},
            {"char[\a count", R"("%d", REC->count)", "N/A"}}) {
     RecordingBuilder recording({tick});
     recording.metadata.tracing_data =

@@ -36,6 +36,10 @@ TEST_F(Stat, EachCgroupHasItsOwnDenominator) {
   EXPECT_THAT(
       output_of({"stat", "-i", save(recording)}),
       HasSubstr("            571743      instructions                     B #    0.50  insn per cycle"));
+  EXPECT_THAT(output_of({"stat", "--format", "json", "-i", save(recording)}),
+              HasSubstr(R"("elapsed":1000000000})"));
+  EXPECT_THAT(output_of({"stat", "--format", "json", "-i", save("text", expected)}),
+              HasSubstr(R"("elapsed":null})"));
   EXPECT_EQ(output_of({"stat", "-x,", "-i", save("piped", recording.pipe())}), expected);
   output_of({"merge", save(recording), "-o", path("stat.pmill")});
   EXPECT_EQ(output_of({"stat", "-x,", "-i", path("stat.pmill")}), expected);
@@ -487,7 +491,7 @@ TEST_F(Stat, OfSamplesGivesEachGroupItsMetricsAndMarksThinOnes) {
   EXPECT_THAT(table,
               ::testing::ContainsRegex("#~ +0.50  insn per cycle +\\(1 samples; too few for this ratio\\)"));
   EXPECT_THAT(output_of({"stat", "--by", "comm", "--format", "csv", "-i", save(recording)}),
-              HasSubstr("\nrare,instructions,counted,5,1,,1,true,,0.5,insn per cycle,,\n"));
+              HasSubstr("\nrare,instructions,counted,5,1,,1,true,0.5,insn per cycle,,,\n"));
 }
 
 }  // namespace
