@@ -24,13 +24,22 @@ class StackDump {
   // As in perf, the last word of a dump is not read, so that stacks end at the same frame.
   std::optional<uint64_t> read(Address address) const {
     const uint64_t offset = raw(address) - raw(top_);
-    if (offset >= bytes_.remaining() || bytes_.remaining() - offset <= sizeof(uint64_t)) return std::nullopt;
-    return bytes_.peek<uint64_t>(offset);
+    if (offset < bytes_.remaining() && bytes_.remaining() - offset > sizeof(uint64_t))
+      return bytes_.peek<uint64_t>(offset);
+    last_miss_ = offset;
+    return std::nullopt;
+  }
+
+  // As where a runtime has switched stacks. No larger dump would help.
+  bool last_missed_another_stack() const {
+    constexpr uint64_t usual_stack_limit = 8 << 20;
+    return last_miss_ > usual_stack_limit;
   }
 
  private:
   Address top_;
   Cursor bytes_;
+  mutable uint64_t last_miss_ = 0;
 };
 
 struct DwarfOperation {

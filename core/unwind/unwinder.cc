@@ -83,7 +83,10 @@ class Walk {
   }
 
   uint64_t& stack_pointer() { return registers_.values[architecture_.stack_pointer]; }
-  UnwindEnd off_the_dump() const { return dump_is_full_ ? UnwindEnd::dump_too_small : UnwindEnd::no_rule; }
+  UnwindEnd off_the_dump() const {
+    return dump_is_full_ && !stack_.last_missed_another_stack() ? UnwindEnd::dump_too_small
+                                                                : UnwindEnd::no_rule;
+  }
 
   void recover(uint8_t number, uint64_t value) {
     registers_.values[number] = value;

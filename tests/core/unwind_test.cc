@@ -219,6 +219,24 @@ TEST(Unwind, DropsFramesInDataThatNoCodeFollowsAndRecoversALostFramePointer) {
   EXPECT_THAT(stack_with_data_at(0x400), ElementsAre(Address{0x100}, Address{0x200}, Address{0x300}));
 }
 
+TEST(Unwind, BlamesTheDumpsSizeOnlyForFramesOfTheSameStack) {
+  const std::vector<uint64_t> stack(8);
+  const UnwindRule by_frame{
+      .cfa_register = 6, .return_register = 16, .cfa_offset = 16, .saved_count = 1, .saved = {{{16, -1}}}};
+  for (const auto& [frame, end] : {std::pair(0x5100, UnwindEnd::dump_too_small),
+                                   {0x7000'0000, UnwindEnd::no_rule},
+                                   {0x1000, UnwindEnd::no_rule}}) {
+    std::vector<uint64_t> registers(17);
+    std::tie(registers[6], registers[7], registers[8]) = std::tuple(frame, 0x5000, 0x100);
+    std::vector<Address> addresses;
+    EXPECT_EQ(unwind(
+                  *Architecture::named("x86_64"), dwarf_event(x86_registers, 64).attr,
+                  with_dump({}, words(registers), words(stack).rest()), 10,
+                  [&](Address) { return CodeInfo{&by_frame, CodeInfo::Place::found}; }, addresses),
+              end);
+  }
+}
+
 TEST_F(Unwinding, FollowsFramePointersInJitCodeAndJoinsTheKernelFrames) {
   RecordingBuilder recording({dwarf_event(x86_registers, 64)});
   start_process(recording, 1, "vm");
