@@ -8,6 +8,8 @@ namespace {
 
 bool is_anonymous(const MmapRecord& map) {
   const std::string_view path = map.path;
+  // .NET writes its code through a second mapping of this file.
+  if (path.starts_with("/memfd:doublemapper")) return (map.protection & PROT_EXEC) != 0;
   return path == "//anon" || path == "[heap]" || path.starts_with("/dev/zero") ||
          path.starts_with("/anon_hugepage") || path.starts_with("[stack") || path.starts_with("/SYSV") ||
          (map.flags & MAP_HUGETLB) != 0;

@@ -70,15 +70,25 @@ class BinarySearch {
     if (files_.runtime || !build_id_.empty()) try_debug_files();
 
     if (!files_.runtime) files_.runtime = files_.symbols;
-    if (!files_.runtime) files_.problem = saw_other_build_ ? other_build_problem : "not found";
-    if (!files_.runtime &&
-        std::ranges::any_of(files_.consulted, [&](const Path& path) { return is_withheld(path); }))
-      files_.problem = denied_problem;
-    if (!files_.runtime && spec_.has_changed) files_.problem = changed_problem;
+    if (!files_.runtime) files_.problem = why_not_found();
     return std::move(files_);
   }
 
  private:
+  std::string_view why_not_found() const {
+    if (spec_.has_changed) return changed_problem;
+    if (std::ranges::any_of(files_.consulted, [&](const Path& path) { return is_withheld(path); }))
+      return denied_problem;
+    if (saw_other_build_) return other_build_problem;
+    const auto has_other_format = [](const Path& path) {
+      return File::open_if_regular(path) && !ElfFile::open(path);
+    };
+    return spec_.kind == DsoKind::file &&
+                   std::ranges::any_of(under_roots(options_, spec_.path), has_other_format)
+               ? "not in ELF format"
+               : "not found";
+  }
+
   // A closed cache may well not have the binary, but a closed folder on its own path does.
   bool is_withheld(const Path& path) const {
     std::error_code ignored;

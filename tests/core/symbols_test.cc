@@ -172,6 +172,8 @@ TEST_F(Symbols, ThatADamagedBinaryHasLostAreMissed) {
   const GElf_Shdr table = ElfFile::open(app)->section(".symtab").header;
   save("app", image.substr(0, image.size() - 1));
   EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": cut short"));
+  save("app", "MZ");
+  EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": not in ELF format"));
   save("app", image.replace(table.sh_offset, table.sh_size, table.sh_size, '\0'));
   EXPECT_THAT(run({"report", "-i", save(recording)}).messages, HasSubstr(app + ": stripped"));
 }
@@ -355,6 +357,13 @@ TEST_F(Symbols, OfAJitMayFollowAByteOrderMark) {
        "\xef\xbb\xbf"
        "1000 10 first\r\n");
   EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"first", 1}}));
+}
+
+TEST_F(Symbols, OfDotNetComeFromItsMapThoughItsCodeIsInAFile) {
+  recording.map(1, 0x1000, 0x1000, "/memfd:doublemapper (deleted)", 0, 0x8000);
+  recording.sample(1, 1, 0x1004);
+  save("root/tmp/perf-1.map", "0x1000 10 int64 [app] P::Leaf()\n");
+  EXPECT_EQ(names({"--symfs", path("root")}), (Sums{{"int64 [app] P::Leaf()", 1}}));
 }
 
 TEST_F(Symbols, OfAJitThatReusedAnAddressEndWhereTheirCodeDoes) {
