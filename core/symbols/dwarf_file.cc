@@ -37,7 +37,7 @@ void unpack(ElfSection section, size_t header_size, Buffer<char>& bytes) {
 CodeSpan code_in(const ElfFile& file) {
   CodeSpan code{ElfAddress{UINT64_MAX}, {}};
   for (const auto& [handle, header, name] : file.sections())
-    if ((header.sh_flags & SHF_EXECINSTR) != 0)
+    if ((~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == 0)
       code = {std::min(code.begin, ElfAddress{header.sh_addr}),
               std::max(code.end, ElfAddress{header.sh_addr + header.sh_size})};
   return code;
@@ -70,7 +70,7 @@ DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> sup
 
 // libdw ignores the entry of a function that an earlier entry overlaps, and one that is empty.
 void DwarfFile::hide_dropped_frames() const {
-  // That unpacks a .zdebug_frame.
+  // Opening it also unpacks a .zdebug_frame.
   if (!open()) return;
   const Bytes all = file_->debug_section("frame").bytes();
   Elf_Data data{.d_buf = const_cast<char*>(all.data()), .d_size = all.size()};

@@ -339,9 +339,10 @@ TEST_F(Lines, OfCodeThatTheLinkerDroppedNameNoOtherCode) {
   source +=
       "} static inline __attribute__((always_inline)) int get() { return sink; } int main() { return get() + "
       "get(); }";
-  for (const char* option : {"-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz"}) {
-    const std::shared_ptr<ElfFile> file =
-        ElfFile::open(compile("dropped", source, {"-g", option, "-ffunction-sections", "-Wl,--gc-sections"}));
+  const std::string unloaded_code = save("unloaded.s", ".section .unloaded,\"xR\"; nop\n");
+  for (const std::string& option : Words{"-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz", unloaded_code}) {
+    const std::shared_ptr<ElfFile> file = ElfFile::open(compile(
+        "dropped", source, {"-g", option, "-ffunction-sections", "-Wl,--gc-sections,-z,noexecstack"}));
     DwarfFile dwarf(file);
     SourceLines lines(dwarf);
     const uint64_t start = raw(find_elf_symbol(*file, "main").value_or(ElfAddress{}));
@@ -386,6 +387,22 @@ TEST_F(Lines, OfCallsInADroppedSectionOfManyFunctionsNameNoOtherCode) {
     EXPECT_EQ(lines.line_at(start).line, 1U) << option;
     EXPECT_TRUE(lines.inlined_calls_at(start).empty()) << option;
   }
+}
+
+TEST_F(Lines, ReachTheLastInstructionInAUnitWithoutRanges) {
+  const std::shared_ptr<ElfFile> file =
+      ElfFile::open(compile("strict", R"(volatile int sink;
+    static inline __attribute__((always_inline)) void spin(void) { for (;;) sink = 1; }
+    void first(void) {}
+    void last(void) { spin(); })",
+                            {"-Os", "-gdwarf-2", "-gstrict-dwarf", "-gno-as-loc-support",
+                             "-ffunction-sections", "-shared", "-nostdlib", "-fPIC"},
+                            "gcc", ".c"));
+  DwarfFile dwarf(file);
+  SourceLines lines(dwarf);
+  const ElfAddress last_byte{raw(dwarf.code().end) - 1};
+  EXPECT_EQ(lines.line_at(last_byte).line, 2U);
+  EXPECT_EQ(lines.inlined_calls_at(last_byte).size(), 1U);
 }
 
 TEST_F(Lines, ThatEndAFunctionDoNotNameTheNextOne) {

@@ -11,7 +11,8 @@ class BinaryFixture : public Fixture {
  protected:
   std::string compile(const std::string& name, std::string_view source, const Words& options,
                       const std::string& compiler = "g++", const std::string& extension = ".cc") const {
-    run_tool(Words{compiler, save(name + extension, source), "-o", path(name)} +
+    // clang 14 writes a .dwo file into its working directory.
+    run_tool(Words{"env", "-C", path(""), compiler, save(name + extension, source), "-o", path(name)} +
              (compiler == "rustc" ? Words{} : Words{"-Wl,--build-id"}) + options);
     return path(name);
   }
