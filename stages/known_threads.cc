@@ -1,7 +1,5 @@
 #include "stages/known_threads.h"
 
-#include <fmt/format.h>
-
 namespace perfmill {
 
 StringId late_name(Field field, uint64_t marked_life, const Machine& host, StringTable& strings) {

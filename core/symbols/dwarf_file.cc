@@ -40,6 +40,8 @@ CodeSpan code_in(const ElfFile& file) {
     if ((~header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) == 0)
       code = {std::min(code.begin, ElfAddress{header.sh_addr}),
               std::max(code.end, ElfAddress{header.sh_addr + header.sh_size})};
+  // Even where code starts at 0, what starts there is more often dropped.
+  code.begin = std::max(code.begin, ElfAddress{1});
   return code;
 }
 

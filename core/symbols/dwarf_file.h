@@ -14,10 +14,8 @@ struct CodeSpan {
   ElfAddress begin{};
   ElfAddress end{};
 
-  // With its end, where a last row closes. Never 0, even where code starts there.
-  bool contains(ElfAddress address) const {
-    return address != ElfAddress{} && begin <= address && address <= end;
-  }
+  // With its end, where a last row closes.
+  bool contains(ElfAddress address) const { return begin <= address && address <= end; }
 };
 
 // A libdw handle serves one thread at a time, so each thread borrows its own, over shared bytes.

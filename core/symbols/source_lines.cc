@@ -65,8 +65,7 @@ class CallTable {
     Buffer<CodeRange> own;
     add_ranges(unit, code_, 0, own);
     // Strict DWARF 2 cannot say where a unit with several sections is.
-    if (own.empty() && code_.begin < code_.end)
-      own.push_back({std::max<uint64_t>(raw(code_.begin), 1), raw(code_.end), 0});
+    if (own.empty() && code_.begin < code_.end) own.push_back({raw(code_.begin), raw(code_.end), 0});
     unit_ranges_ = index_ranges(own);
     // With split DWARF, the functions are in a .dwo file.
     Dwarf_Die split{};
