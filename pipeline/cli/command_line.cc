@@ -90,6 +90,8 @@ ExitStatus CommandLine::run(const Console& console, const std::map<Path, std::st
   if (!common_.output.empty() && common_.output != "-") {
     if (exists(common_.output)) check_output(*command_, options_, common_);
     file.emplace(common_.output);
+  } else {
+    check_standard_output(*command_);
   }
 
   Run run(session, file ? *file : console.out, console.messages, common_);

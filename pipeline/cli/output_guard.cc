@@ -46,4 +46,12 @@ void check_output(const Command& command, const Options& options, const CommonOp
     fail("{} is an input, so it cannot be the output", common.output.native());
 }
 
+void check_standard_output(const Command& command) {
+  const Path output = "/dev/stdout";
+  if (std::error_code ignored; !is_regular_file(output, ignored)) return;
+  for (const Path& input : command.input_paths())
+    if (is_same_file(input, output))
+      fail("{} is an input, so the output cannot be redirected to it", input.native());
+}
+
 }  // namespace perfmill

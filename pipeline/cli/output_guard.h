@@ -9,5 +9,7 @@ namespace perfmill {
 void check_replaceable(const Path& path, Command::Result result);
 // The same for --output, and it refuses a file that the command reads.
 void check_output(const Command& command, const Options& options, const CommonOptions& common);
+// Refuses to write after the end of an input, as `>>` would.
+void check_standard_output(const Command& command);
 
 }  // namespace perfmill

@@ -68,6 +68,9 @@ TEST_F(Stored, KeepInAMergeWhatTheyAllHaveAndNeverLoseTheRestInPlace) {
         run_process({"bash", "-c", R"("$0" merge "$1" -o "$2" <"$2")", program_path(), redirected, week})
             .errors,
         HasSubstr("name it as an input, and do not redirect it"));
+  for (const char* script : {R"("$0" merge "$1" -o - >>"$1")", R"("$0" report -i "$1" >>"$1")"})
+    EXPECT_THAT(run_process({"bash", "-c", script, program_path(), week}).errors,
+                HasSubstr("cannot be redirected to it"));
   expect_refusal(run({"merge", week, plain, "-o", week}), lost);
   EXPECT_TRUE(read_file(week) == twice);
   EXPECT_THAT(run({"merge", week, plain, "-o", path("other.pmill")}).messages, HasSubstr(lost));
