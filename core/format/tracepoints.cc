@@ -41,15 +41,14 @@ bool fits(const tep_event& event, const Cursor& payload) {
 // The kernel's formats divide by a number, which may be cast, or by a sizeof.
 bool may_divide_by_zero(std::string_view print_format) {
   constexpr size_t longest_divisor = 64;
-  constexpr const char* safe_divisor =
-      R"(^[ (]*([a-z_][a-z0-9_ ]*\)[ (]*)*(sizeof|[1-9]|0[xX]0*[1-9a-fA-F]))";
+  static const Regex safe_divisor(R"(^[ (]*([a-z_][a-z0-9_ ]*\)[ (]*)*(sizeof|[1-9]|0[xX]0*[1-9a-fA-F]))");
   bool is_quoted = false;
   for (size_t index = 0; index < print_format.size(); ++index) {
     const char character = print_format[index];
     index += character == '\\' ? 1 : 0;
     is_quoted ^= character == '"';
     if (!is_quoted && (character == '/' || character == '%') &&
-        !Regex(safe_divisor).found_in(print_format.substr(index + 1, longest_divisor)))
+        !safe_divisor.found_in(print_format.substr(index + 1, longest_divisor)))
       return true;
   }
   return false;

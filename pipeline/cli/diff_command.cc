@@ -23,7 +23,7 @@ class DiffCommand final : public Command {
                    format_);
     options.value("-c,--compute", "METHOD", "delta-abs (default), delta, ratio or wdiff:W1,W2",
                   [&](const std::string& text) { diff_.parse_method(text); });
-    options.suggest({"delta-abs", "delta", "ratio", "wdiff:1,1"});
+    options.suggest(DiffOptions::method_examples());
     options.text("-s,--sort", "KEYS", "compare rows of these keys (default: dso,symbol)", diff_.sort);
     options.number<size_t>("-o,--order", "sort by the result of this input; 0 is the baseline (default: 1)",
                            diff_.order, 0, UINT16_MAX);

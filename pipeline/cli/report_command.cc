@@ -200,8 +200,7 @@ class ReportCommand final : public Command {
                              graph_.parse(text.empty() ? "graph,0.5,caller,function,percent" : text);
                              is_graph_given_ = true;
                            });
-    options.suggest({"graph", "fractal", "flat", "folded", "none", "caller", "callee", "function", "address",
-                     "srcline", "percent", "period", "count"});
+    options.suggest(CallGraphOptions::words());
     options.flag("-G,--inverted", "start call graphs from the caller", is_inverted_);
     options.text("--ignore-callees", "REGEX",
                  "count the callees of these functions as the functions themselves",

@@ -5,9 +5,15 @@
 namespace perfmill {
 namespace {
 
+// In the order of the values that they choose.
+constexpr auto styles = std::to_array<std::string_view>({"none", "graph", "fractal", "flat", "folded"});
+constexpr auto orders = std::to_array<std::string_view>({"callee", "caller"});
+constexpr auto keys = std::to_array<std::string_view>({"function", "address", "srcline"});
+constexpr auto values = std::to_array<std::string_view>({"percent", "period", "count"});
+
 template <class Enum>
-bool choose(std::string_view word, std::initializer_list<std::string_view> names, Enum& choice) {
-  const auto* name = std::ranges::find(names, word);
+bool choose(std::string_view word, std::span<const std::string_view> names, Enum& choice) {
+  const auto name = std::ranges::find(names, word);
   if (name != names.end()) choice = static_cast<Enum>(name - names.begin());
   return name != names.end();
 }
@@ -17,26 +23,27 @@ bool choose(std::string_view word, std::initializer_list<std::string_view> names
 void CallGraphOptions::parse(std::string_view text) {
   size_t numbers = 0;
   for (const std::string_view word : split(text, ",")) {
-    if (choose(word, {"none", "graph", "fractal", "flat", "folded"}, style) ||
-        choose(word, {"function", "address", "srcline"}, key) ||
-        choose(word, {"percent", "period", "count"}, value))
-      continue;
+    if (choose(word, styles, style) || choose(word, keys, key) || choose(word, values, value)) continue;
     const std::optional<double> number = parse_number<double>(word);
-    if (word == "caller" || word == "callee") {
-      caller_first = word == "caller";
+    if (bool is_caller = false; choose(word, orders, is_caller)) {
+      caller_first = is_caller;
     } else if (number && *number >= 0 && *number <= 100 && numbers == 0) {
       threshold = *number;
       ++numbers;
     } else if (const auto limit = parse_number<uint32_t>(word); limit && numbers++ == 1) {
       print_limit = *limit;
     } else {
-      fail(
-          "bad -g value '{}': use none, graph, fractal, flat or folded; a threshold from 0 to 100 and a "
-          "print limit; "
-          "caller or callee; function, address or srcline; percent, period or count",
-          word);
+      fail("bad -g value '{}': use {}; a threshold from 0 to 100 and a print limit; {}; {}; {}", word,
+           fmt::join(styles, "|"), fmt::join(orders, "|"), fmt::join(keys, "|"), fmt::join(values, "|"));
     }
   }
+}
+
+std::vector<std::string> CallGraphOptions::words() {
+  std::vector<std::string> all;
+  for (const auto names : std::to_array<std::span<const std::string_view>>({styles, orders, keys, values}))
+    for (const std::string_view name : names) all.emplace_back(name);
+  return all;
 }
 
 FrameDetail CallGraphOptions::detail() const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/profile/frame.h"
 
@@ -21,6 +23,8 @@ struct CallGraphOptions {
 
   // Applies "type,threshold[,print_limit],order,key,value", of which any may be left out.
   void parse(std::string_view text);
+  // All that parse() takes, besides numbers.
+  static std::vector<std::string> words();
   FrameDetail detail() const;
   bool lists_chains() const { return style == Style::flat || style == Style::folded; }
 };

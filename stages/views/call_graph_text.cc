@@ -11,15 +11,52 @@ constexpr std::string_view graph_margin = "            ";
 constexpr std::string_view open_level = "|          ";
 constexpr std::string_view closed_level = "           ";
 
+// Small branches make most of a long graph's text, so all threads draw them, and it is written in pieces.
+class SmallBranches {
+ public:
+  using Draw = std::move_only_function<void(std::string&)>;
+
+  // There are none without `direct`.
+  SmallBranches(Output* direct, const Entry& entry, const CallNode& root)
+      : direct_(direct), most_samples_(stacks_in_each * (root.total.samples / entry.row_count + 1)) {}
+  SmallBranches() = default;
+
+  bool include(const CallNode& node) const { return direct_ && node.total.samples <= most_samples_; }
+
+  // Takes the text that comes before the branch.
+  void put_off(std::string& text, Draw draw) {
+    constexpr size_t most_waiting = 8192;
+    waiting_.emplace_back(std::exchange(text, {}), std::move(draw));
+    if (waiting_.size() == most_waiting) write_waiting();
+  }
+
+  void write_waiting() {
+    if (waiting_.empty()) return;
+    produce_lines_in_order(
+        waiting_.size(), 32,
+        [&](size_t index, std::string& text) {
+          auto& [before, draw] = waiting_[index];
+          draw(text += before);
+        },
+        [&](Bytes text) { direct_->write(text); });
+    waiting_.clear();
+  }
+
+ private:
+  static constexpr uint64_t stacks_in_each = 64;
+
+  Output* direct_ = nullptr;
+  uint64_t most_samples_ = 0;
+  std::vector<std::pair<std::string, Draw>> waiting_;
+};
+
 class GraphPrinter {
  public:
   GraphPrinter(std::string& out, const CallGraphs& graphs, const GraphPlace& place)
       : out_(out), graphs_(graphs), options_(graphs.options()), place_(place) {}
 
   void print_tree(const CallNode& root, const Entry& entry) {
-    constexpr uint64_t stacks_in_small_branch = 64;
-    if (place_.direct)
-      samples_in_small_branch_ = stacks_in_small_branch * (root.total.samples / entry.row_count + 1);
+    small_branches_ = SmallBranches(place_.direct, entry, root);
     const size_t start = out_.size();
     prefix_ = graph_margin;
     const uint64_t row_period = graphs_.whole_period(entry);
@@ -31,7 +68,7 @@ class GraphPrinter {
     } else {
       print_branches(root, {row_period, root.total.samples});
     }
-    if (place_.direct) write_waiting_branches();
+    small_branches_.write_waiting();
     out_ += '\n';
   }
 
@@ -68,11 +105,6 @@ class GraphPrinter {
     const CallNode* node;
     bool is_last;
     uint64_t whole_period;
-  };
-  struct WaitingBranch {
-    std::string text_before;
-    std::string prefix;
-    Branch branch;
   };
 
   static Weight onward(const CallNode& node) { return node.total.minus(node.own); }
@@ -111,7 +143,7 @@ class GraphPrinter {
       rest = rest.minus(child.total);
       const bool is_last = index + 1 == node.children.size() && !(is_fractal && rest.period != 0);
       const Branch branch{&child, is_last, is_fractal ? whole.period : place_.event_period};
-      if (place_.direct && child.total.samples <= samples_in_small_branch_) {
+      if (small_branches_.include(child)) {
         put_off(branch);
       } else {
         print_branch(branch);
@@ -137,24 +169,12 @@ class GraphPrinter {
     prefix_.resize(prefix_.size() - open_level.size());
   }
 
-  // Small branches make most of a long graph's text, so all threads draw them.
   void put_off(const Branch& branch) {
-    constexpr size_t most_waiting = 8192;
-    waiting_.push_back({std::exchange(out_, {}), prefix_, branch});
-    if (waiting_.size() == most_waiting) write_waiting_branches();
-  }
-
-  void write_waiting_branches() {
-    const GraphPlace in_one_piece{.event_period = place_.event_period};
-    produce_lines_in_order(
-        waiting_.size(), 32,
-        [&](size_t index, std::string& text) {
-          GraphPrinter printer(text += waiting_[index].text_before, graphs_, in_one_piece);
-          printer.prefix_ = std::move(waiting_[index].prefix);
-          printer.print_branch(waiting_[index].branch);
-        },
-        [&](Bytes text) { place_.direct->write(text); });
-    waiting_.clear();
+    small_branches_.put_off(out_, [this, branch, prefix = prefix_](std::string& text) mutable {
+      GraphPrinter printer(text, graphs_, place_);
+      printer.prefix_ = std::move(prefix);
+      printer.print_branch(branch);
+    });
   }
 
   void print_label(bool is_last, const Weight& weight, uint64_t whole) {
@@ -197,9 +217,44 @@ class GraphPrinter {
   const CallGraphOptions& options_;
   const GraphPlace& place_;
   std::string prefix_;
-  uint64_t samples_in_small_branch_ = 0;
-  std::vector<WaitingBranch> waiting_;
+  SmallBranches small_branches_;
 };
+
+void append_json_children(std::string& out, const CallGraphs& graphs, const CallNode& parent,
+                          SmallBranches& small_branches);
+
+void append_json_node(std::string& out, const CallGraphs& graphs, const CallNode& node,
+                      SmallBranches& small_branches) {
+  out += R"({"frames":[)";
+  std::string name;
+  for (const FrameId frame : node.frames) {
+    name.clear();
+    graphs.append_name(name, frame);
+    append_json(out, name);
+    out += ',';
+  }
+  out.pop_back();
+  append_format(out, R"(],"period":{},"samples":{},"children":)", node.total.period, node.total.samples);
+  append_json_children(out, graphs, node, small_branches);
+  out += '}';
+}
+
+void append_json_children(std::string& out, const CallGraphs& graphs, const CallNode& parent,
+                          SmallBranches& small_branches) {
+  out += '[';
+  for (const CallNode& node : parent.children) {
+    if (&node != parent.children.data()) out += ',';
+    if (small_branches.include(node)) {
+      small_branches.put_off(out, [&](std::string& text) {
+        SmallBranches none;
+        append_json_node(text, graphs, node, none);
+      });
+    } else {
+      append_json_node(out, graphs, node, small_branches);
+    }
+  }
+  out += ']';
+}
 
 }  // namespace
 
@@ -210,23 +265,11 @@ void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& 
   printer.print_tree(root, entry);
 }
 
-void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root) {
-  out += '[';
-  std::string name;
-  for (const CallNode& node : root.children) {
-    out += &node == root.children.data() ? R"({"frames":[)" : R"(,{"frames":[)";
-    for (const FrameId frame : node.frames) {
-      name.clear();
-      graphs.append_name(name, frame);
-      append_json(out, name);
-      out += ',';
-    }
-    out.pop_back();
-    append_format(out, R"(],"period":{},"samples":{},"children":)", node.total.period, node.total.samples);
-    append_call_graph_json(out, graphs, node);
-    out += '}';
-  }
-  out += ']';
+void append_call_graph_json(std::string& out, const CallGraphs& graphs, const Entry& entry,
+                            const CallNode& root, Output* direct) {
+  SmallBranches small_branches(direct, entry, root);
+  append_json_children(out, graphs, root, small_branches);
+  small_branches.write_waiting();
 }
 
 }  // namespace perfmill

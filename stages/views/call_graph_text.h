@@ -19,6 +19,8 @@ void append_call_graph(std::string& out, const CallGraphs& graphs, const Entry& 
                        const GraphPlace& place);
 
 // A JSON array of nodes: {"frames": [...], "period": N, "samples": N, "children": [...]}.
-void append_call_graph_json(std::string& out, const CallGraphs& graphs, const CallNode& root);
+// `direct` is as in GraphPlace.
+void append_call_graph_json(std::string& out, const CallGraphs& graphs, const Entry& entry,
+                            const CallNode& root, Output* direct);
 
 }  // namespace perfmill

@@ -206,6 +206,13 @@ void DiffOptions::parse_method(std::string_view text) {
   other_weight = second.value_or(1);
 }
 
+std::vector<std::string> DiffOptions::method_examples() {
+  std::vector<std::string> examples;
+  for (const MethodInfo& each : methods) examples.emplace_back(each.name);
+  examples[raw(Method::wdiff)] += ":1,1";
+  return examples;
+}
+
 void DiffOptions::add_needs(Plan& plan) const {
   for (const SortKey* key : diff_keys(sort)) key->add_needs(plan);
 }

@@ -25,6 +25,7 @@ struct DiffOptions {
 
   // "delta", "delta-abs", "ratio" or "wdiff:W1,W2".
   void parse_method(std::string_view text);
+  static std::vector<std::string> method_examples();
   void add_needs(Plan& plan) const;
   bool sorts_by_parent() const;
 };

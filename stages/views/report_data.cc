@@ -66,15 +66,14 @@ void write_report_data(const Report& report, DataFormat format, Output& out) {
     Table table = report.table_of({event});
     report.limit_and_sort(table, query.order);
     const auto entries = tabulate<const Entry*>(table.size(), [&](size_t line) { return &table[line][0]; });
-    write_lines_with_graphs(
-        entries, graphs, LongGraphs::held_whole, out, [&](size_t line, std::string& text) {
-          table.prefetch_after(line);
-          append_data_row(text, format, line == 0, [&](DataRow& row) {
-            fill_report_row(row, report, format, *entries[line], report.grouping().input(*entries[line]));
-            if (const CallNode* tree = graphs.tree(line))
-              append_call_graph_json(text += R"(,"call_graph":)", graphs, *tree);
-          });
-        });
+    write_lines_with_graphs(entries, graphs, out, [&](size_t line, std::string& text, Output* direct) {
+      table.prefetch_after(line);
+      append_data_row(text, format, line == 0, [&](DataRow& row) {
+        fill_report_row(row, report, format, *entries[line], report.grouping().input(*entries[line]));
+        if (const CallNode* tree = graphs.tree(line))
+          append_call_graph_json(text += R"(,"call_graph":)", graphs, *entries[line], *tree, direct);
+      });
+    });
     if (is_json) out.write("]}");
   }
   if (is_json) out.write("]}\n");

@@ -121,14 +121,15 @@ class TextReport {
     return layout;
   }
 
-  void append_graph(std::string& text, size_t line, const Entry* entry) const {
+  void append_graph(std::string& text, size_t line, const Entry* entry, Output* direct) const {
     const CallNode* tree = graphs_.tree(line);
     if (!tree) return;
     const std::string_view separator = options_.text_style.separator;
-    GraphPlace place{report_.totals()[entry->event].period, separator.empty() ? ";" : separator};
+    GraphPlace place{.event_period = report_.totals()[entry->event].period,
+                     .separator = separator.empty() ? ";" : separator,
+                     .direct = direct};
     if (options_.fields.empty() && options_.starts_with_symbol())
       place.is_row_itself = [&](FrameId frame) { return graphs_.stands_for(frame, *entry); };
-    if (graphs_.is_long(*entry)) place.direct = &out_;
     append_call_graph(text, graphs_, *entry, *tree, place);
   }
 
@@ -139,12 +140,11 @@ class TextReport {
     report_.limit_and_sort(table, query_.order);
     const auto leaders =
         tabulate<const Entry*>(table.size(), [&](size_t line) { return table[line].find(0); });
-    write_lines_with_graphs(leaders, graphs_, LongGraphs::streamed, out_,
-                            [&](size_t line, std::string& text) {
-                              table.prefetch_after(line);
-                              layout.append_line(text, table, table[line]);
-                              append_graph(text, line, leaders[line]);
-                            });
+    write_lines_with_graphs(leaders, graphs_, out_, [&](size_t line, std::string& text, Output* direct) {
+      table.prefetch_after(line);
+      layout.append_line(text, table, table[line]);
+      append_graph(text, line, leaders[line], direct);
+    });
   }
 
   // The table of the first keys, with its lines listed under those of the level above.
@@ -195,18 +195,17 @@ class TextReport {
       }
     };
     list(0, {0, 0});
-    write_lines_with_graphs(
-        leaves, graphs_, LongGraphs::streamed, out_, [&](size_t index, std::string& text) {
-          const auto [depth, line] = outline[index];
-          append_level_line(text, levels, depth, line);
-          if (depth + 1 < levels.size() && (index + 1 == outline.size() || outline[index + 1].first <= depth))
-            append_format(
-                text, "{:{}}no entry >= {:.2f}%\n", "",
-                levels[depth].numbers->width(2) + 4 +
-                    (options_.text_style.separator.empty() ? (levels.size() + depth) * hierarchy_indent : 0),
-                options_.percent_limit);
-          append_graph(text, index, leaves[index]);
-        });
+    write_lines_with_graphs(leaves, graphs_, out_, [&](size_t index, std::string& text, Output* direct) {
+      const auto [depth, line] = outline[index];
+      append_level_line(text, levels, depth, line);
+      if (depth + 1 < levels.size() && (index + 1 == outline.size() || outline[index + 1].first <= depth))
+        append_format(
+            text, "{:{}}no entry >= {:.2f}%\n", "",
+            levels[depth].numbers->width(2) + 4 +
+                (options_.text_style.separator.empty() ? (levels.size() + depth) * hierarchy_indent : 0),
+            options_.percent_limit);
+      append_graph(text, index, leaves[index], direct);
+    });
   }
 
   void append_level_line(std::string& text, const std::deque<Level>& levels, size_t depth,

@@ -1,3 +1,4 @@
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/base/error.h"
@@ -251,6 +252,29 @@ TEST_F(Graphs, DrawEveryBranchOfARowThatHasVeryMany) {
   const std::string drawn = text({"--no-children", "-s", "comm,sym", "-g", "graph,0,period", "-t", ","});
   EXPECT_TRUE(drawn.contains("[.] wide\n            |\n            ---wide\n" + expected + "\n"));
   EXPECT_GT(drawn.find("after"), drawn.rfind("--g1\n"));
+}
+
+TEST_F(Graphs, GiveEveryBranchOfARowThatHasVeryManyInJson) {
+  const auto node = [](const std::string& name, uint64_t period, uint64_t samples, const Words& children) {
+    return fmt::format(R"({{"frames":["{}"],"period":{},"samples":{},"children":[{}]}})", name, period,
+                       samples, fmt::join(children, ","));
+  };
+  Words callers;
+  for (uint64_t caller = 100; caller > 0; --caller) {
+    Words outer_callers;
+    for (uint64_t outer = 100; outer > 0; --outer) {
+      add(fmt::format("wide f{} g{}", caller, outer), caller * outer);
+      outer_callers.push_back(node(fmt::format("g{}", outer), caller * outer, 1, {}));
+    }
+    callers.push_back(node(fmt::format("f{}", caller), caller * 5050, 100, outer_callers));
+  }
+  add("after main", 1);
+  const std::string json = output_of(Words{"report", "-i", save(recording), "--no-children", "-s", "sym",
+                                           "-g", "graph,0", "--format", "json"} +
+                                     symbols());
+  EXPECT_TRUE(
+      json.contains(R"("call_graph":[)" + node("wide", uint64_t{5050} * 5050, 10'000, callers) + "]},\n{"));
+  EXPECT_EQ(nlohmann::json::parse(json)["events"][0]["rows"].size(), 2);
 }
 
 TEST_F(Graphs, OfManyEventsEachHaveTheirOwnStacks) {
