@@ -98,4 +98,8 @@ void write_file(const Path& path, Bytes bytes, AtomicFile::Durability durability
   file.commit(durability);
 }
 
+void write_if_changed(const Path& path, Bytes bytes, AtomicFile::Durability durability) {
+  if (read_if_possible(path) != bytes) write_file(path, bytes, durability);
+}
+
 }  // namespace perfmill

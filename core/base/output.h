@@ -72,5 +72,7 @@ class AtomicFile final : public Output {
 
 void write_file(const Path& path, Bytes bytes,
                 AtomicFile::Durability durability = AtomicFile::Durability::cached);
+void write_if_changed(const Path& path, Bytes bytes,
+                      AtomicFile::Durability durability = AtomicFile::Durability::cached);
 
 }  // namespace perfmill

@@ -23,8 +23,4 @@ bool is_digest(std::string_view text) {
          text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-void write_if_changed(const Path& path, Bytes bytes, AtomicFile::Durability durability) {
-  if (digest_of_file(path) != digest_of(bytes)) write_file(path, bytes, durability);
-}
-
 }  // namespace perfmill

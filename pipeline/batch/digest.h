@@ -1,7 +1,6 @@
 // Names for content, by which a job tells what has changed.
 #pragma once
 
-#include "core/base/output.h"
 #include "pipeline/batch/json_file.h"
 
 namespace perfmill {
@@ -12,8 +11,5 @@ std::string digest_of(const Json& value);
 // Empty if there is no such file.
 std::string digest_of_file(const Path& path);
 bool is_digest(std::string_view text);
-
-void write_if_changed(const Path& path, Bytes bytes,
-                      AtomicFile::Durability durability = AtomicFile::Durability::cached);
 
 }  // namespace perfmill

@@ -63,7 +63,7 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
 
 void GroupNight::store() {
   const auto failure = failure_of([&] {
-    steps_.add_top_functions(merged_runs(), tonight_);
+    steps_.add_top_functions(merged_runs(), group_.gate ? group_.gate->event : "", tonight_);
     history_.store(tonight_);
   });
   if (!failure) return;
@@ -217,7 +217,7 @@ void GroupNight::judge() {
 // The fault is the baseline's if the runs could start a new one. Otherwise they must not be accepted.
 void GroupNight::explain_error() {
   if (!group_.gate || !failure_of([&] { steps_.check_runs(files_of(whole_runs(tonight_)), *group_.gate); })) {
-    if (history_.exists() && !tonight_.accepted)
+    if (history_.is_kept() && !tonight_.accepted)
       outcome_.gate.text += fmt::format("--accept {} starts the baseline again from tonight\n", group_.name);
   } else {
     tonight_.accepted = false;

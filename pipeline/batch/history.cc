@@ -47,7 +47,7 @@ std::set<std::string> Night::recordings() const {
 }
 
 History::History(Path folder) : folder_(std::move(folder)) {
-  if (!exists() || !std::filesystem::exists(folder_)) return;
+  if (!is_kept() || !exists(folder_)) return;
   for (const auto& entry : std::filesystem::directory_iterator(folder_))
     if (entry.is_directory() && std::filesystem::exists(entry.path() / Night::file_name))
       nights_.push_back(read_night(entry.path() / Night::file_name));
@@ -113,7 +113,7 @@ std::vector<Night> History::pinned_baseline(const Night& tonight, const Baseline
 }
 
 void History::store(const Night& night) const {
-  if (!exists()) return;
+  if (!is_kept()) return;
   const Path folder = folder_ / night.name;
   create_directories(folder);
   for_each_index(night.runs.size(), 1, [&](size_t index) {

@@ -35,7 +35,7 @@ class History {
   // Without a folder, it has no nights and stores none.
   explicit History(Path folder);
 
-  bool exists() const { return !folder_.empty(); }
+  bool is_kept() const { return !folder_.empty(); }
   // Tonight as it was stored before, or else new.
   Night night_called(const std::string& name) const;
   bool has_nights_after(const Night& night) const {

@@ -1,5 +1,8 @@
 #include "pipeline/batch/job.h"
 
+#include <absl/strings/ascii.h>
+
+#include <ranges>
 #include <set>
 
 #include "core/profile/stored_format.h"
@@ -16,6 +19,13 @@ namespace {
 bool is_inside(const Path& path, const Path& folder) {
   return !folder.empty() && path.native().starts_with((folder / "").native());
 }
+
+// A group's go on from the job's.
+struct GateSettings {
+  GateOptions options;
+  bool is_enabled = true;
+  bool is_written = false;
+};
 
 class JobReader {
  public:
@@ -43,16 +53,21 @@ class JobReader {
     });
     top.table("slurm", [&](JobTable& table) { read_slurm(table); });
 
-    JobGroup defaults{.labels = top.text_table("labels"), .gate = GateOptions{}};
-    read_judging(top, defaults);
+    JobGroup defaults{.labels = top.text_table("labels")};
+    GateSettings gate;
+    read_judging(top, defaults, gate);
     top.each_table("view", [&](JobTable& table) {
       table.allow_only({"file", "command", "of"});
       const std::string scope = table.text("of").value_or("group");
       if (scope != "group" && scope != "job") table.fail_on("of", "'of' takes \"group\" or \"job\"");
       read_view(table, scope == "job", scope == "job" ? job_.outputs : defaults.outputs);
     });
-    top.each_table("group", [&](JobTable& table) { job_.groups.push_back(read_group(table, defaults)); });
+    top.each_table("group",
+                   [&](JobTable& table) { job_.groups.push_back(read_group(table, defaults, gate)); });
     if (job_.groups.empty()) top.fail_on("group", "there is no [[group]] of inputs");
+    for (const std::string& name : source_.variables | std::views::keys)
+      if (!source_.used.contains(name) && !source_.defaults.contains(name))
+        fail("--set {}: {} has no such variable", name, source_.file.native());
     return std::move(job_);
   }
 
@@ -141,7 +156,7 @@ class JobReader {
     return inputs;
   }
 
-  void read_judging(JobTable& parent, JobGroup& group) const {
+  void read_judging(JobTable& parent, JobGroup& group, GateSettings& gate) const {
     parent.table("baseline", [&](JobTable& table) {
       table.allow_only({"last", "night", "files"});
       if (table.has("last") + table.has("night") + table.has("files") != 1)
@@ -151,12 +166,13 @@ class JobReader {
       group.baseline = {table.count("last", 1, 1), table.has("night") ? plain_name(table, "night") : ""};
       if (table.has("files")) group.baseline.pinned_files = read_globs(table, "files", true);
     });
-    parent.table("gate",
-                 [&](JobTable& table) { group.gate = read_gate(table, group.gate.value_or(GateOptions{})); });
+    parent.table("gate", [&](JobTable& table) {
+      gate = {read_gate(table, gate.options), table.truth("enabled", gate.is_enabled), true};
+    });
   }
 
   // Through the gate command's own options, so that both check alike.
-  static std::optional<GateOptions> read_gate(JobTable& table, GateOptions gate) {
+  static GateOptions read_gate(JobTable& table, GateOptions gate) {
     table.allow_only(
         {"enabled", "fail_above", "confidence", "min_samples", "ignore", "metric", "event", "kernel"});
     Options options("gate");
@@ -173,7 +189,7 @@ class JobReader {
     for (const char* key : {"ignore", "metric", "event"})
       table.each_text(key, [&](const std::string& value) { set(key, value); });
     gate.includes_kernel = table.truth("kernel", gate.includes_kernel);
-    return table.truth("enabled", true) ? std::optional(gate) : std::nullopt;
+    return gate;
   }
 
   void read_view(JobTable& table, bool is_of_job, std::vector<JobOutput>& outputs) {
@@ -212,15 +228,18 @@ class JobReader {
     check_stored_plan(job_.plan, wanted);
   }
 
-  JobGroup read_group(JobTable& table, JobGroup group) {
+  JobGroup read_group(JobTable& table, JobGroup group, GateSettings gate) {
     table.allow_only({"name", "inputs", "labels", "baseline", "gate", "view"});
     group.name = plain_name(table, "name");
     if (std::ranges::contains(job_.groups, group.name, &JobGroup::name))
       table.fail_on("name", "there is already a group called {}", group.name);
     group.inputs = read_globs(table, "inputs", false);
     for (const auto& [key, value] : table.text_table("labels")) group.labels[key] = value;
-    read_judging(table, group);
-    if (job_.history.empty() && !group.baseline.is_pinned()) group.gate.reset();
+    read_judging(table, group, gate);
+    const bool can_be_judged = !job_.history.empty() || group.baseline.is_pinned();
+    if (gate.is_enabled && gate.is_written && !can_be_judged)
+      table.fail_on("gate", "this group's gate needs a 'history' folder, or 'files' for a baseline");
+    if (gate.is_enabled && can_be_judged) group.gate = gate.options;
     table.each_table("view", [&](JobTable& view) {
       view.allow_only({"file", "command"});
       read_view(view, false, group.outputs);
@@ -256,10 +275,10 @@ std::string Baseline::pin() const {
 }
 
 bool is_plain_name(std::string_view name) {
-  const auto is_plain = [](unsigned char character) {
-    return std::isalnum(character) != 0 || std::string_view("._+-").contains(static_cast<char>(character));
+  const auto is_plain = [](char character) {
+    return absl::ascii_isalnum(character) || std::string_view("._+-").contains(character);
   };
-  return !name.empty() && name.size() <= 200 && std::isalnum(static_cast<unsigned char>(name.front())) != 0 &&
+  return !name.empty() && name.size() <= 200 && absl::ascii_isalnum(name.front()) &&
          std::ranges::all_of(name, is_plain);
 }
 

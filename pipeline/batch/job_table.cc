@@ -8,7 +8,7 @@ namespace perfmill {
 namespace {
 
 // "${NAME}" is a variable, and "$${" stands for a plain "${".
-std::string expand(std::string_view text, const JobSource& source) {
+std::string expand(std::string_view text, JobSource& source) {
   std::string expanded;
   for (size_t start = 0; (start = text.find("${")) != std::string_view::npos;) {
     const bool is_escaped = start > 0 && text[start - 1] == '$';
@@ -20,6 +20,7 @@ std::string expand(std::string_view text, const JobSource& source) {
     }
     if (!text.contains('}')) fail("'${{' has no closing brace");
     const std::string name(take_until(text, '}'));
+    source.used.insert(name);
     const char* in_environment = std::getenv(name.c_str());
     if (!source.variables.contains(name) && !in_environment && !source.defaults.contains(name))
       fail("the variable {} is not set", name);

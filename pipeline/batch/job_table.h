@@ -2,6 +2,8 @@
 
 #include <toml++/toml.h>
 
+#include <set>
+
 #include "pipeline/batch/job.h"
 
 namespace perfmill {
@@ -10,12 +12,13 @@ struct JobSource {
   Path file;
   Labels variables;
   Labels defaults;
+  std::set<std::string> used;  // the names that were expanded
 };
 
 // One table of a job file. It expands ${VARIABLES}, and puts the file and line before any error.
 class JobTable {
  public:
-  JobTable(const JobSource& source, const toml::table& table) : source_(source), table_(table) {}
+  JobTable(JobSource& source, const toml::table& table) : source_(source), table_(table) {}
 
   bool has(std::string_view key) const { return table_.contains(key); }
   std::optional<std::string> text(std::string_view key);
@@ -49,7 +52,7 @@ class JobTable {
   [[noreturn]] void fail_at(const toml::source_region& place, std::string_view message) const;
   std::string text_of(const toml::node& node, std::string_view key) const;
 
-  const JobSource& source_;
+  JobSource& source_;
   const toml::table& table_;
 };
 

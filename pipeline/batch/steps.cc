@@ -2,24 +2,14 @@
 
 #include "pipeline/cli/command_line.h"
 #include "pipeline/cli/output_guard.h"
+#include "stages/views/event_choice.h"
+#include "stages/views/grouping.h"
 
 namespace perfmill {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GateOptions, fail_above, confidence, min_samples, ignore, metric, event,
                                    includes_kernel)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JunitCase, group, name, outcome, message)
-
-namespace {
-
-// Damage and warnings were reported when the inputs were read.
-std::string run_command(CommandLine& line, const std::map<Path, std::string>& input_names) {
-  StringOutput out;
-  StringOutput messages;
-  line.run({out, messages}, input_names);
-  return std::move(out.text);
-}
-
-}  // namespace
 
 void Steps::view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
                  const StoredFile& profile, const Path& file) {
@@ -35,7 +25,9 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
     if (const Json written = cache_.load(key);
         !written.is_null() && written == digest_of_file(output_ / file))
       return;
-    run_command(line, names);
+    // Damage and warnings were reported when the inputs were read.
+    StringOutput unheard;
+    line.run({unheard, unheard}, names);
     cache_.store(key, digest_of_file(output_ / file));
   } catch (...) {
     remove_stale(command, file);
@@ -93,18 +85,35 @@ Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const Gate
           {"cases", gate_cases(result, "")}};
 }
 
-void Steps::add_top_functions(const StoredFile& profile, Night& night) {
-  const Json events = cache_.remember(Json{"top functions", profile.digest}, [&] {
-    CommandLine line(make_report_command());
-    line.parse(std::vector<std::string>{"--no-children", "--no-branch-stack", "--sort=sym",
-                                        "--percent-limit=0.2", "--format=json", "--input", profile.path});
-    return Json::parse(run_command(line, {})).at("events");
-  });
-  if (events.empty()) return;
-  night.event = events.front().at("name");
-  night.period = events.front().at("period");
-  for (const Json& row : events.front().at("rows"))
-    if (row.at("symbol").is_string()) night.functions[row.at("symbol")] += row.at("period").get<uint64_t>();
+void Steps::add_top_functions(const StoredFile& profile, const std::string& event, Night& night) {
+  const Json top = cache_.remember(Json{"top functions", profile.digest, event},
+                                   [&] { return top_functions(profile.path, event); });
+  top.at("event").get_to(night.event);
+  top.at("period").get_to(night.period);
+  top.at("functions").get_to(night.functions);
+}
+
+Json Steps::top_functions(const Path& stored, const std::string& wanted) const {
+  constexpr double least_percent = 0.2;
+  Session session({});
+  configure(session, common_);
+  const SortKey* symbol = find_sort_key("symbol");
+  Plan plan;
+  symbol->add_needs(plan);
+  Input input(stored);
+  const Profile profile = analyze(input, plan, session);
+  const Selection rows(profile, {});
+  ChosenEvent event = choose_event(profile.events, rows.shown, "");
+  // A night that lacks it is the gate's to refuse.
+  failure_of([&] { event = choose_event(profile.events, rows.shown, wanted); });
+  const uint64_t period = event.sum_of(rows.counted).period;
+  std::map<std::string, uint64_t> functions;
+  for (const Grouping grouping(rows, {symbol}, {}); const Entry* entry : grouping.entries())
+    if (const Frame& frame = profile.frame(entry->frame); event.includes[entry->event] &&
+                                                          frame.is_resolved() &&
+                                                          percent_of(entry->period, period) >= least_percent)
+      functions[printable(profile.text(frame.symbol))] += entry->period;
+  return {{"event", event.name}, {"period", period}, {"functions", functions}};
 }
 
 void Steps::write(const Path& file, std::string_view text) const {

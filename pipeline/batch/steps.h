@@ -18,7 +18,8 @@ class Steps {
                    const GateOptions& options, const std::string& group);
   // Fails unless they can be judged against the first of them, and so could start a baseline.
   void check_runs(std::span<const StoredFile> runs, const GateOptions& options);
-  void add_top_functions(const StoredFile& profile, Night& night);
+  // Of `event`, or of the first that has samples.
+  void add_top_functions(const StoredFile& profile, const std::string& event, Night& night);
 
   // Files are named from the output folder. Neither touches what --output would not replace.
   void write(const Path& file, std::string_view text) const;
@@ -29,6 +30,7 @@ class Steps {
                         const GateOptions& options, bool with_stacks);
   Json judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options,
              bool with_stacks) const;
+  Json top_functions(const Path& stored, const std::string& wanted) const;
 
   Path job_folder_;
   Path output_;

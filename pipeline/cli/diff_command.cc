@@ -85,6 +85,10 @@ class DiffCommand final : public Command {
         fail("{} has none of the events of {}", names[side], names[0]);
     const Selection rows(profile, filters());
     run.explain(rows);
+    for (size_t side = 0; side < inputs.size() && rows.size() > 0; ++side)
+      if (std::ranges::none_of(paired,
+                               [&](const auto& events) { return rows.counted[events[side]].samples > 0; }))
+        run.warn(fmt::format("{} has no samples to compare", names[side]));
     if (format_ == Format::flamegraph) return write_flame_graph(rows, paired, names, run.out);
     diff_.quiet = run.common.quiet;
     write_diff(rows, paired, names, diff_,

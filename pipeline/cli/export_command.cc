@@ -42,10 +42,9 @@ class ExportCommand final : public Command {
     return plan;
   }
 
-  void check_options(const Options& /*options*/) const override {
-    if (format_ == Format::pprof && flame_.reverse) fail("--reverse does not apply to pprof");
-    if (format_ != Format::pprof && with_lines_) fail("--lines applies only to pprof");
-    if (format_ != Format::flamegraph && !flame_.title.empty()) fail("--title applies only to a flame graph");
+  void check_options(const Options& options) const override {
+    options.refuse_given({format_ == Format::pprof ? "--reverse" : "--lines"}, "this format");
+    if (format_ != Format::flamegraph) options.refuse_given({"--title"}, "this format");
   }
 
   void run(Run& run) override {

@@ -82,6 +82,11 @@ void Options::refuse_given(std::initializer_list<const char*> names, std::string
     if (was_given(name)) fail("{} does not apply to {}", name, what);
 }
 
+void Options::refuse_section(std::string_view heading, std::string_view what) const {
+  for (const Listed& option : listed_)
+    if (option.section == heading) refuse_given({long_name(option.names).c_str()}, what);
+}
+
 void Options::parse(std::span<const std::string> arguments, const Path& folder) {
   folder_ = folder;
   try {

@@ -101,6 +101,7 @@ class Options {
   bool was_given(const std::string& name) const;
   // For options that would do nothing to `what`.
   void refuse_given(std::initializer_list<const char*> names, std::string_view what) const;
+  void refuse_section(std::string_view heading, std::string_view what) const;
   // For options of which one would override the others.
   void refuse_together(std::initializer_list<const char*> names) const;
 

@@ -96,8 +96,9 @@ class ReportCommand final : public Command {
     if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
                                     report_.memory_mode || report_.branch_mode.value_or(false)))
       fail("an HTML report lists functions, so it takes no sort keys, fields or modes");
-    if (format_ != Format::html && !event_.empty())
-      fail("--event applies only to --format html; the other forms show every event");
+    if (summary_ != Summary::none)
+      options.refuse_section("Filters", "--header-only, --stats, --tasks and --mmaps");
+    if (format_ != Format::html) options.refuse_given({"--event"}, "this format, which shows every event");
     if (format_ != Format::text)
       options.refuse_given(
           {"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"}, "this format");
@@ -110,7 +111,12 @@ class ReportCommand final : public Command {
       options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
     if (format_ == Format::html && !report_.filters.only_with_parent)
       options.refuse_given({"--parent"}, "an HTML report without --exclude-other");
-    if (format_ == Format::json && (graph_.print_limit != 0 || graph_.lists_chains()))
+    if (format_ == Format::html && !report_.filters.symbol_substring.empty())
+      fail("--symbol-filter does not apply to an HTML report, which has its own search");
+    if (format_ != Format::text && report_.hierarchy) fail("--hierarchy has only a text form");
+    if (format_ == Format::csv && report_.asks_for_graphs())
+      fail("CSV has no call graphs; use --format json");
+    if (format_ == Format::json && (report_.call_graph.print_limit != 0 || report_.call_graph.lists_chains()))
       fail("JSON has whole trees, so -g takes no print limit there, and neither flat nor folded");
     for (const std::string& list : {report_.sort, report_.fields})
       parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
@@ -122,6 +128,7 @@ class ReportCommand final : public Command {
 
     const InputTraits traits = run.traits_of(inputs);
     const Profile& profile = run.analyze(inputs, plan(traits));
+    if (summary_ != Summary::none && report_.show_header) run.out.write(header_text(profile.inputs));
     if (summary_ == Summary::stats) return run.out.write(record_stats_text(profile, report_.skip_empty));
     if (summary_ != Summary::none) return write_tasks(profile, run.out);
 
@@ -135,6 +142,8 @@ class ReportCommand final : public Command {
     run.explain(report.rows());
     if (report.has_no_wanted_symbol())
       run.warn(fmt::format("no row has '{}' in its symbol", query.shown_substring));
+    if (!traits.has_stacks && (report_.asks_for_graphs() || !report_.filters.ignore_callees.empty()))
+      run.warn("there are no call graphs; perf record -g records them");
     if (query.unit == SampleUnit::branch && traits.lacks_branches)
       run.warn("the inputs without branch stacks are left out");
     if (format_ == Format::text) return write_report_text(report, run.out);
@@ -159,7 +168,7 @@ class ReportCommand final : public Command {
                     const std::optional<double> limit = parse_number<double>(text);
                     if (!limit || !(*limit >= 0 && *limit <= 100))
                       fail("--percent-limit takes a number from 0 to 100, not '{}'", text);
-                    graph_.threshold = report_.percent_limit = *limit;
+                    report_.call_graph.threshold = report_.percent_limit = *limit;
                   });
     add_percentage_option(options, report_.relative_percentages);
     options.toggle("group", "show the events of a group side by side; --group joins ungrouped ones too",
@@ -193,13 +202,14 @@ class ReportCommand final : public Command {
   void add_graph_options(Options& options) {
     options.section("Call graphs");
     options.toggle("children", "add up each function's callees (default with call graphs)", report_.children);
-    options.optional_value("-g,--call-graph", "STYLE,...",
-                           "graph, fractal, flat, folded or none; threshold[,limit]; caller or callee; "
-                           "function, address or srcline; percent, period or count",
-                           [&](const std::string& text) {
-                             graph_.parse(text.empty() ? "graph,0.5,caller,function,percent" : text);
-                             is_graph_given_ = true;
-                           });
+    options.optional_value(
+        "-g,--call-graph", "STYLE,...",
+        "graph, fractal, flat, folded or none; threshold[,limit]; caller or callee; "
+        "function, address or srcline; percent, period or count",
+        [&](const std::string& text) {
+          report_.call_graph.parse(text.empty() ? "graph,0.5,caller,function,percent" : text);
+          report_.is_call_graph_given = true;
+        });
     options.suggest(CallGraphOptions::words());
     options.flag("-G,--inverted", "start call graphs from the caller", is_inverted_);
     options.text("--ignore-callees", "REGEX",
@@ -225,14 +235,10 @@ class ReportCommand final : public Command {
   ReportOptions report_options(bool quiet) const {
     ReportOptions options = report_;
     options.quiet = quiet;
-    options.call_graph = graph_;
     if (is_inverted_) options.call_graph.caller_first = true;
-    options.is_call_graph_given = is_graph_given_;
-    // Programs get call graphs only as JSON, and only if they ask.
-    if (format_ == Format::csv && is_graph_given_ && graph_.style != CallGraphOptions::Style::none)
-      fail("CSV has no call graphs; use --format json");
-    if (format_ != Format::text && !is_graph_given_) options.call_graph.style = CallGraphOptions::Style::none;
-    if (format_ != Format::text && report_.hierarchy) fail("--hierarchy has only a text form");
+    // Programs get call graphs only if they ask.
+    if (format_ != Format::text && !options.is_call_graph_given)
+      options.call_graph.style = CallGraphOptions::Style::none;
     return options;
   }
 
@@ -255,8 +261,6 @@ class ReportCommand final : public Command {
   Summary summary_ = Summary::none;
   std::string event_;
   ReportOptions report_;
-  CallGraphOptions graph_;
-  bool is_graph_given_ = false;
   bool is_inverted_ = false;
   Plan plan_;
 };

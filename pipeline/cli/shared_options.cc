@@ -186,8 +186,9 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
   });
   options.value(names("-C,", "", "--cpu"), "LIST", "count only these CPUs, as in 0,2-5",
                 [&](const std::string& text) {
-                  filters.cpus = parse_cpu_list(text).value_or(std::vector<int32_t>{});
-                  if (filters.cpus.empty()) fail("'{}' is not a list of CPUs such as 0,2-5", text);
+                  const std::vector<int32_t> cpus = parse_cpu_list(text).value_or(std::vector<int32_t>{});
+                  if (cpus.empty()) fail("'{}' is not a list of CPUs such as 0,2-5", text);
+                  filters.cpus.append_range(cpus);
                 });
   options.flag(names("-U,", "", "--hide-unresolved"), "count only samples and frames that have a symbol",
                filters.hide_unresolved);

@@ -1,7 +1,6 @@
 #include "stages/views/call_graph.h"
 
 #include "core/base/group_equal.h"
-#include "core/base/text.h"
 
 namespace perfmill {
 namespace {
@@ -296,7 +295,8 @@ bool CallGraphs::stands_for(FrameId id, const Entry& entry) const {
   return std::ranges::binary_search(further, Classes{branch, entry.frame_class});
 }
 
-void CallGraphs::append_name(std::string& out, FrameId id) const {
+void CallGraphs::append_name(std::string& out, FrameId id,
+                             void (&append_text)(std::string&, std::string_view)) const {
   const Frame& frame = profile_.frame(id);
   if (!frame.is_resolved()) {
     std::array<char, 18> digits{};
@@ -305,9 +305,9 @@ void CallGraphs::append_name(std::string& out, FrameId id) const {
                                   : fmt::format_to(digits.data(), FMT_COMPILE("{:#x}"), raw(frame.address)));
     return;
   }
-  append_printable(out, profile_.text(frame.symbol));
+  append_text(out, profile_.text(frame.symbol));
   if (options_.key != Key::function && frame.source_file != StringId::none) {
-    append_printable(out += ' ', source_line_text(*profile_.dictionary, frame, style_.full_source_path));
+    append_text(out += ' ', source_line_text(*profile_.dictionary, frame, style_.full_source_path));
   } else if (options_.key == Key::address) {
     append_format(out, " +{}", frame.symbol_offset);
   }

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/base/lazy.h"
+#include "core/base/text.h"
 #include "stages/views/call_graph_options.h"
 #include "stages/views/call_tree.h"
 #include "stages/views/grouping.h"
@@ -30,7 +31,9 @@ class CallGraphs {
   uint64_t whole_period(const Entry& entry) const {
     return grouping_.has_children() ? entry.children : entry.period;
   }
-  void append_name(std::string& out, FrameId id) const;
+  // `append_text` gets the parts that come from the recording.
+  void append_name(std::string& out, FrameId id,
+                   void (&append_text)(std::string&, std::string_view) = append_printable) const;
   // Whether any of the frames that a tree shows as `id` belongs to the entry.
   bool stands_for(FrameId id, const Entry& entry) const;
 

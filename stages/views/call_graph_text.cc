@@ -220,6 +220,8 @@ class GraphPrinter {
   SmallBranches small_branches_;
 };
 
+void append_as_it_is(std::string& out, std::string_view text) { out += text; }
+
 void append_json_children(std::string& out, const CallGraphs& graphs, const CallNode& parent,
                           SmallBranches& small_branches);
 
@@ -229,7 +231,7 @@ void append_json_node(std::string& out, const CallGraphs& graphs, const CallNode
   std::string name;
   for (const FrameId frame : node.frames) {
     name.clear();
-    graphs.append_name(name, frame);
+    graphs.append_name(name, frame, append_as_it_is);
     append_json(out, name);
     out += ',';
   }

@@ -31,6 +31,9 @@ class DataRow final : public DataSink {
     if (start(name)) append_number(out_, value);
   }
 
+  // For an array or object, which only JSON has.
+  void json(std::string_view name, std::string_view value) { number(name, value); }
+
   void boolean(std::string_view name, bool value) { number(name, value ? "true" : "false"); }
 
   void real(std::string_view name, std::optional<double> value) {

@@ -115,7 +115,8 @@ class DiffTable {
       row.integer(name("event_period"), totals_[side]);
       if (side == 0) continue;
       const std::string field = name(methods[raw(options_.method)].field);
-      if (is_placeholder(table.grouping().rows().profile().events[table.events()[side]])) {
+      if (is_placeholder(table.grouping().rows().profile().events[table.events()[side]]) ||
+          (compares_shares() && totals_[side] == 0)) {
         row.real(field, std::nullopt);
       } else if (options_.method == Method::wdiff) {
         row.number(field, fmt::to_string(weighted(line, side)));
@@ -128,6 +129,9 @@ class DiffTable {
   Table table;
 
  private:
+  bool compares_shares() const {
+    return options_.method == Method::delta || options_.method == Method::delta_abs;
+  }
   double share(const Table::Line& line, size_t side) const {
     return percent_of(line[side].period, totals_[side]);
   }
@@ -142,7 +146,7 @@ class DiffTable {
 
   std::optional<double> result(const Table::Line& line, size_t side) const {
     if (!line.has(side)) return std::nullopt;
-    if (options_.method == Method::delta || options_.method == Method::delta_abs) return delta(line, side);
+    if (compares_shares()) return delta(line, side);
     if (line[0].period == 0) return std::nullopt;
     return options_.method == Method::ratio ? ratio(line, side) : static_cast<double>(weighted(line, side));
   }

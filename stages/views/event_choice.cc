@@ -24,6 +24,13 @@ std::string family_of(const EventInfo& event) {
   return without_core_type(event.name) + (event.repeat == 0 ? "" : fmt::format("#{}", event.repeat + 1));
 }
 
+Totals ChosenEvent::sum_of(std::span<const Totals> by_event) const {
+  Totals sum;
+  for (const auto& [is_included, totals] : std::views::zip(includes, by_event))
+    if (is_included) sum.add(totals);
+  return sum;
+}
+
 ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Totals> totals,
                          const std::string& name) {
   const auto families = events | std::views::transform(family_of) | std::ranges::to<std::vector>();
@@ -42,18 +49,17 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
   if (first == events.size())
     fail("there is no event '{}'; the events are {}", name, fmt::join(families, ", "));
 
-  Totals all;
   const bool is_one_core_type = name == events[first].name && name != families[first];
   ChosenEvent chosen{is_one_core_type ? name : families[first]};
   for (size_t event = 0; event < events.size(); ++event) {
     const bool is_included = (is_one_core_type ? events[event].name : families[event]) == chosen.name &&
                              events[event].repeat == events[first].repeat;
     chosen.includes.push_back(is_included);
-    // Views add these up without further checks.
-    if (is_included) all.add(totals[event]);
     if (!is_included && totals[event].samples > 0 && !std::ranges::contains(chosen.others, families[event]))
       chosen.others.push_back(families[event]);
   }
+  // It refuses a sum that overflows, and views add these up without further checks.
+  chosen.sum_of(totals);
   return chosen;
 }
 

@@ -13,6 +13,8 @@ struct ChosenEvent {
   std::string name;
   std::vector<bool> includes;       // by event of the profile
   std::vector<std::string> others;  // that have samples too
+
+  Totals sum_of(std::span<const Totals> by_event) const;
 };
 
 // The event called `name`, or else the first that has samples.

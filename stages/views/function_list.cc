@@ -51,8 +51,8 @@ class FunctionList {
         row.integer("self", function.period);
         row.integer("samples", function.samples);
         row.integer("total", function.children);
-        row.number("callers", heaviest(neighbours[index][0]));
-        row.number("callees", heaviest(neighbours[index][1]));
+        row.json("callers", heaviest(neighbours[index][0]));
+        row.json("callees", heaviest(neighbours[index][1]));
       });
     return text + ']';
   }

@@ -124,7 +124,7 @@ std::string gate_json(const GateResult& result) {
       row.real("low_percent", change.percent_of_old(change.growth() - change.margin));
       row.real("high_percent", change.percent_of_old(change.growth() + change.margin));
       row.boolean("without_slowest_run", change.lacks_slowest_run);
-      row.number("call_path", json_array(function.call_path));
+      row.json("call_path", json_array(function.call_path));
     });
   std::string text = "{";
   DataRow row(text, DataFormat::json);
@@ -136,7 +136,7 @@ std::string gate_json(const GateResult& result) {
   row.integer("new_runs", result.new_runs);
   row.real("overall_change_percent", overall_percent(result));
   row.boolean("slower_overall", result.is_slower_overall());
-  row.number("functions", functions + ']');
+  row.json("functions", functions + ']');
   return text + "}\n";
 }
 

@@ -43,9 +43,7 @@ std::string page_start(std::string_view title) {
 std::string html_report(const Selection& rows, const ChosenEvent& event) {
   const Profile& profile = rows.profile();
   const NamedStacks stacks(rows, event.includes);
-  Totals total;
-  for (size_t index = 0; index < event.includes.size(); ++index)
-    if (event.includes[index]) total.add(rows.counted[index]);
+  const Totals total = event.sum_of(rows.counted);
   std::vector<std::string> warnings = damage_messages(profile.inputs);
   warnings.append_range(warning_messages(profile));
   const InputInfo& first = profile.inputs.front();

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "core/base/text.h"
-#include "stages/views/data_writer.h"
 
 namespace perfmill {
 namespace {
@@ -37,26 +36,6 @@ std::string header_text(std::span<const InputInfo> inputs) {
     text += "# ========\n#\n";
   }
   return text;
-}
-
-std::string inputs_json(const Profile& profile) {
-  std::string text = "[";
-  for (const InputInfo& input : profile.inputs) {
-    std::string labels = "{";
-    for (const auto& [key, value] : input.labels) {
-      append_json(labels += labels.size() > 1 ? "," : "", key);
-      append_json(labels += ':', value);
-    }
-    append_data_row(text, DataFormat::json, &input == profile.inputs.data(), [&](DataRow& row) {
-      row.text("name", input.name);
-      row.text("host", input.hostname);
-      row.text("cpu_model", input.cpu_model);
-      row.integer("date", input.date);
-      row.number("labels", labels + '}');
-      row.number("damage", json_array(input.damage));
-    });
-  }
-  return text + ']';
 }
 
 std::string record_stats_text(const Profile& profile, bool skip_empty) {

@@ -7,7 +7,6 @@
 namespace perfmill {
 
 std::string header_text(std::span<const InputInfo> inputs);
-std::string inputs_json(const Profile& profile);
 
 // perf report's --stats, and its --tasks and --mmaps.
 std::string record_stats_text(const Profile& profile, bool skip_empty);

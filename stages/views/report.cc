@@ -45,11 +45,10 @@ Grouping Report::group_by(std::vector<const SortKey*> keys) const {
 void Report::limit_and_sort(Table& table, std::span<const Column> order) const {
   const size_t members = table.events().size();
   const size_t leading = query_.options.group_sort_index < members ? query_.options.group_sort_index : 0;
-  const auto whole = static_cast<double>(totals()[table.events().front()].period);
+  const uint64_t whole = totals()[table.events().front()].period;
   if (const double limit = query_.options.percent_limit; limit > 0)
     table.keep_if([&](const Table::Line& line) {
-      return 100.0 * static_cast<double>(query_.children ? line[0].children : line[0].period) / whole >=
-             limit;
+      return percent_of(query_.children ? line[0].children : line[0].period, whole) >= limit;
     });
 
   std::vector<Table::Order> orders;

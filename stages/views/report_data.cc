@@ -1,6 +1,5 @@
 // A report as JSON or CSV. docs/formats.md lists the fields.
 #include "stages/views/call_graph_text.h"
-#include "stages/views/input_facts.h"
 #include "stages/views/report.h"
 
 namespace perfmill {
@@ -16,7 +15,11 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
   }
   row.integer("period", entry.period);
   row.integer("samples", entry.samples);
-  if (query.children) row.integer("children_period", entry.children);
+  const auto is_children = [](const Column& column) {
+    return column.measure && column.measure->name == "overhead_children";
+  };
+  if (query.children || std::ranges::any_of(query.columns, is_children))
+    row.integer("children_period", entry.children);
   for (const auto& [key, measure] : query.columns) {
     if (!measure || !measure->is_rare) continue;
     const uint64_t value = measure->value(entry);
@@ -36,18 +39,35 @@ std::string report_heading(const Report& report) {
   });
 }
 
+std::string inputs_json(const Profile& profile) {
+  std::string text = "[";
+  for (const InputInfo& input : profile.inputs) {
+    std::string labels = "{";
+    for (const auto& [key, value] : input.labels) {
+      append_json(labels += labels.size() > 1 ? "," : "", key);
+      append_json(labels += ':', value);
+    }
+    append_data_row(text, DataFormat::json, &input == profile.inputs.data(), [&](DataRow& row) {
+      row.text("name", input.name);
+      row.text("host", input.hostname);
+      row.text("cpu_model", input.cpu_model);
+      row.integer("date", input.date);
+      row.json("labels", labels + '}');
+      row.json("damage", json_array(input.damage));
+    });
+  }
+  return text + ']';
+}
+
 std::string json_event_opening(const Report& report, uint32_t event, bool is_first) {
   const EventInfo& info = report.rows().profile().events[event];
-  std::string text;
-  append_data_row(text, DataFormat::json, is_first, [&](DataRow& row) {
-    row.text("name", info.name);
-    row.integer("period", report.totals()[event].period);
-    row.integer("samples", report.totals()[event].samples);
-    row.integer("lost_samples", info.lost_samples);
-    row.number("rows", "[");
-  });
-  text.pop_back();
-  return text;
+  std::string text = is_first ? "\n{" : ",\n{";
+  DataRow row(text, DataFormat::json);
+  row.text("name", info.name);
+  row.integer("period", report.totals()[event].period);
+  row.integer("samples", report.totals()[event].samples);
+  row.integer("lost_samples", info.lost_samples);
+  return text + R"(,"rows":[)";
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ struct ReportOptions {
   KeyStyle key_style;
 
   bool replaces_fields() const { return !fields.empty() && !fields.starts_with('+'); }
+  bool asks_for_graphs() const {
+    return is_call_graph_given && call_graph.style != CallGraphOptions::Style::none;
+  }
   bool starts_with_symbol() const { return sort.starts_with("sym"); }
 };
 

@@ -265,7 +265,10 @@ class StatWriter {
       data.text(index == 0 ? "metric_unit" : "second_metric_unit",
                 has ? std::optional(row.metrics[index].label) : std::nullopt);
     }
-    data.number("elapsed", knows_elapsed(row.interval) ? fmt::format("{:.0f}", row.interval.elapsed) : "");
+    // A slice of time has no length of its own.
+    const bool has_elapsed =
+        knows_elapsed(row.interval) && std::ranges::any_of(row.group.elapsed_by_run, std::identity{});
+    data.number("elapsed", has_elapsed ? fmt::format("{:.0f}", row.interval.elapsed) : "");
   }
 
   const StatTable& table_;

@@ -300,7 +300,7 @@ TEST_F(Batch, TakesRecordingsFromAmongItsResultsAndEqualCountsAsRuns) {
   save("job.toml", R"(output = "out"
 group = [{ name = "app", inputs = ["out/groups/app/*"] }, { name = "counts", inputs = ["*.csv"] }])");
   for (int round = 0; round < 2; ++round) {
-    const Outcome outcome = night("n1");
+    const Outcome outcome = run({"batch", path("job.toml")});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.messages, Not(HasSubstr("counts once")));
     EXPECT_EQ(group().at("inputs").size(), 1U);
@@ -598,6 +598,11 @@ TEST_F(Batch, NamesTheLineOfAFaultBeforeAnyWork) {
   expect_fault("\"app\"", "\"../app\"", "12: '../app' must start");
   expect_fault("[baseline]", "[baseline", "5: ");
   expect_fault("[baseline]", "slurm.options = [\"--clusters=far\"]\n[baseline]", "5: perfmill can only wait");
+  save("job.toml",
+       "output = 'out'\ngate.fail_above = 1\n[[group]]\nname = 'app'\ninputs = 'runs/${NIGHT}/*'");
+  expect_refusal(night("n1"), "job.toml:3: this group's gate needs a 'history' folder");
+  save("job.toml", job);
+  expect_refusal(night("n1", {"--set", "NIHGT=n2"}), "--set NIHGT: ");
   EXPECT_FALSE(exists(Path(path("out"))));
 }
 
@@ -653,6 +658,34 @@ TEST_F(Batch, TakesItsGateFromTheJobFile) {
     night("n1");
     EXPECT_EQ(night("n2").status, status) << settings;
   }
+}
+
+TEST_F(Batch, GivesAGroupTheRestOfTheJobsGateThoughThatIsOff) {
+  record_night("n1", 500);
+  record_night("n2", 800);
+  for (const auto& [settings, verdict] :
+       std::map<std::string, std::string>{{"enabled = true", "passed"},
+                                          {"fail_above = 1", "not gated"},
+                                          {"enabled = true\nfail_above = 1", "regressed"}}) {
+    remove_results();
+    save("job.toml", job + "[group.gate]\n" + settings + "\n[gate]\nenabled = false\nfail_above = 80\n");
+    night("n1");
+    EXPECT_THAT(night("n2").out, HasSubstr("app: " + verdict)) << settings;
+  }
+}
+
+TEST_F(Batch, KeepsTheTrendOfTheEventThatItsGateJudges) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_IDENTIFIER, {1}),
+                              event("page-faults", basic_fields | PERF_SAMPLE_IDENTIFIER, {2})});
+  start_process(recording, 1, "app");
+  recording.sample(1, 1, function("hash"), 5, 0);
+  recording.sample(1, 2, function("copy"), 7, 1);
+  save(recording, "runs/n1/both.data");
+  save("job.toml", job + "[gate]\nevent = 'page-faults'\nmin_samples = 1\n");
+  night("n1");
+  const nlohmann::json stored = nlohmann::json::parse(read_file(path("history/app/n1/night.json")));
+  EXPECT_EQ(stored.at("event"), "page-faults");
+  EXPECT_EQ(stored.at("functions"), nlohmann::json({{"copy", 7}}));
 }
 
 TEST_F(Batch, TakesAVariableFromItsOptionElseTheEnvironmentElseTheFile) {

@@ -52,6 +52,7 @@ TEST_F(Reports, LookAsPerfsDo) {
             " 2          _a.long.name\n 2          _server     \n\n\n");
   EXPECT_THAT(text(file, {"-q", "-w", "0,3,5,7"}), StartsWith("    50.00%  ser  [JIT]  [.] par\n"));
   EXPECT_THAT(text(file, {"--header-only"}), HasSubstr("# hostname : elsewhere\n"));
+  EXPECT_THAT(text(file, {"--stats", "--header"}), HasSubstr("# hostname : elsewhere\n"));
   EXPECT_THAT(text(file, {"--stats"}), HasSubstr("          SAMPLE events:          4  (44.4%)\n"));
   EXPECT_EQ(text(file, {"-q", "--hierarchy", "-s", "comm,sym", "--percent-limit", "10"}),
             "    80.00%     server     \n       50.00%     [.] parse\n       30.00%     [k] k_copy\n    "
@@ -67,6 +68,12 @@ TEST_F(Reports, ForProgramsHaveExactIntegers) {
             "event,event_period,period,samples,comm,dso,symbol,offset,mode\ncycles,9007199254740993,"
             "9007199254740993,1,\"a,b\",,,0x10,user\n");
   EXPECT_EQ(sums(save(recording), "comm"), (Sums{{"a,b", 9'007'199'254'740'993}}));
+}
+
+TEST_F(Reports, ForProgramsHaveChildrenWithoutStacksIfAsked) {
+  EXPECT_EQ(text(two_programs(), {"--format", "csv", "-F", "overhead_children,comm"}),
+            "event,event_period,period,samples,children_period,comm\ncycles,100,80,2,80,server\ncycles,100,"
+            "20,2,20,a_long_name\n");
 }
 
 TEST_F(Reports, GroupByEachKey) {
@@ -94,6 +101,7 @@ TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
             (Sums{{"[JIT] tid 1", 50}, {"[kernel.kallsyms]", 30}}));
   EXPECT_EQ(by(file, "comm", {"--time", "1.1,2"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
   EXPECT_EQ(by(file, "comm", {"--time", "50%/2"}), (Sums{{"a_long_name", 20}}));
+  EXPECT_EQ(by(file, "cpu", {"--cpu", "0", "--cpu", "3"}), (Sums{{"0", 85}, {"3", 15}}));
   // Some filters keep the total and some shrink it.
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--pid", "2"}), StartsWith("    20.00%"));
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--pid", "2", "--percentage", "relative"}),
@@ -149,15 +157,28 @@ TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
        {Words{"report", "--format", "html", "--percent-limit", "5"},
         Words{"report", "--format", "html", "-x"}, Words{"report", "--format", "csv", "-t", ";"},
         Words{"diff", file, file, "--format", "flamegraph", "-c", "ratio"},
-        Words{"diff", file, file, "-e", "cycles"}})
+        Words{"diff", file, file, "-e", "cycles"},
+        Words{"report", "--format", "html", "--symbol-filter", "parse"}, Words{"report", "--event", "cycles"},
+        Words{"report", "--tasks", "--pid", "1"}, Words{"report", "--stats", "--time", "1,2"},
+        Words{"export", "--title", "mine"}, Words{"export", "--lines"},
+        Words{"export", "--format", "pprof", "--reverse"}})
     expect_refusal(run(command), "does not apply to");
-  expect_refusal(run({"export", "--title", "mine"}), "only to a flame graph");
+}
+
+TEST_F(Reports, SayWhenTheGraphsThatWereAskedForWereNotRecorded) {
+  const Words report{"report", "-i", two_programs(), "-s", "comm"};
+  for (const Words& options : {Words{"-g", "fractal"}, Words{"--ignore-callees", "parse"}})
+    EXPECT_THAT(run(report + options).messages, HasSubstr("there are no call graphs"));
+  EXPECT_THAT(run(report + Words{"-g", "none"}).messages, Not(HasSubstr("call graphs")));
 }
 
 TEST_F(Reports, ASliceOfTimeHasItsOwnLengthAlsoOnceStored) {
   const std::string file = two_programs();
   const Words slices{"--time", "0,1.5 1.25,1.75 2.75,9"};
   EXPECT_THAT(output_of(Words{"stat", "-i", file} + slices), HasSubstr(" 1.000000000 seconds time elapsed"));
+  const Words stat{"stat", "-i", file, "--format", "json", "--by"};
+  EXPECT_THAT(output_of(stat + Words{"comm"}), HasSubstr(R"("elapsed":2000000000})"));
+  EXPECT_THAT(output_of(stat + Words{"time"}), HasSubstr(R"("elapsed":null})"));
   output_of(Words{"merge", file, "-o", path("cut.pmill")} + slices);
   const Outcome stored = run({"stat", "-i", path("cut.pmill")});
   EXPECT_THAT(stored.out, HasSubstr(" 1.000000000 seconds time elapsed"));
@@ -202,6 +223,13 @@ TEST_F(Reports, DiffTakesATimeRangeForEachInput) {
               ::testing::AllOf(HasSubstr("(30 * 100 / 45) - (80 * 100 / 80)"),
                                HasSubstr("(15 * 100 / 45) - (0 * 100 / 80)")));
   expect_refusal(run(diff + Words{"1,2:1,2:1,2"}), "3 ranges for 2 inputs");
+}
+
+TEST_F(Reports, DiffGivesAnInputWithoutSamplesAWarningAndNoShares) {
+  const std::string file = two_programs();
+  const Outcome diff = run({"diff", "-s", "comm", "--format", "csv", file, file, "--time", "1,1.5:8,9"});
+  EXPECT_THAT(diff.messages, HasSubstr("has no samples to compare"));
+  EXPECT_THAT(diff.out, HasSubstr("\ncycles,80,2,80,0,0,0,,server\n"));
 }
 
 TEST_F(Reports, EscapeOneOddNameAmongManyPlainOnesAndMakeRoomForIt) {
@@ -415,6 +443,15 @@ TEST_F(Reports, LetExportPickTheSecondEventOfOneName) {
   const std::string file = save(recording);
   EXPECT_THAT(run({"export", "-i", file}).messages, HasSubstr("--event picks another: x#2"));
   EXPECT_EQ(folded(file, {"--event", "x#2"}), (Sums{{":1;[unknown]", 5}}));
+}
+
+TEST_F(Reports, InJsonSpellAnOddNameAlikeInItsRowAndItsGraph) {
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  start_process(recording, 1, "app");
+  recording.stack(1, 1, {function("odd\x01\xff")});
+  EXPECT_THAT(text(save(recording), {"--format", "json", "-s", "sym", "-g"}),
+              ::testing::AllOf(HasSubstr(R"("symbol":"odd\u0001\ufffd")"),
+                               HasSubstr(R"("frames":["odd\u0001\ufffd"])")));
 }
 
 TEST_F(Reports, KeepAHostileNameOneValueInEveryFormat) {
