@@ -16,7 +16,8 @@ struct SideSummary {
   double sampling_variance = 0;  // of the mean: a count of n samples has variance n
 };
 
-SideSummary summarize(std::span<const SampledValue> runs) {
+SideSummary summarize(std::span<const SampledValue> all, const Runs& chosen) {
+  const auto runs = chosen | std::views::transform([&](size_t run) { return all[run]; });
   SideSummary side{static_cast<double>(runs.size())};
   for (const SampledValue& run : runs) side.mean += run.value / side.count;
   for (const SampledValue& run : runs) {
@@ -27,6 +28,8 @@ SideSummary summarize(std::span<const SampledValue> runs) {
   }
   return side;
 }
+
+Runs runs_of(std::span<const Runs> nights) { return {std::from_range, nights | std::views::join}; }
 
 using Policy = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
 
@@ -40,28 +43,52 @@ double student_threshold(const GrowthTest::Settings& settings, size_t runs) {
 
 }  // namespace
 
-GrowthTest::GrowthTest(const Settings& settings, size_t runs, size_t old_runs)
-    : old_runs_(old_runs),
+GrowthTest::GrowthTest(const Settings& settings, size_t runs, std::span<const Runs> old_nights)
+    : old_nights_(old_nights),
+      new_runs_(std::from_range, std::views::iota(old_nights.back().back() + 1, runs)),
       tolerance_(settings.tolerance),
       normal_(
-          quantile(complement(boost::math::normal_distribution<double, Policy>(), settings.significance))),
-      student_(student_threshold(settings, runs)),
-      student_without_one_(student_threshold(settings, runs - 1)) {}
+          quantile(complement(boost::math::normal_distribution<double, Policy>(), settings.significance))) {
+  for (size_t count = 0; count <= runs; ++count) student_.push_back(student_threshold(settings, count));
+}
 
 Difference GrowthTest::compare(std::span<const SampledValue> runs) const {
-  const Difference all = compare_means(runs, student_);
-  if (all.excess() > 0 || runs.size() - old_runs_ < 3) return all;
-  std::vector<SampledValue> others(std::from_range, runs);
-  others.erase(std::ranges::max_element(others | std::views::drop(old_runs_), {}, &SampledValue::value));
-  Difference trimmed = compare_means(others, student_without_one_);
+  const Runs old_runs = steady_runs(runs);
+  Difference all = compare_means(runs, old_runs, new_runs_);
+  if (all.excess() > 0 || new_runs_.size() < 3) return all;
+  Runs others = new_runs_;
+  others.erase(std::ranges::max_element(others, {}, [&](size_t run) { return runs[run].value; }));
+  Difference trimmed = compare_means(runs, old_runs, others);
   trimmed.lacks_slowest_run = true;
   return trimmed.excess() > 0 ? trimmed : all;
 }
 
-Difference GrowthTest::compare_means(std::span<const SampledValue> runs, double student) const {
-  const SideSummary before = summarize(runs.first(old_runs_));
-  const SideSummary after = summarize(runs.subspan(old_runs_));
-  Difference difference{before.mean, after.mean, tolerance_ * before.mean, HUGE_VAL};
+// A speed-up among the old runs would pass for noise, and so hide the next regression. One that has lasted
+// two nights outdates those before it. One that has not may have been luck, so its own night goes.
+Runs GrowthTest::steady_runs(std::span<const SampledValue> runs) const {
+  const auto has_shrunk = [&](const Runs& before, const Runs& after) {
+    const Difference step = compare_means(runs, before, after);
+    return -step.growth() > step.allowance();
+  };
+  std::span<const Runs> nights = old_nights_;
+  for (size_t later = nights.size() - 1; later >= 2; --later)
+    if (has_shrunk(runs_of(nights.first(nights.size() - later)), runs_of(nights.last(later))))
+      nights = nights.last(later);
+  const Runs all = runs_of(nights);
+  for (const Runs& night : nights) {
+    Runs others;
+    std::ranges::set_difference(all, night, std::back_inserter(others));
+    if (!others.empty() && has_shrunk(others, night)) return others;
+  }
+  return all;
+}
+
+Difference GrowthTest::compare_means(std::span<const SampledValue> runs, const Runs& old_runs,
+                                     const Runs& new_runs) const {
+  const SideSummary before = summarize(runs, old_runs);
+  const SideSummary after = summarize(runs, new_runs);
+  const double student = student_[old_runs.size() + new_runs.size()];
+  Difference difference{before.mean, after.mean, tolerance_ * before.mean, HUGE_VAL, old_runs};
   if (std::isinf(student)) return difference;
   const double pooled_variance =
       (before.squares + after.squares) / std::max(before.count + after.count - 2, 1.0);

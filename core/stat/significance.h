@@ -14,11 +14,15 @@ struct SampledValue {
   uint64_t samples = 0;
 };
 
+// Indices of runs.
+using Runs = std::vector<size_t>;
+
 struct Difference {
   double old_mean = 0;
   double new_mean = 0;
   double tolerated = 0;
   double margin = 0;  // the larger of what sampling noise and run-to-run noise could explain
+  Runs old_runs;      // that count
   bool lacks_slowest_run = false;
 
   double growth() const { return new_mean - old_mean; }
@@ -38,21 +42,24 @@ class GrowthTest {
     size_t least_degrees_of_freedom = 0;
   };
 
-  GrowthTest(const Settings& settings, size_t runs, size_t old_runs);
+  // `old_nights` has the old runs of each night, oldest first.
+  GrowthTest(const Settings& settings, size_t runs, std::span<const Runs> old_nights);
 
   // One very slow new run adds more to the noise than to the mean, and so would hide that the others are
   // slow too. If they show growth by themselves, the result is theirs.
   Difference compare(std::span<const SampledValue> runs) const;
 
  private:
-  Difference compare_means(std::span<const SampledValue> runs, double student) const;
+  Runs steady_runs(std::span<const SampledValue> runs) const;
+  Difference compare_means(std::span<const SampledValue> runs, const Runs& old_runs,
+                           const Runs& new_runs) const;
 
-  size_t old_runs_;
+  std::span<const Runs> old_nights_;
+  Runs new_runs_;
   double tolerance_;
   // How many standard errors it takes. Student's are infinite with no degree of freedom.
   double normal_;
-  double student_;
-  double student_without_one_;
+  std::vector<double> student_;  // by the number of runs
 };
 
 double median(std::vector<double> values);

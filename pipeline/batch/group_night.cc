@@ -63,7 +63,8 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
 
 void GroupNight::store() {
   const auto failure = failure_of([&] {
-    steps_.add_top_functions(merged_runs(), group_.gate ? group_.gate->event : "", tonight_);
+    steps_.add_top_functions(merged(files_of(tonight_.runs), least_merge_plan()),
+                             group_.gate ? group_.gate->event : "", tonight_);
     history_.store(tonight_);
   });
   if (!failure) return;
@@ -145,11 +146,21 @@ void GroupNight::leave_out_other_nights(const Night& earlier_try) {
 }
 
 // Mostly they are all the inputs, whose merge exists.
-StoredFile GroupNight::merged_runs() {
-  const std::vector<StoredFile> runs = files_of(tonight_.runs);
+StoredFile GroupNight::merged(const std::vector<StoredFile>& runs, const Plan& plan) {
   const std::optional<StoredFile> all =
       runs == work_.files_of(items_.inputs) ? work_.merged(items_.inputs) : std::nullopt;
-  return all ? *all : work_.merged(runs, least_merge_plan());
+  return all ? *all : work_.merged(runs, plan);
+}
+
+GroupNight::DiffSides GroupNight::diff_sides(const Plan& plan) {
+  const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
+  if (runs.empty() || baseline_.files.empty()) return {};
+  // As many as tonight's, or a ratio would be that of their numbers.
+  std::vector<StoredFile> newest;
+  while (newest.size() < runs.size())
+    newest.append_range(baseline_.files | std::views::reverse |
+                        std::views::take(runs.size() - newest.size()));
+  return {work_.merged(newest, plan), merged(runs, plan)};
 }
 
 // With the files' content, so that replacing them makes a new pin.
@@ -164,24 +175,27 @@ std::string GroupNight::pin_in_force() {
 void GroupNight::find_baseline(std::vector<std::string>& sources) {
   for (const Night& night : history_.baseline_for(tonight_, group_.baseline)) {
     sources.push_back(night.name);
-    for (const auto& [path, digest, name] : files_of(night.runs))
-      baseline_.push_back({path, digest, fmt::format("{} of night {}", name, night.name)});
+    std::vector<StoredFile> runs = files_of(night.runs);
+    for (StoredFile& run : runs) run.name += " of night " + night.name;
+    baseline_.add_night(runs);
   }
   if (sources.empty() && !group_.baseline.pinned_files.empty()) {
     sources = {group_.baseline.pin()};
+    std::vector<StoredFile> runs;
     for (size_t item = items_.pinned.begin; item < items_.pinned.end; ++item)
       if (const std::optional<Night::Run> run = run_of(item); run && !run->is_damaged)
-        baseline_.push_back(run->file);
+        runs.push_back(run->file);
+    baseline_.add_night(runs);
   }
-  if (!sources.empty() && baseline_.empty())
+  if (!sources.empty() && baseline_.files.empty())
     fail("its pinned baseline, {}, has no whole run", sources.front());
 }
 
 GateOutcome GroupNight::gate(const GateOptions& options) {
   const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
   // A pin never grows, so one with too few runs is left to fail.
-  if (!baseline_.empty() &&
-      (group_.baseline.is_pinned() || baseline_.size() + runs.size() >= options.least_runs()))
+  if (!baseline_.files.empty() &&
+      (group_.baseline.is_pinned() || baseline_.files.size() + runs.size() >= options.least_runs()))
     return steps_.gate(baseline_, runs, options, group_.name);
   steps_.check_runs(runs, options);
   return {.verdict = Verdict::no_baseline,

@@ -19,13 +19,16 @@ class GroupNight {
 
   // Judges the inputs, and stores them in `history_folder` unless that is empty.
   GroupOutcome finish(const Path& history_folder, const std::string& night, bool is_accepted);
-  const std::vector<StoredFile>& baseline() const { return baseline_; }
+
+  // After finish(): the baseline and tonight, or neither.
+  using DiffSides = std::pair<std::optional<StoredFile>, std::optional<StoredFile>>;
+  DiffSides diff_sides(const Plan& plan);
 
  private:
   std::optional<Night::Run> run_of(size_t item);
   void take_runs(std::span<const std::optional<Night::Run>> inputs, const Night& earlier_try);
   void leave_out_other_nights(const Night& earlier_try);
-  StoredFile merged_runs();
+  StoredFile merged(const std::vector<StoredFile>& runs, const Plan& plan);
   std::string pin_in_force();
   void find_baseline(std::vector<std::string>& sources);
   GateOutcome gate(const GateOptions& options);
@@ -43,7 +46,7 @@ class GroupNight {
   History history_{{}};
   Night tonight_;
   GroupOutcome outcome_;
-  std::vector<StoredFile> baseline_;
+  BaselineRuns baseline_;
   bool completes_failed_night_ = false;
 };
 

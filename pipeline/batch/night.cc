@@ -109,7 +109,7 @@ class NightRun {
     const auto whole = job_.outputs.empty() || merged_groups.empty()
                            ? std::nullopt
                            : std::optional(work_.merged(merged_groups, job_.merge_plan));
-    for (const JobOutput& view : job_.outputs) outcome_.views.push_back(write_view("", view, whole, {}));
+    for (const JobOutput& view : job_.outputs) outcome_.views.push_back(write_view("", view, whole));
     write_summaries(unfinished.size(), reading_time);
     cache_.remove_unused();
   }
@@ -132,23 +132,21 @@ class NightRun {
     create_directories(job_.output / folder_of(group));
     steps_.write(folder_of(group) / JobGroup::gate_file, outcome.gate.text);
     for (const JobOutput& view : views_of(group))
-      outcome.views.push_back(write_view(folder_of(group), view, merged, night.baseline()));
+      outcome.views.push_back(write_view(folder_of(group), view, merged, &night));
     tidy_folder(job_.output / folder_of(group), {});
     return outcome;
   }
 
-  ViewOutcome write_view(const Path& folder, const JobOutput& view, const std::optional<StoredFile>& profile,
-                         std::span<const StoredFile> baseline) {
+  // Only a group's view, which has its `night`, can be a diff.
+  ViewOutcome write_view(const Path& folder, const JobOutput& view, std::optional<StoredFile> profile,
+                         GroupNight* night = nullptr) {
     ViewOutcome outcome{folder / view.file};
-    const bool is_diff = view.command.front() == "diff";
-    outcome.is_skipped = !profile || (is_diff && baseline.empty());
     const auto failure = failure_of([&] {
-      if (outcome.is_skipped || !profile) {
-        steps_.remove_stale(view.command, outcome.file);
-      } else {
-        steps_.view(view.command, is_diff ? std::optional(work_.merged(baseline, view.plan)) : std::nullopt,
-                    *profile, outcome.file);
-      }
+      std::optional<StoredFile> baseline;
+      if (view.command.front() == "diff") std::tie(baseline, profile) = night->diff_sides(view.plan);
+      outcome.is_skipped = !profile;
+      if (!profile) return steps_.remove_stale(view.command, outcome.file);
+      steps_.view(view.command, baseline, *profile, outcome.file);
     });
     outcome.error = failure.value_or("");
     if (failure) run_.report_damage(fmt::format("cannot write {}: {}", outcome.file, *failure));

@@ -35,7 +35,7 @@ void Steps::view(const std::vector<std::string>& command, const std::optional<St
   }
 }
 
-GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+GateOutcome Steps::gate(const BaselineRuns& baseline, std::span<const StoredFile> runs,
                         const GateOptions& options, const std::string& group) {
   using enum GateOutcome::Verdict;
   const Json judged = remember_verdict(baseline, runs, options, true);
@@ -49,24 +49,24 @@ GateOutcome Steps::gate(std::span<const StoredFile> baseline, std::span<const St
 }
 
 void Steps::check_runs(std::span<const StoredFile> runs, const GateOptions& options) {
+  BaselineRuns first;
+  if (!runs.empty()) first.add_night(std::vector(options.least_runs() - 1, runs.front()));
   // Callers, which are most of the cost, decide only whom a sample counts for.
-  remember_verdict(
-      runs.empty() ? std::vector<StoredFile>() : std::vector(options.least_runs() - 1, runs.front()), runs,
-      options, false);
+  remember_verdict(first, runs, options, false);
 }
 
-Json Steps::remember_verdict(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+Json Steps::remember_verdict(const BaselineRuns& baseline, std::span<const StoredFile> runs,
                              const GateOptions& options, bool with_stacks) {
   if (runs.empty()) fail("none of its inputs is whole");
-  std::vector<StoredFile> files(std::from_range, baseline);
+  std::vector<StoredFile> files = baseline.files;
   files.append_range(runs);
-  Json dependencies{options, baseline.size(), with_stacks};
+  Json dependencies{options, baseline.nights, with_stacks};
   for (const StoredFile& file : files) dependencies.push_back({file.digest, file.name});
-  return cache_.remember(dependencies, [&] { return judge(files, baseline.size(), options, with_stacks); });
+  return cache_.remember(dependencies, [&] { return judge(files, baseline.nights, options, with_stacks); });
 }
 
-Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options,
-                  bool with_stacks) const {
+Json Steps::judge(std::span<const StoredFile> files, std::span<const Runs> old_nights,
+                  const GateOptions& options, bool with_stacks) const {
   Session session({});
   configure(session, common_);
   Plan plan;
@@ -79,7 +79,7 @@ Json Steps::judge(std::span<const StoredFile> files, size_t old_runs, const Gate
     names.push_back(file.name);
   }
   const Profile profile = analyze(inputs, plan, session, keep_apart);
-  const GateResult result = judge_runs(Selection(profile, {}), names, old_runs, options);
+  const GateResult result = judge_runs(Selection(profile, {}), names, old_nights, options);
   return {{"text", gate_report(result, GateFormat::text)},
           {"details", Json::parse(gate_report(result, GateFormat::json))},
           {"cases", gate_cases(result, "")}};

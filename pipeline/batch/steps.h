@@ -1,10 +1,24 @@
 // The light steps of a night. Each is done again only when what it depends on has changed.
 #pragma once
 
+#include <ranges>
+
 #include "pipeline/batch/night_report.h"
 #include "pipeline/cli/command.h"
 
 namespace perfmill {
+
+// Runs to judge others against.
+struct BaselineRuns {
+  std::vector<StoredFile> files;
+  std::vector<Runs> nights;  // of those, oldest first
+
+  void add_night(std::span<const StoredFile> runs) {
+    if (!runs.empty())
+      nights.emplace_back(std::from_range, std::views::iota(files.size(), files.size() + runs.size()));
+    files.append_range(runs);
+  }
+};
 
 class Steps {
  public:
@@ -14,8 +28,8 @@ class Steps {
   // Runs a command on `profile`, or for diff on `baseline` and `profile`.
   void view(const std::vector<std::string>& command, const std::optional<StoredFile>& baseline,
             const StoredFile& profile, const Path& file);
-  GateOutcome gate(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
-                   const GateOptions& options, const std::string& group);
+  GateOutcome gate(const BaselineRuns& baseline, std::span<const StoredFile> runs, const GateOptions& options,
+                   const std::string& group);
   // Fails unless they can be judged against the first of them, and so could start a baseline.
   void check_runs(std::span<const StoredFile> runs, const GateOptions& options);
   // Of `event`, or of the first that has samples.
@@ -26,9 +40,9 @@ class Steps {
   void remove_stale(const std::vector<std::string>& command, const Path& file) const;
 
  private:
-  Json remember_verdict(std::span<const StoredFile> baseline, std::span<const StoredFile> runs,
+  Json remember_verdict(const BaselineRuns& baseline, std::span<const StoredFile> runs,
                         const GateOptions& options, bool with_stacks);
-  Json judge(std::span<const StoredFile> files, size_t old_runs, const GateOptions& options,
+  Json judge(std::span<const StoredFile> files, std::span<const Runs> old_nights, const GateOptions& options,
              bool with_stacks) const;
   Json top_functions(const Path& stored, const std::string& wanted) const;
 

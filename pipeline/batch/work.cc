@@ -151,8 +151,12 @@ Json Work::symbol_files_of(const Profile& profile) const {
     for (const auto [build_id, paths] = session_.dsos.search_for(dso); const Path& path : paths)
       consulted.emplace(path, build_id);
   Json files = Json::array();
-  for (const auto& [path, build_id] : consulted)
-    if (!path.native().starts_with("/proc/")) files.push_back({path, state_of(path, false), build_id});
+  for (const auto& [path, build_id] : consulted) {
+    if (path.native().starts_with("/proc/")) continue;
+    // With no recorded id, the file was taken for the right build.
+    const std::shared_ptr<ElfFile> taken = build_id.empty() ? ElfFile::open(path) : nullptr;
+    files.push_back({path, state_of(path, false), taken ? taken->build_id() : build_id});
+  }
   return files;
 }
 

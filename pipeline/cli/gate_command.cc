@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/gate.h"
 #include "stages/views/warnings.h"
@@ -42,7 +44,9 @@ class GateCommand final : public Command {
     std::vector<Input> inputs = run.inputs(input_paths());
     const Selection rows(run.analyze(inputs, plan_, keep_apart), filters_);
     if (const std::optional<std::string> message = hidden_guests_message(rows)) run.warn(*message);
-    const GateResult result = judge_runs(rows, names_of(inputs), old_.size(), gate_);
+    const Runs old_runs(std::from_range, std::views::iota(size_t{0}, old_.size()));
+    const GateResult result = judge_runs(rows, names_of(inputs), {&old_runs, 1}, gate_);
+    if (const std::optional<std::string> message = repeated_input_message(rows.profile())) run.warn(*message);
     if (!result.passed()) run.note(ExitStatus::gate_failed);
     run.out.write(gate_report(result, format_));
   }

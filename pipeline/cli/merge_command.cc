@@ -1,9 +1,9 @@
 #include <ranges>
-#include <set>
 
 #include "core/base/file_lock.h"
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/stat_table.h"
+#include "stages/views/warnings.h"
 
 namespace perfmill {
 namespace {
@@ -21,7 +21,8 @@ class MergeCommand final : public Command {
     options_ = &options;
     inputs_.add_option(options);
     options.positionals([&](const std::string& path) { inputs_.add(path); });
-    options.value("--label", "KEY=VALUE", "attach this to every input; may be repeated",
+    options.value("--label", "KEY=VALUE",
+                  "attach this to every input but a profile that is added to; may be repeated",
                   [&](const std::string& text) {
                     const auto [key, value] = parse_assignment("--label", text);
                     labels_[key] = value;
@@ -59,9 +60,11 @@ class MergeCommand final : public Command {
       });
     std::vector<Input> inputs = inputs_.inputs(run);
     const Plan wanted = plan_for(inputs, run);
-    Profile& profile = run.analyze(inputs, wanted, [&](size_t /*index*/, Profile& part) {
+    Profile& profile = run.analyze(inputs, wanted, [&](size_t index, Profile& part) {
+      const bool is_added_to = inputs.size() > 1 && is_same_file(inputs[index].path(), run.common.output);
       for (InputInfo& input : part.inputs) {
-        for (const auto& [key, value] : labels_) input.labels[key] = value;
+        if (!is_added_to)
+          for (const auto& [key, value] : labels_) input.labels[key] = value;
         if (input.has_counts()) options_->refuse_given({"--time"}, "the counts of " + input.name);
         if (wanted.time_filter.is_set())
           input.warnings.push_back(
@@ -70,7 +73,7 @@ class MergeCommand final : public Command {
     });
     if (const auto problem = failure_of([&] { check_intervals_agree(profile.inputs); }))
       note_loss(*problem + ", so perfmill stat could not show the counts", is_in_place, run);
-    warn_of_repeats(profile, run);
+    if (const std::optional<std::string> message = repeated_input_message(profile)) run.warn(*message);
     write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
   }
 
@@ -78,16 +81,6 @@ class MergeCommand final : public Command {
   static void note_loss(const std::string& problem, bool is_for_good, Run& run) {
     if (is_for_good) fail("{}; name another output, so that it is not replaced", problem);
     run.warn(problem);
-  }
-
-  // As when a job that adds to a profile in place is run again.
-  static void warn_of_repeats(const Profile& profile, Run& run) {
-    // A header has the recording's date and event ids, and a warning names any part that --time cut from it.
-    std::set<std::tuple<std::string_view, std::vector<std::string>, std::map<RecordType, uint64_t>>> seen;
-    for (const InputInfo& input : profile.inputs)
-      if (!input.header.empty() && !seen.emplace(input.header, input.warnings, input.record_counts).second)
-        return run.warn(
-            fmt::format("{} seems to be in the profile already, and now counts twice", input.name));
   }
 
   // What all the stored inputs keep stays, unless an option says otherwise.

@@ -20,11 +20,12 @@ using Outcome = FunctionVerdict::Outcome;
 
 class Gate {
  public:
-  Gate(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
+  Gate(const Selection& rows, std::span<const std::string> run_names, std::span<const Runs> old_nights,
        const GateOptions& options)
       : profile_(rows.profile()),
         run_names_(run_names),
-        old_runs_(old_runs),
+        old_nights_(old_nights),
+        old_runs_(old_nights.back().back() + 1),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
         stacks_(rows, event_.includes),
@@ -144,7 +145,7 @@ class Gate {
           options_.min_samples);
     const GrowthTest test({.significance = (1 - options_.confidence) / static_cast<double>(functions_.size()),
                            .tolerance = options_.fail_above / 100},
-                          run_names_.size(), old_runs_);
+                          run_names_.size(), old_nights_);
     std::vector<Judged> judged;
     for (const auto& [function, sums] : functions_) {
       std::vector<SampledValue> runs;
@@ -197,7 +198,7 @@ class Gate {
     const GrowthTest test({.significance = 1 - options_.confidence,
                            .tolerance = options_.fail_above / 100,
                            .least_degrees_of_freedom = 4},
-                          run_names_.size(), old_runs_);
+                          run_names_.size(), old_nights_);
     return test.compare(paces);
   }
 
@@ -213,12 +214,13 @@ class Gate {
     }
     for_each_index(judged.size(), 1, [&](size_t index) {
       if (const auto rows = owned.find(judged[index].function); rows != owned.end())
-        judged[index].verdict.call_path = path_that_grew(std::move(rows->second));
+        judged[index].verdict.call_path =
+            path_that_grew(std::move(rows->second), judged[index].verdict.change.old_runs);
     });
   }
 
   // From the sampled function outwards, each time to the frame whose part grew most.
-  std::vector<std::string> path_that_grew(std::vector<const Row*> rows) const {
+  std::vector<std::string> path_that_grew(std::vector<const Row*> rows, const Runs& old_runs) const {
     std::vector<std::string> names;
     for (size_t depth = 0;; ++depth) {
       const auto name_in = [&](const Row* row) {
@@ -229,25 +231,27 @@ class Gate {
       for (const Row* row : rows)
         frames.try_emplace(name_in(row), run_names_.size()).first->second[run_of(profile_, *row)] +=
             row->period;
-      const auto best =
-          std::ranges::max_element(frames, {}, [&](const auto& frame) { return growth_of(frame.second); });
-      if (best == frames.end() || growth_of(best->second) <= 0) return {names.rbegin(), names.rend()};
+      const auto best = std::ranges::max_element(
+          frames, {}, [&](const auto& frame) { return growth_of(frame.second, old_runs); });
+      if (best == frames.end() || growth_of(best->second, old_runs) <= 0)
+        return {names.rbegin(), names.rend()};
       names.emplace_back(best->first);
       std::erase_if(rows, [&](const Row* row) { return name_in(row) != best->first; });
     }
   }
 
-  double growth_of(std::span<const uint64_t> periods) const {
-    double growth = 0;
-    for (size_t run = 0; run < periods.size(); ++run)
-      growth += static_cast<double>(periods[run]) * unit_of(run) /
-                (run < old_runs_ ? -static_cast<double>(old_runs_)
-                                 : static_cast<double>(periods.size() - old_runs_));
-    return growth;
+  double growth_of(std::span<const uint64_t> periods, const Runs& old_runs) const {
+    const auto mean_of = [&](const auto& runs) {
+      double sum = 0;
+      for (const size_t run : runs) sum += static_cast<double>(periods[run]) * unit_of(run);
+      return sum / static_cast<double>(runs.size());
+    };
+    return mean_of(std::views::iota(old_runs_, periods.size())) - mean_of(old_runs);
   }
 
   const Profile& profile_;
   std::span<const std::string> run_names_;
+  std::span<const Runs> old_nights_;
   size_t old_runs_;
   const GateOptions& options_;
   ChosenEvent event_;
@@ -277,11 +281,11 @@ bool GateResult::is_doubtful() const {
   return passed() && (is_excused_overall() || std::ranges::any_of(functions, has_grown));
 }
 
-GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
-                      const GateOptions& options) {
+GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names,
+                      std::span<const Runs> old_nights, const GateOptions& options) {
   if (run_names.size() < options.least_runs())
     fail("--metric share needs at least three runs in all, or nothing could fail");
-  return Gate(rows, run_names, old_runs, options).judge();
+  return Gate(rows, run_names, old_nights, options).judge();
 }
 
 }  // namespace perfmill

@@ -57,10 +57,10 @@ struct GateResult {
   bool is_doubtful() const;
 };
 
-// Each run is the events of one `side`, and the old runs come first. Runs that are empty, damaged,
-// unsymbolised or of different events are refused, so they never pass.
-GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names, size_t old_runs,
-                      const GateOptions& options);
+// Each run is the events of one `side`, and the old runs come first, in one night or more. Runs that are
+// empty, damaged, unsymbolised or of different events are refused, so they never pass.
+GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names,
+                      std::span<const Runs> old_nights, const GateOptions& options);
 
 enum class GateFormat : uint8_t { text, json, markdown, junit };
 std::string gate_report(const GateResult& result, GateFormat format);

@@ -25,6 +25,13 @@ std::string change_text(const FunctionVerdict& function) {
                      change.lacks_slowest_run ? " without its slowest run" : "");
 }
 
+std::string old_runs_text(const FunctionVerdict& function, const GateResult& result) {
+  const size_t count = function.change.old_runs.size();
+  return count == result.old_runs
+             ? ""
+             : fmt::format(" against {} of the old runs, since its speed changed among them", count);
+}
+
 std::string path_text(const FunctionVerdict& function) {
   return fmt::to_string(fmt::join(function.call_path, " > "));
 }
@@ -73,7 +80,7 @@ std::string gate_text(const GateResult& result) {
     if (function.outcome == Outcome::passed) break;
     if (std::exchange(section, function.outcome) != function.outcome)
       append_format(text, "\n{}:\n", section_heading(section, result.options));
-    append_format(text, "  {}  {}", function.name, change_text(function));
+    append_format(text, "  {}  {}{}", function.name, change_text(function), old_runs_text(function, result));
     if (section == Outcome::too_noisy) text += "; " + noise_text(function);
     if (!function.call_path.empty() && function.call_path != std::vector{function.name})
       text += "\n      grew most in: " + path_text(function);
@@ -123,6 +130,7 @@ std::string gate_json(const GateResult& result) {
       row.real("change_percent", change.percent_of_old(change.growth()));
       row.real("low_percent", change.percent_of_old(change.growth() - change.margin));
       row.real("high_percent", change.percent_of_old(change.growth() + change.margin));
+      row.integer("old_runs", change.old_runs.size());
       row.boolean("without_slowest_run", change.lacks_slowest_run);
       row.json("call_path", json_array(function.call_path));
     });

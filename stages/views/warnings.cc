@@ -150,6 +150,20 @@ std::optional<std::string> hidden_guests_message(const Selection& rows) {
                      share_text(rows.hidden_guest_samples, all.samples));
 }
 
+std::optional<std::string> repeated_input_message(const Profile& profile) {
+  // A header has the recording's date and event ids, and a warning names any part that --time cut from it.
+  std::map<std::tuple<std::string_view, std::vector<std::string>, std::map<RecordType, uint64_t>>,
+           std::string_view>
+      names;
+  for (const InputInfo& input : profile.inputs)
+    if (const auto [first, is_new] =
+            names.try_emplace({input.header, input.warnings, input.record_counts}, input.name);
+        !is_new && !input.header.empty())
+      return fmt::format("{} counts twice: an earlier input{} seems to be the same recording", input.name,
+                         first->second == input.name ? "" : fmt::format(", {},", first->second));
+  return std::nullopt;
+}
+
 std::optional<std::string> no_samples_message(const Selection& rows) {
   const Profile& profile = rows.profile();
   if (rows.size() > 0) return std::nullopt;

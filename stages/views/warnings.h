@@ -11,6 +11,8 @@ uint64_t lost_samples(const Profile& profile);
 std::vector<std::string> damage_messages(std::span<const InputInfo> inputs);
 std::vector<std::string> warning_messages(const Profile& profile);
 std::optional<std::string> hidden_guests_message(const Selection& rows);
+// As when a job that adds to a profile in place is run again, or two patterns match one file.
+std::optional<std::string> repeated_input_message(const Profile& profile);
 std::optional<std::string> no_samples_message(const Selection& rows);
 
 }  // namespace perfmill

@@ -98,6 +98,26 @@ TEST_F(Batch, GatesEachNightAgainstThoseThatPassedUntilOneIsAccepted) {
   }
 }
 
+TEST_F(Batch, DoesNotTakeASpeedUpInItsBaselineForNoise) {
+  save("job.toml", std::string(job).replace(job.find("last = 2"), 8, "last = 5"));
+  const auto last_of = [&](std::initializer_list<uint64_t> hash_samples) {
+    remove_results();
+    Outcome outcome;
+    for (int number = 0; const uint64_t samples : hash_samples) {
+      record_night(fmt::format("n{}", ++number), samples);
+      outcome = night(fmt::format("n{}", number));
+    }
+    return outcome.out;
+  };
+  EXPECT_THAT(last_of({1600, 1600, 1000, 1000, 1200}),
+              ::testing::ContainsRegex(
+                  "hash  \\+20.0% [^\n]* against 6 of the old runs[^\n]*\n *grew most in: main > hash"));
+  // One night may have been luck.
+  EXPECT_THAT(last_of({1600, 1600, 1000, 1920}), HasSubstr("hash  +20.0%"));
+  EXPECT_THAT(last_of({1600, 1000, 1600, 1600, 1920}), HasSubstr("hash  +20.0%"));
+  EXPECT_EQ(last_of({1600, 1600, 1000, 1600}), "app: passed\n");
+}
+
 TEST_F(Batch, ForgetsAnAcceptanceOnceThePinHasChanged) {
   for (const auto& [name, samples] : Sums{{"n1", 500}, {"n2", 800}, {"n3", 500}, {"n4", 800}})
     record_night(name, samples);
@@ -155,6 +175,21 @@ TEST_F(OneFolder, JudgesEachRecordingInTheNightThatFirstHadIt) {
   const Outcome stale = night("5");
   EXPECT_EQ(stale.status, 1);
   EXPECT_THAT(stale.messages, HasSubstr("app has no new recording since night"));
+}
+
+TEST_F(Batch, DiffsTheRunsThatItJudgesWithAsManyOfTheBaseline) {
+  save("job.toml", R"(output = "out"
+history = "history"
+night = "${NIGHT}"
+symbols = ["root"]
+view = [{ file = "ratio.csv", command = ["diff", "-c", "ratio", "-s", "sym", "--format", "csv"] }]
+group = [{ name = "app", inputs = ["runs/*/*.data"] }])");
+  for (const auto& [name, samples] : Sums{{"n1", 500}, {"n2", 500}, {"n3", 1000}}) {
+    record_night(name, samples);
+    night(name);
+  }
+  EXPECT_THAT(read_file(path("out/groups/app/ratio.csv")),
+              ::testing::AllOf(HasSubstr(",1500,1500,4500,3000,3000,6000,2,hash,"), HasSubstr(",1,sort,")));
 }
 
 TEST_F(OneFolder, KeepsAnAcceptanceThroughNewLabelsAndLeftOverRecordings) {
@@ -342,7 +377,7 @@ TEST_F(Batch, ARerunWithoutTheSymbolsLeavesTheHistoryItsNames) {
   EXPECT_EQ(night("n2").status, 1);
 }
 
-TEST_F(Batch, DoesNotReadAnInputAgainForABinaryThatWasRebuiltWithoutABuildId) {
+TEST_F(Batch, WithNoRecordedBuildIdReadsAnInputAgainOnlyForTheSameBuild) {
   RecordingBuilder recording;
   recording.map(1, 0x1000, 0x1000, "/app");
   recording.sample(1, 1, 0x1010);
@@ -353,7 +388,10 @@ TEST_F(Batch, DoesNotReadAnInputAgainForABinaryThatWasRebuiltWithoutABuildId) {
     return json("timings.json").at("inputs_read");
   };
   night("n1");
-  EXPECT_EQ(inputs_read_with(source_path("examples/symfs/opt/demo/wordcount")), 1);
+  const Path whole = source_path("examples/symfs/opt/demo/wordcount");
+  run_tool({"objcopy", "-I", "elf64-little", "--strip-all", whole, path("stripped")});
+  EXPECT_EQ(inputs_read_with(path("stripped")), 1);
+  EXPECT_EQ(inputs_read_with(whole), 1);
   EXPECT_EQ(inputs_read_with(PERFMILL_KILLER), 0);
 }
 

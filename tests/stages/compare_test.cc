@@ -279,6 +279,14 @@ TEST_F(Comparing, GateFailsTheWholeOnlyBeyondTheNoiseOfItsRuns) {
   EXPECT_EQ(gate(runs({198, 202}), runs({220})).status, 1);
 }
 
+TEST_F(Comparing, GateWarnsOfARunThatIsOnBothSides) {
+  const Words first{
+      "gate", "--old", source_path("examples/runs/run1.data"), "--symfs", source_path("examples/symfs"),
+      "--new"};
+  EXPECT_THAT(run(first + Words{first[2]}).messages, HasSubstr("run1.data counts twice"));
+  EXPECT_THAT(run(first + Words{source_path("examples/runs/run2.data")}).messages, Not(HasSubstr("twice")));
+}
+
 TEST_F(Comparing, GateNeverPassesRunsThatItCannotJudge) {
   expect_refusal(gate({usual}, {{}}), "has no samples");
   expect_refusal(gate({{{"f", 5}}}, {{{"f", 5}}}), "no run has 100 samples");

@@ -1,4 +1,7 @@
 // Stored profiles and merging.
+#include <nlohmann/json.hpp>
+#include <ranges>
+
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
 #include "tests/support/fixture.h"
@@ -281,11 +284,25 @@ TEST_F(Stored, PairFunctionsByNameAcrossRebuildsAndNeverOverflowSilently) {
   EXPECT_FALSE(exists(Path(path("four"))));
 }
 
+TEST_F(Stored, KeepTheirLabelsWhenTheyAreAddedTo) {
+  const auto labels = [&] {
+    const auto report =
+        nlohmann::json::parse(output_of({"report", "-i", path("week.pmill"), "--format", "json"}));
+    return report.at("inputs") |
+           std::views::transform([](const nlohmann::json& input) { return input.at("labels").dump(); }) |
+           std::ranges::to<Words>();
+  };
+  const std::string week = merge(example, "week.pmill", {"--label", "build=1"});
+  merge(Words{"-i", week} + example, "week.pmill", {"--label", "build=2"});
+  EXPECT_THAT(labels(), ElementsAre(R"({"build":"1"})", R"({"build":"2"})"));
+  merge({week}, "week.pmill", {"--label", "build=3"});
+  EXPECT_THAT(labels(), ElementsAre(R"({"build":"3"})", R"({"build":"3"})"));
+}
+
 TEST_F(Stored, WarnsOfARecordingThatItHasAlready) {
   const Words command{"merge", "-o", path("week.pmill"), source_path("examples/runs/run1.data")};
   EXPECT_THAT(run(command + Words{source_path("examples/runs/run2.data")}).messages, Not(HasSubstr("twice")));
-  EXPECT_THAT(run(command + Words{path("week.pmill")}).messages,
-              HasSubstr("run1.data seems to be in the profile already"));
+  EXPECT_THAT(run(command + Words{path("week.pmill")}).messages, HasSubstr("run1.data counts twice"));
 }
 
 }  // namespace
