@@ -118,19 +118,20 @@ class ChunkDecoder {
   // Nothing if the sample is malformed.
   std::optional<Origin> origin_of(const Record& record, size_t offset, const SampleLayout& layout) {
     if (layout.has_rare_fields() || layout.attr().has(AttrFlag::defer_callchain)) [[unlikely]]
-      return take_rare_sample(record, offset, layout);
+      return take_rare_sample(offset, layout) ? std::optional(Origin{sample_.tid, sample_.time})
+                                              : std::nullopt;
     Sample sample;
     return layout.parse_common_fields(record, sample) ? std::optional(Origin{sample.tid, sample.time})
                                                       : std::nullopt;
   }
 
-  [[gnu::noinline, gnu::flatten]] std::optional<Origin> take_rare_sample(Record record, size_t offset,
-                                                                         const SampleLayout& layout) {
+  // It reads the header again, so that the hot loop can keep its own in registers.
+  [[gnu::noinline, gnu::flatten]] bool take_rare_sample(size_t offset, const SampleLayout& layout) {
     if (std::exchange(last_layout_, &layout) != &layout) sample_ = {};
-    if (!layout.parse(record, sample_)) return std::nullopt;
+    if (!layout.parse(Record::at(stream_, offset), sample_)) return false;
     if (layout.attr().samples(PERF_SAMPLE_READ)) take_counters(layout, offset);
     if (layout.attr().has(AttrFlag::defer_callchain)) want_deferred_chain(offset);
-    return Origin{sample_.tid, sample_.time};
+    return true;
   }
 
   // Each header's place depends on the one before, so the CPU cannot run ahead on its own.

@@ -61,8 +61,9 @@ class ShardWorker {
     const Cursor stream(chunk_->bytes.context().substr(chunk_->bytes.begin()), Order);
     const uint64_t first_position = raw(chunk_->position_of(chunk_->bytes.begin()));
     const size_t more_lines =
-        plan_.stacks ? std::min<size_t>(chunk_->bytes.size() / chunk_->work->sample_count / cache_line, 12)
-                     : 0;
+        reads_whole_records()
+            ? std::min<size_t>(chunk_->bytes.size() / chunk_->work->sample_count / cache_line, 12)
+            : 0;
     const Chunk::SegmentStart* segment = chunk_->segment_starts.data();
     // The chunk has left the cache since decode saw it.
     const auto prefetch = [&](size_t index) {
@@ -88,10 +89,14 @@ class ShardWorker {
     count_repeats();
   }
 
+  bool reads_whole_records() const { return plan_.stacks || reads_rare_fields_; }
+
   void read_sample(const Record& record) {
     if (const uint32_t event = context_.events.of_sample(record); event != event_ || !layout_) [[unlikely]]
       change_event(event);
-    if (!layout_->parse(record, sample_)) refuse_changed_input();
+    const bool is_whole = reads_rare_fields_ ? layout_->parse(record, sample_).has_value()
+                                             : layout_->parse_common_fields(record, sample_).has_value();
+    if (!is_whole) refuse_changed_input();
   }
 
   [[gnu::noinline]] void change_event(uint32_t event) {
@@ -101,6 +106,8 @@ class ShardWorker {
     sample_ = {};
     const Attr& attr = layout_->attr();
     is_one_row_ = !attr.samples(PERF_SAMPLE_READ) && !counts_branches_;
+    reads_rare_fields_ = layout_->has_rare_fields() && (plan_.stacks || !fields_.empty() || !is_one_row_ ||
+                                                        plan_.unit == SampleUnit::memory_access);
     can_repeat_ = fields_.empty() && !(plan_.stacks && (attr.has_user_stack() || attr.has_lbr_call_stack() ||
                                                         attr.has(AttrFlag::defer_callchain)));
   }
@@ -277,6 +284,7 @@ class ShardWorker {
   uint32_t event_ = EventIndex::unknown;
   const SampleLayout* layout_ = nullptr;
   bool is_one_row_ = false;
+  bool reads_rare_fields_ = false;
   bool can_repeat_ = false;  // a row follows from its thread, address and call chain alone
 
   // Of the sample.

@@ -57,15 +57,14 @@ SampleLayout::SampleLayout(const Attr& attr)
   interrupt_registers_ = count_of(attr.sample_regs_intr);
 }
 
-[[gnu::flatten]] std::optional<size_t> SampleLayout::parse_rare_fields(const Record& record,
-                                                                       Sample& sample) const {
-  if (!parse_fixed_fields(record, sample)) return std::nullopt;
+[[gnu::flatten]] size_t SampleLayout::parse_rare_fields(const Record& record, Sample& sample) const {
+  if (!parse_fixed_fields(record, sample)) return too_short;
   return with_constant_order(record.body.order(), [&](auto order) {
     return parse_after_fixed_fields(Cursor(record.body.rest(), order), sample);
   });
 }
 
-inline std::optional<size_t> SampleLayout::parse_after_fixed_fields(Cursor in, Sample& sample) const {
+inline size_t SampleLayout::parse_after_fixed_fields(Cursor in, Sample& sample) const {
   const auto read_if = [&](uint64_t field, uint64_t& value) {
     if (attr_.samples(field)) value = in.read<uint64_t>();
   };
@@ -110,7 +109,7 @@ inline std::optional<size_t> SampleLayout::parse_after_fixed_fields(Cursor in, S
   read_if(PERF_SAMPLE_DATA_PAGE_SIZE, sample.data_page_size);
   read_if(PERF_SAMPLE_CODE_PAGE_SIZE, sample.code_page_size);
   if (attr_.samples(PERF_SAMPLE_AUX)) in.skip(in.read<uint64_t>());
-  return in.ok() ? std::optional(in.remaining()) : std::nullopt;
+  return in.ok() ? in.remaining() : too_short;
 }
 
 std::optional<size_t> SampleLayout::id_offset() const {

@@ -88,7 +88,9 @@ class SampleLayout {
   // Overwrites the fields that this event samples. Returns the bytes that are left over, or
   // nothing if the record is too short.
   [[gnu::always_inline]] std::optional<size_t> parse(const Record& record, Sample& sample) const {
-    return has_rare_fields_ ? parse_rare_fields(record, sample) : parse_common_fields(record, sample);
+    if (!has_rare_fields_) return parse_common_fields(record, sample);
+    const size_t left_over = parse_rare_fields(record, sample);
+    return left_over != too_short ? std::optional(left_over) : std::nullopt;
   }
 
   // All that there is to parse(), unless has_rare_fields(). A caller's compiler can drop what it does not
@@ -137,8 +139,10 @@ class SampleLayout {
     sample.period = period_ != absent ? in.peek_checked_before<uint64_t>(period_) : attr_.sample_period;
     return true;
   }
-  std::optional<size_t> parse_rare_fields(const Record& record, Sample& sample) const;
-  std::optional<size_t> parse_after_fixed_fields(Cursor in, Sample& sample) const;
+  // GCC would return an optional through memory, with stalls that cost as much as the parsing.
+  static constexpr size_t too_short = SIZE_MAX;
+  size_t parse_rare_fields(const Record& record, Sample& sample) const;
+  size_t parse_after_fixed_fields(Cursor in, Sample& sample) const;
 
   Attr attr_;
   uint8_t ip_, tid_, time_, data_address_, id_, cpu_, period_;

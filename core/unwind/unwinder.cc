@@ -94,11 +94,14 @@ class Walk {
   }
 
   bool restore(uint8_t number, Address slot, const UnwindRule& rule) {
-    const std::optional<uint64_t> value = stack_.read(slot);
-    if (value) recover(number, *value);
+    // Not const, since GCC would then copy it through memory, which stalls.
+    if (std::optional<uint64_t> value = stack_.read(slot)) {
+      recover(number, *value);
+      return true;
+    }
     // As in perf, a register whose slot is outside the dump is lost, even one just popped.
-    if (!value) lost_registers_ |= 1U << number;
-    return value || number != rule.return_register;
+    lost_registers_ |= 1U << number;
+    return number != rule.return_register;
   }
 
   bool restore_computed(const UnwindRule& rule, uint64_t cfa) {
