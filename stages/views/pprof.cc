@@ -2,6 +2,7 @@
 #include "stages/views/pprof.h"
 
 #define ZLIB_CONST
+#include <absl/container/fixed_array.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
@@ -9,6 +10,7 @@
 
 #include <numeric>
 #include <protozero/pbf_writer.hpp>
+#include <ranges>
 
 #include "core/base/text.h"
 #include "core/profile/numbering.h"
@@ -30,6 +32,9 @@ enum : uint8_t {
   default_sample_type = 14
 };
 }
+
+constexpr auto label_fields = std::to_array<std::pair<Field, std::string_view>>(
+    {{Field::comm, "comm"}, {Field::pid, "pid"}, {Field::tid, "tid"}, {Field::cgroup, "cgroup"}});
 
 // Gzip members may follow one another, so each piece is compressed on its own thread.
 std::string gzip(Bytes bytes) {
@@ -61,6 +66,7 @@ class PprofWriter {
         rows_(tabulate<const Row*>(stacks.size(), [&](size_t index) { return &stacks[index]; })),
         numbers_(profile_, rows_, {}),
         event_name_(event_name) {
+    own_strings_.append_range(label_fields | std::views::values);
     sort_rows();
     find_inline_runs();
     number_functions();
@@ -84,7 +90,7 @@ class PprofWriter {
     add_pieces(inline_runs_.size(), [&](size_t index, Message& message) {
       add_location(message, numbers_.frames.size() + 1 + index, inline_runs_[index]);
     });
-    add_pieces(rows_.size(), [&](size_t index, Message& message) { add_sample(message, *rows_[index]); });
+    add_pieces(rows_.size(), [&](size_t index, Message& message) { add_sample(message, index); });
     produce_in_order(
         pieces_.size(), [&](size_t index, std::string& text) { pieces_[index](text); },
         [&](Bytes piece) { out.write(piece); });
@@ -117,32 +123,41 @@ class PprofWriter {
       const auto frames = paired_key(stack.size(), [=, this](size_t depth) {
         return numbers_.frames.number(stack[stack.size() - 1 - depth]);
       });
-      static constexpr std::array labels{Field::tid, Field::comm, Field::pid, Field::cgroup};
-      return followed_by(frames, WordKey{labels.size() + 2, [=, this](size_t place) {
-                                           if (place < labels.size()) return label_value(*row, labels[place]);
-                                           return place == labels.size() ? row->period : row->samples;
+      return followed_by(frames, WordKey{label_fields.size() + 2, [=, this](size_t place) {
+                                           if (place < label_fields.size())
+                                             return label_value(*row, label_fields[place].first);
+                                           return place == label_fields.size() ? row->period : row->samples;
                                          }});
     });
   }
 
   // One location holds a function's frame with all that was inlined into it at that address.
   template <class Use>
-  void for_each_location(const Row& row, const Use& use) const {
+  void for_each_location(size_t row, const Use& use) const {
+    if (row + 8 < rows_.size()) prefetch_lines(rows_[row + 8], 6);
+    const std::span<const FrameId> stack = NamedStacks::stack_of(*rows_[row]);
+    for (size_t begin = 0, end = 1; begin < stack.size(); ++end)
+      if (is_inlined_[raw(stack[end - 1])] == 0 || end == stack.size()) {
+        use(stack.subspan(begin, end - begin));
+        begin = end;
+      }
+  }
+
+  FrameRun numbers_of(std::span<const FrameId> frames) const {
     FrameRun run;
-    const std::span<const FrameId> stack = NamedStacks::stack_of(row);
-    for (const FrameId& frame : stack) {
-      run.push_back(numbers_.frames.number(frame));
-      if (profile_.frame(frame).is_inlined && &frame != &stack.back()) continue;
-      use(run);
-      run.clear();
-    }
+    for (const FrameId frame : frames) run.push_back(numbers_.frames.number(frame));
+    return run;
   }
 
   void find_inline_runs() {
+    is_inlined_ = tabulate<uint8_t>(profile_.dictionary->frames.size(), [&](size_t frame) {
+      return profile_.frame(static_cast<FrameId>(frame)).is_inlined;
+    });
+    if (!std::ranges::contains(is_inlined_, 1)) return;
     PerWorker<absl::flat_hash_set<FrameRun>> found;
-    for_each_index(rows_.size(), 4096, [&](size_t index) {
-      for_each_location(*rows_[index], [&](const FrameRun& run) {
-        if (run.size() > 1) found.local().insert(run);
+    for_each_index(rows_.size(), 4096, [&](size_t row) {
+      for_each_location(row, [&](std::span<const FrameId> frames) {
+        if (frames.size() > 1) found.local().insert(numbers_of(frames));
       });
     });
     for (const auto* runs : found.all()) inline_runs_.append_range(*runs);
@@ -236,22 +251,26 @@ class PprofWriter {
     }
   }
 
-  void add_sample(Message& message, const Row& row) const {
+  void add_sample(Message& message, size_t index) const {
+    const Row& row = *rows_[index];
+    // Not a packed field of the message, which would grow by a byte at a time.
+    absl::FixedArray<char, 2048> locations(size_t{row.frame_count} * protozero::max_varint_length);
+    size_t size = 0;
+    for_each_location(index, [&](std::span<const FrameId> frames) {
+      size += protozero::add_varint_to_buffer(&locations[size],
+                                              frames.size() == 1 ? numbers_.frames.number(frames.front()) + 1
+                                                                 : inline_ids_.at(numbers_of(frames)));
+    });
     Message sample(message, top::sample);
-    {
-      protozero::packed_field_uint64 locations(sample, 1);
-      for_each_location(row, [&](const FrameRun& run) {
-        locations.add_element(run.size() == 1 ? run.front() + 1 : inline_ids_.at(run));
-      });
-    }
+    sample.add_bytes(1, locations.data(), size);
     const std::array values{checked_value(row.samples), checked_value(row.period)};
     sample.add_packed_int64(2, values.begin(), values.end());
-    for (const Field field : {Field::comm, Field::pid, Field::tid, Field::cgroup}) {
+    for (const auto& [field, name] : label_fields) {
       const uint64_t value = label_value(row, field);
       const bool is_text = info_of(field).kind == FieldKind::string;
       if (value == 0) continue;
       Message label(sample, 3);
-      label.add_uint64(1, own_string(info_of(field).keep_name));
+      label.add_uint64(1, own_string(name));
       label.add_int64(is_text ? 2 : 3, static_cast<int32_t>(value));
     }
   }
@@ -260,8 +279,8 @@ class PprofWriter {
   Buffer<const Row*> rows_;
   const ProfileNumbering numbers_;
   const std::string event_name_;
-  const std::vector<std::string_view> own_strings_{"samples", "count", "nanoseconds", "comm",
-                                                   "pid",     "tid",   "cgroup",      event_name_};
+  std::vector<std::string_view> own_strings_{"samples", "count", "nanoseconds", event_name_};
+  Buffer<uint8_t> is_inlined_;     // by frame id
   Buffer<uint32_t> function_ids_;  // by frame number
   std::vector<FrameRun> inline_runs_;
   absl::flat_hash_map<FrameRun, uint64_t> inline_ids_;
