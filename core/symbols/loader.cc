@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "core/format/cursor.h"
 #include "core/symbols/containers.h"
 #include "core/symbols/elf_symbols.h"
 
@@ -68,8 +69,14 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
   if (!dso.files.runtime) return;
   const ElfFile& runtime = *dso.files.runtime;
   dso.problem = fmt::format("{}, and no debug file found", runtime.is_cut_short() ? "cut short" : "stripped");
+  const Cursor descriptors(runtime.section(".opd").bytes(), runtime.order());
   // A debug file's own offsets mean nothing, so all go by the segments of the file that ran.
   const auto place = [&](ElfAddress address, const ElfSection& section) {
+    // On big-endian ppc64, a function's symbol is of a descriptor, which starts with where its code is.
+    if (section.name == ".opd") {
+      const auto code = descriptors.peek<ElfAddress>(raw(address) - section.header.sh_addr);
+      return code != ElfAddress{} ? runtime.offset_of(code) : std::nullopt;
+    }
     return std::optional(runtime.offset_of(address).value_or(
         FileOffset{raw(address) - section.header.sh_addr + section.header.sh_offset}));
   };

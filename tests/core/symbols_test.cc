@@ -112,6 +112,15 @@ TEST_F(Symbols, ComeFromPieFixedAndLldBinaries) {
             (Sums{{"_ZN3app4workEi", 1}, {"_ZN3app4workEl", 1}, {"_ZL6hiddeni", 1}}));
 }
 
+TEST_F(Symbols, OfBigEndianPpc64GoByTheirDescriptors) {
+  const std::string app = compile(
+      "app", "void _start(void) { for (;;) {} }",
+      {"--target=powerpc64-linux-gnu", "-mabi=elfv1", "-nostdlib", "-static", "-fuse-ld=lld"}, "clang", ".c");
+  record(app, {});
+  recording.sample(1, 1, load_address + ElfFile::open(app)->section(".text").header.sh_offset);
+  EXPECT_EQ(names(), (Sums{{"_start", 1}}));
+}
+
 TEST_F(Symbols, OfAStrippedBinaryComeFromDynsymADebugFileMiniDebugInfoOrTheCache) {
   const std::string app = compile("app", two_functions, {"-rdynamic", "-g"});
   record(app, {"main", "_ZL6hiddeni"});
