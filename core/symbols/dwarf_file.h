@@ -8,6 +8,9 @@
 
 namespace perfmill {
 
+// libdw gives null for a name that is missing.
+inline std::string_view or_empty(const char* text) { return text ? text : ""; }
+
 // From a binary's first instruction to its last. A linker moves what describes dropped code to address 0, or
 // to its offset in its section, so that mostly starts outside.
 struct CodeSpan {

@@ -125,10 +125,8 @@ LineTable::LineTable(const DwarfFile& file, Dwarf_Die& unit) {
   if (dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &start) != 0 ||
       dwarf_getsrcfiles(&unit, &names, &count) != 0)
     return;
-  for (size_t index = 0; index < count; ++index) {
-    const char* name = dwarf_filesrc(names, index, nullptr, nullptr);
-    files_.emplace_back(name ? name : "");
-  }
+  for (size_t index = 0; index < count; ++index)
+    files_.push_back(or_empty(dwarf_filesrc(names, index, nullptr, nullptr)));
   Cursor section(file.elf().debug_section("line").bytes(), file.elf().order());
   section.skip(start);
   rows_ = run_line_program(section, file.code(), files_);

@@ -28,8 +28,6 @@ NestedRanges<uint32_t> index_ranges(Buffer<CodeRange>& ranges) {
   return NestedRanges<uint32_t>(std::move(ranges));
 }
 
-std::string_view or_empty(const char* text) { return text ? text : ""; }
-
 uint64_t number_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word value = 0;

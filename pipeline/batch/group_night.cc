@@ -47,7 +47,8 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
   const Night earlier_try = history_.night_called(night);
   tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force()};
   take_runs(inputs, earlier_try);
-  leave_out_other_nights(earlier_try);
+  leave_out_later_nights(earlier_try);
+  leave_out_earlier_nights();
   const bool is_rerun = std::ranges::includes(earlier_try.recordings(), tonight_.recordings());
   if (!is_rerun && (earlier_try.accepted || history_.has_nights_after(tonight_)))
     run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, night));
@@ -113,36 +114,44 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
   keep_best_of_each_recording(tonight_.runs);
 }
 
-// A recording that is left over from another night would hide a change in the others.
-void GroupNight::leave_out_other_nights(const Night& earlier_try) {
-  std::vector<Night::Run>& runs = tonight_.runs;
-  const auto arrival = [&](const Night::Run& run) {
-    const Night* first = history_.first_with(run);
-    return first ? first->sequence : tonight_.sequence;
-  };
-  // Those of later nights stay only where they replace all of this one's.
+uint64_t GroupNight::arrival_of(const Night::Run& run) const {
+  const Night* first = history_.first_with(run);
+  return first ? first->sequence : tonight_.sequence;
+}
+
+// When a night is judged again. They stay only where they replace all of its own.
+void GroupNight::leave_out_later_nights(const Night& earlier_try) {
   const std::set<std::string> tried = earlier_try.recordings();
-  if (std::ranges::any_of(runs, [&](const Night::Run& run) { return tried.contains(run.recording); }))
-    std::erase_if(runs, [&](const Night::Run& run) { return arrival(run) > tonight_.sequence; });
-  const auto older =
-      runs | std::views::filter([&](const Night::Run& run) { return arrival(run) < tonight_.sequence; }) |
-      std::ranges::to<std::vector>();
+  if (std::ranges::any_of(tonight_.runs,
+                          [&](const Night::Run& run) { return tried.contains(run.recording); }))
+    std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival_of(run) > tonight_.sequence; });
+}
+
+// A recording that is left over from one of those would hide a change in the others.
+void GroupNight::leave_out_earlier_nights() {
+  const auto arrival = [&](const Night::Run& run) { return arrival_of(run); };
+  const auto is_older = [&](const Night::Run& run) { return arrival(run) < tonight_.sequence; };
+  const std::vector older(std::from_range, tonight_.runs | std::views::filter(is_older));
   if (older.empty()) return;
   const Night& last = *history_.first_with(std::ranges::max(older, {}, arrival));
-  const size_t new_count = runs.size() - older.size();
-  // A few late files must not overturn a night that failed.
-  completes_failed_night_ = new_count > 0 && !last.passed &&
-                            std::cmp_less(new_count, std::ranges::count(older, last.sequence, arrival));
-  const uint64_t first_kept = new_count == 0 || completes_failed_night_ ? last.sequence : tonight_.sequence;
-  std::erase_if(runs, [&](const Night::Run& run) { return arrival(run) < first_kept; });
-  if (new_count == 0)
-    return run_.warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
-  run_.warn(
-      completes_failed_night_
-          ? fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
-                        group_.name, new_count, last.name)
-          : fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
-                        group_.name, older.size(), new_count));
+  const size_t new_count = tonight_.runs.size() - older.size();
+  const auto keep_from = [&](const Night& first) {
+    std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival(run) < first.sequence; });
+  };
+  if (new_count == 0) {
+    keep_from(last);
+    run_.warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
+  } else if (!last.passed && std::cmp_less(new_count, std::ranges::count(older, last.sequence, arrival))) {
+    // A few late files must not overturn a night that failed.
+    keep_from(last);
+    completes_failed_night_ = true;
+    run_.warn(fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
+                          group_.name, new_count, last.name));
+  } else {
+    keep_from(tonight_);
+    run_.warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
+                          group_.name, older.size(), new_count));
+  }
 }
 
 // Mostly they are all the inputs, whose merge exists.

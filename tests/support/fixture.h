@@ -1,6 +1,7 @@
 // Runs perfmill in this process, on files in a folder of the test's own.
 #pragma once
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
