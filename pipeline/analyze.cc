@@ -24,11 +24,7 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
     if (session.snapshot) fail("--tasks-from needs a recording, not a stored profile");
     auto [profile, parts] = stored->load(plan, dictionary, session.dsos.options().demangle);
     profile.store = merge_rows(std::move(parts));
-    for (InputInfo& each : profile.inputs) {
-      std::vector<Buffer<CountRow>> counts(1);
-      counts.front() = std::move(each.shadow_stats.counts);
-      each.shadow_stats.counts = merge_counts(std::move(counts));
-    }
+    if (plan.samples && !plan.counts) drop_counts(profile);
     return std::move(profile);
   }
   const TextInput& text = std::get<TextInput>(content);

@@ -144,7 +144,7 @@ bool Input::can_be_reopened() const {
 }
 
 InputTraits Input::traits() {
-  const auto traits_of_events = [](const auto& events) {
+  const auto traits_of_events = [](auto&& events) {
     return traits_of(events | std::views::transform([](const auto& event) { return event.attr; }) |
                      std::ranges::to<std::vector>());
   };
@@ -154,7 +154,7 @@ InputTraits Input::traits() {
     traits.has_counts = recording->metadata.has(Feature::stat);
     traits.lacks_branches = !traits.has_branches;
   } else if (const auto* stored = std::get_if<StoredProfile>(&content())) {
-    traits = traits_of_events(stored->events());
+    traits = traits_of_events(stored->events() | std::views::filter(&EventInfo::is_sampled));
     traits.has_counts = stored->has_counts();
     traits.has_branches = std::ranges::any_of(stored->inputs(), &InputInfo::has_branches);
     // A report's defaults must not need what was not kept.

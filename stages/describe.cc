@@ -53,6 +53,37 @@ std::vector<TaskInfo> describe_tasks(const Machine& host, const Profile& profile
   return tasks;
 }
 
+void note_damage(const Recording& recording, const TrackSummary& summary, InputInfo& input) {
+  const Metadata& metadata = recording.metadata;
+  input.damage.append_range(summary.damage);
+  // perf writes a file for each buffer.
+  if (recording.parts > 0 && recording.parts < summary.ring_buffers)
+    input.damage.push_back(describe_missing_parts(recording.parts, summary.ring_buffers));
+  // perf inject moves their records into the main file.
+  if (metadata.has(Feature::directory) && recording.parts == 0 &&
+      !summary.tally.records.contains(RecordType::sample))
+    input.damage.emplace_back("its data.N files are missing");
+  input.warnings = summary.warnings;
+  if (recording.parts > 1 && !EventIndex(metadata).is_timed())
+    input.warnings.emplace_back(
+        "without timestamps its files cannot be put in order, so samples may lack their maps");
+}
+
+void tally_records(const Metadata& metadata, const RecordTally& tally, InputInfo& input) {
+  input.lost_records = tally.lost_records;
+  input.record_counts = metadata.preamble_records;
+  uint64_t unknown = 0;
+  for (const auto& [type, count] : tally.records) {
+    input.record_counts[type] += count;
+    if (record_name(type).empty()) unknown += count;
+  }
+  if (unknown > 0)
+    input.warnings.push_back(fmt::format("stepped over {} records of unknown types (see --stats)", unknown));
+  if (const auto aux = input.record_counts.find(RecordType::auxtrace); aux != input.record_counts.end())
+    input.warnings.push_back(
+        fmt::format("stepped over {} blocks of AUX trace data, which perfmill does not decode", aux->second));
+}
+
 void describe_stat_run(const Metadata& metadata, const StatSetup& setup, Profile& profile, InputInfo& input) {
   ShadowStats& stats = input.shadow_stats;
   stats.recorded = recorded_aggregation(setup, metadata);
@@ -80,31 +111,10 @@ void describe_recording(Recording& recording, TrackSummary summary, const StatSe
       fail("--time needs the time of each sample, which {} did not record", event.name);
 
   InputInfo& input = profile.inputs.emplace_back(describe_input(recording));
-  std::ranges::move(summary.damage, std::back_inserter(input.damage));
-  // perf writes a file for each buffer.
-  if (recording.parts > 0 && recording.parts < summary.ring_buffers)
-    input.damage.push_back(describe_missing_parts(recording.parts, summary.ring_buffers));
-  // perf inject moves their records into the main file.
-  if (metadata.has(Feature::directory) && recording.parts == 0 &&
-      !summary.tally.records.contains(RecordType::sample))
-    input.damage.emplace_back("its data.N files are missing");
-  input.warnings = std::move(summary.warnings);
-  if (recording.parts > 1 && !EventIndex(metadata).is_timed())
-    input.warnings.emplace_back(
-        "without timestamps its files cannot be put in order, so samples may lack their maps");
+  note_damage(recording, summary, input);
+  tally_records(metadata, summary.tally, input);
   input.duration = profile.plan.time_filter.duration_of({metadata.first_sample, metadata.last_sample});
-  input.lost_records = summary.tally.lost_records;
-  input.record_counts = metadata.preamble_records;
-  uint64_t unknown = 0;
-  for (const auto& [type, count] : summary.tally.records) {
-    input.record_counts[type] += count;
-    if (record_name(type).empty()) unknown += count;
-  }
-  if (unknown > 0)
-    input.warnings.push_back(fmt::format("stepped over {} records of unknown types (see --stats)", unknown));
-  if (const auto aux = input.record_counts.find(RecordType::auxtrace); aux != input.record_counts.end())
-    input.warnings.push_back(
-        fmt::format("stepped over {} blocks of AUX trace data, which perfmill does not decode", aux->second));
+  input.is_cut_out = input.duration == 0 && metadata.first_sample < metadata.last_sample;
   if (profile.plan.tasks) input.tasks = describe_tasks(host, profile);
   if (profile.plan.counts && metadata.has(Feature::stat)) {
     input.shadow_stats.interval_ends = std::move(summary.stat_round_ends);

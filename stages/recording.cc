@@ -14,8 +14,7 @@ InputTraits traits_of(std::span<const Attr> attrs) {
     traits.has_branches |= attr.has_branches();
     traits.has_memory_accesses |= attr.samples(PERF_SAMPLE_DATA_SRC);
     traits.only_tracepoints |= attr.type == PERF_TYPE_TRACEPOINT;
-    has_other_events |= attr.type != PERF_TYPE_TRACEPOINT &&
-                        !(attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_DUMMY);
+    has_other_events |= attr.type != PERF_TYPE_TRACEPOINT && !attr.is_dummy();
   }
   traits.only_tracepoints &= !has_other_events;
   return traits;

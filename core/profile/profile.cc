@@ -2,6 +2,22 @@
 
 namespace perfmill {
 
+void drop_counts(Profile& profile) {
+  const auto counted = std::ranges::count_if(profile.inputs, &InputInfo::has_counts);
+  if (counted == 0 || counted == std::ssize(profile.inputs)) return;
+  std::erase_if(profile.inputs, std::mem_fn(&InputInfo::has_counts));
+  std::vector<bool> has_rows(profile.events.size());
+  for (const Row* row : profile.rows()) has_rows[row->event] = true;
+  std::vector<uint32_t> numbers;
+  std::vector<EventInfo> kept;
+  for (EventInfo& event : profile.events) {
+    numbers.push_back(static_cast<uint32_t>(kept.size()));
+    if (event.is_sampled() || has_rows[numbers.size() - 1]) kept.push_back(std::move(event));
+  }
+  profile.events = std::move(kept);
+  for (Row* row : profile.store.rows) row->event = numbers[row->event];
+}
+
 void number_repeated_events(std::vector<EventInfo>& events) {
   std::map<std::pair<std::string, std::string>, uint32_t> seen;
   for (EventInfo& event : events) event.repeat = seen[{event.name, event.cgroup}]++;

@@ -29,6 +29,8 @@ struct EventInfo {
   uint64_t lost_samples = 0;
   uint64_t recordings = 0;  // that were set to sample it
 
+  // If not, perf stat counted it.
+  bool is_sampled() const { return recordings > 0 || sample_records > 0; }
   // Events of different inputs are the same event if these agree.
   auto identity() const { return std::tie(name, cgroup, repeat, side); }
 };
@@ -50,8 +52,10 @@ struct InputInfo {
   std::string name;
   std::string hostname;
   std::string cpu_model;
-  int64_t date = 0;       // seconds since the epoch
-  uint64_t duration = 0;  // nanoseconds from its first sample to its last
+  int64_t date = 0;  // seconds since the epoch
+  uint64_t duration =
+      0;  // nanoseconds from its first sample to its last; 0 if unknown, unless it `is_cut_out`
+  bool is_cut_out = false;  // by --time, all of it
   std::string command;
   std::string header;  // as --header prints it
   std::map<std::string, std::string> labels;
@@ -68,6 +72,8 @@ struct InputInfo {
 
   // If not, it is a recording of samples.
   bool has_counts() const { return !shadow_stats.events.empty(); }
+  // That perf stat printed.
+  bool is_text() const { return record_counts.empty(); }
 };
 
 // What decides a report's defaults. Known before any sample is read.
@@ -96,6 +102,8 @@ struct Profile {
   std::string_view text(StringId id) const { return dictionary->strings[id]; }
 };
 
+// Leaves a profile that has samples and counts as if the counts had never been merged into it.
+void drop_counts(Profile& profile);
 // Sets `repeat`, once the names and cgroups of an input's events are final.
 void number_repeated_events(std::vector<EventInfo>& events);
 // Extends `leaders` to all the events. One that is in no group is its own leader.

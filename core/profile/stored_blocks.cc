@@ -65,6 +65,10 @@ std::vector<StoredBlock> list_stored_blocks(Bytes file) {
     if (block.unpacked_size > max_unpacked_block || block.item_count > block.unpacked_size)
       fail_as_damaged("a block is too large");
   });
+  std::map<BlockKind, uint64_t> items;
+  for (const StoredBlock& block : blocks)
+    if (block.first_item != std::exchange(items[block.kind], uint64_t{block.first_item} + block.item_count))
+      fail_as_damaged("its blocks are out of order");
   check_expansion(file.size(), unpacked_size);
   return blocks;
 }

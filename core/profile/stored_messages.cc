@@ -61,6 +61,7 @@ void list_fields(Is<InputInfo> auto& input, auto&& field) {
   field(16, input.shadow_stats.events);
   field(17, input.duration);
   field(18, input.has_branches);
+  field(19, input.is_cut_out);
 }
 
 void list_fields(Is<StoredDescription> auto& description, auto&& field) {

@@ -36,7 +36,7 @@ class StoredProfile {
   bool has_counts() const;
   bool has_rows() const;
 
-  // Its rows and counts, cut down to `plan`. That makes some equal, so they have yet to be merged.
+  // Its counts and rows, cut down to `plan`. That makes some rows equal, so they have yet to be merged.
   // Refuses a plan that needs what was not kept.
   std::pair<Profile, std::vector<RowStore>> load(const Plan& plan,
                                                  const std::shared_ptr<Dictionary>& dictionary,

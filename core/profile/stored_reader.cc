@@ -104,16 +104,11 @@ class ProfileLoader {
 
   size_t count_of(BlockKind kind) const {
     size_t count = 0;
-    for (const StoredBlock& block : blocks_) {
-      if (block.kind != kind) continue;
-      if (block.first_item != count) fail_as_damaged("its blocks are out of order");
-      count += block.item_count;
-    }
+    for (const StoredBlock& block : blocks_) count += block.kind == kind ? block.item_count : 0;
     return count;
   }
 
   void for_each_block_of(BlockKind kind, absl::FunctionRef<void(const StoredBlock&)> load_block) const {
-    count_of(kind);
     for_each_index(blocks_.size(), 1, [&](size_t index) {
       if (blocks_[index].kind == kind) load_block(blocks_[index]);
     });
@@ -338,13 +333,15 @@ class ProfileLoader {
                    {in.next(value), in.next(enabled), in.next(running), in.next(members)}}};
     });
     for (InputInfo& each : profile_.inputs) choose_aggregation(each.shadow_stats, plan_.aggregation);
-    for (Line line : lines) {
-      checked_at(profile_.inputs, line.input);
-      checked_at(profile_.events, line.row.key.event);
-      ShadowStats& stats = profile_.inputs[line.input].shadow_stats;
-      line.row.key.aggregate = line.row.key.aggregate.within(stats.aggregation);
-      stats.counts.push_back(line.row);
+    std::vector<CountTable> sums(profile_.inputs.size());
+    for (auto [number, row] : lines) {
+      checked_at(profile_.events, row.key.event);
+      row.key.aggregate =
+          row.key.aggregate.within(checked_at(profile_.inputs, number).shadow_stats.aggregation);
+      sums[number].add(row.key, row.count);
     }
+    for (auto [each, sum] : std::views::zip(profile_.inputs, sums))
+      each.shadow_stats.counts = std::move(sum).take_rows();
   }
 
   std::span<const StoredBlock> blocks_;

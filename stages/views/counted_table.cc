@@ -173,7 +173,7 @@ class CountedTable final : public StatTable {
         std::ranges::all_of(stats.counts, is_total))
       fail("{} cannot give counts {}; that needs perf stat record {}", input.name,
            aggregation_name(aggregation), aggregation == Aggregation::thread ? "-p" : "-a");
-    is_elapsed_exact &= !input.command.empty();
+    is_elapsed_exact &= !input.is_text();
     RunCounts& run = runs_.emplace_back(RunCounts{&stats});
     // Counts after the last round marker are a round that was cut off.
     run.by_interval.resize(stats.interval_ends.size() + (stats.interval_ends.empty() ? 1 : 0));

@@ -17,7 +17,7 @@ class SampledTable final : public StatTable {
         profile.inputs.front().command.empty() ? profile.inputs.front().name : profile.inputs.front().command;
     for (const InputInfo& input : profile.inputs) elapsed_ += static_cast<double>(input.duration);
     const auto has_unknown_length = [](const InputInfo& input) {
-      return input.duration == 0 && !input.has_counts();
+      return input.duration == 0 && !input.is_cut_out && !input.has_counts();
     };
     if (std::ranges::any_of(profile.inputs, has_unknown_length)) elapsed_ = 0;
 
@@ -52,7 +52,7 @@ class SampledTable final : public StatTable {
         key->text(input, text);
         group.label.append(group.label.empty() ? "" : " ")
             .append(key->name == "cpu" ? "CPU" : "")
-            .append(trim(text));
+            .append(trim(text).empty() ? "[unknown]" : trim(text));
       }
       group.add_fields = [this, input](DataSink& sink) { add_key_fields(sink, keys_, input); };
       group.elapsed_by_run = {is_sliced ? 0 : elapsed_};
@@ -83,8 +83,7 @@ class SampledTable final : public StatTable {
         std::ranges::count_if(profile.inputs, [](const InputInfo& input) { return !input.has_counts(); }));
     for (uint32_t index = 0; index < events.size(); ++index) {
       const EventInfo& event = events[index];
-      const bool is_dummy = event.attr.type == PERF_TYPE_SOFTWARE && event.attr.config == PERF_COUNT_SW_DUMMY;
-      if (is_dummy || (event.recordings == 0 && event.sample_records == 0)) continue;
+      if (event.attr.is_dummy() || !event.is_sampled()) continue;
       shown_events.push_back(index);
       if (!is_in_every_recording(event))
         warnings.push_back(fmt::format("only {} of {} recordings sampled {}, so no shadow stat rests on it",

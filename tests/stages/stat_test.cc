@@ -333,6 +333,14 @@ TEST_F(Stat, AppendedRunsMayEachHaveTheirOwnForm) {
   EXPECT_EQ(of_text("3,,r1a,9,100.00,,\n4,,r1a,9,100.00,,\n8;;r1a;9;100.00;;\n" + json), as_one_form);
 }
 
+TEST_F(Stat, KnowsTheElapsedTimeOfARecordingWithNoCommandLine) {
+  StatBuilder recording({"cycles"}, {});
+  recording.count(0, 5);
+  recording.end_round(2'000'000'000);
+  EXPECT_THAT(output_of({"stat", "-i", save("piped", recording.pipe())}),
+              HasSubstr("2.000000000 seconds time elapsed"));
+}
+
 TEST_F(Stat, CountsTerabytesInBytes) {
   const std::string text = "20000000000000,Bytes,llc_misses.mem_read,9,100.00,,\n";
   EXPECT_EQ(of_text(text), text);
@@ -418,6 +426,28 @@ TEST_F(Stat, OfSamplesGivesNoUtilisationForASliceByTheLengthOfTheWhole) {
                  "it is from perfmill stat --by");
 }
 
+TEST_F(Stat, OfSamplesKeepsItsUtilisationWhereTimeCutsAnInputOut) {
+  const auto recorded = [&](uint64_t second) {
+    RecordingBuilder recording({event("cpu-clock")});
+    recording.sample(1, second * 1'000'000'000, 0x10, 500'000'000);
+    recording.metadata.first_sample = Timestamp{second * 1'000'000'000};
+    recording.metadata.last_sample = Timestamp{(second + 1) * 1'000'000'000};
+    recording.set(Feature::sample_time);
+    return save(recording, fmt::format("{}.data", second));
+  };
+  const Words inputs{"-i", recorded(1), "-i", recorded(5), "--time", "0,3"};
+  EXPECT_THAT(output_of(Words{"stat"} + inputs), HasSubstr("0.500 CPUs utilized"));
+  output_of(Words{"merge", "-o", path("cut.pmill")} + inputs);
+  EXPECT_THAT(output_of({"stat", "-i", path("cut.pmill")}), HasSubstr("0.500 CPUs utilized"));
+}
+
+TEST_F(Stat, OfSamplesLabelsAGroupWhoseKeyHasNoText) {
+  RecordingBuilder recording({event("cycles")});
+  recording.sample(1, 1, 0x10, 10);
+  EXPECT_THAT(output_of({"stat", "-x,", "--by", "srcfile", "-i", save(recording)}),
+              StartsWith("[unknown],10,"));
+}
+
 TEST_F(Stat, OfSamplesGivesNoMetricForAnEventThatSomeRecordingsLack) {
   RecordingBuilder both({event("cycles", basic_fields, {1}), event("instructions", basic_fields, {2})});
   both.sample(1, 1, 0x10, 10, 0);
@@ -442,6 +472,10 @@ TEST_F(Stat, KeepsTheCountsAndTheSamplesOfAMergedProfileApart) {
   EXPECT_THAT(counts.messages, HasSubstr("without the samples"));
   EXPECT_THAT(output_of({"stat", "--by", "comm", "-i", path("both.pmill")}),
               ::testing::AllOf(HasSubstr(" 10      cycles"), Not(HasSubstr("instructions"))));
+  output_of({"merge", path("counts.csv"), save(recording), "-o", path("counts-first.pmill")});
+  const Words grouped{"report", "--group", "--percent-limit", "5", "-i"};
+  EXPECT_EQ(output_of(grouped + Words{path("counts-first.pmill")}),
+            output_of(grouped + Words{save(recording)}));
 }
 
 TEST_F(Stat, MetricsOfAMergedProfilePairAlikeInAnyOrder) {
