@@ -53,7 +53,15 @@ GrowthTest::GrowthTest(const Settings& settings, size_t runs, std::span<const Ru
 }
 
 Difference GrowthTest::compare(std::span<const SampledValue> runs) const {
-  const Runs old_runs = steady_runs(runs);
+  Difference all = compare_with(runs_of(old_nights_), runs);
+  if (all.excess() > 0) return all;
+  Difference steady = compare_with(steady_runs(runs), runs);
+  return steady.excess() > 0 ? steady : all;
+}
+
+// One very slow new run adds more to the noise than to the mean, and so would hide that the others are slow
+// too.
+Difference GrowthTest::compare_with(const Runs& old_runs, std::span<const SampledValue> runs) const {
   Difference all = compare_means(runs, old_runs, new_runs_);
   if (all.excess() > 0 || new_runs_.size() < 3) return all;
   Runs others = new_runs_;
@@ -66,9 +74,11 @@ Difference GrowthTest::compare(std::span<const SampledValue> runs) const {
 // A speed-up among the old runs would pass for noise, and so hide the next regression. One that has lasted
 // two nights outdates those before it. One that has not may have been luck, so its own night goes.
 Runs GrowthTest::steady_runs(std::span<const SampledValue> runs) const {
+  // Smaller steps are often a quiet host's, and every usual night after them would fail.
+  constexpr double least_speed_up = 0.2;
   const auto has_shrunk = [&](const Runs& before, const Runs& after) {
     const Difference step = compare_means(runs, before, after);
-    return -step.growth() > step.allowance();
+    return -step.growth() > std::max(step.allowance(), least_speed_up * step.old_mean);
   };
   std::span<const Runs> nights = old_nights_;
   for (size_t later = nights.size() - 1; later >= 2; --later)

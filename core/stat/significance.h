@@ -45,11 +45,11 @@ class GrowthTest {
   // `old_nights` has the old runs of each night, oldest first.
   GrowthTest(const Settings& settings, size_t runs, std::span<const Runs> old_nights);
 
-  // One very slow new run adds more to the noise than to the mean, and so would hide that the others are
-  // slow too. If they show growth by themselves, the result is theirs.
+  // If all the runs show no growth, but those without an outlier do, the result is theirs.
   Difference compare(std::span<const SampledValue> runs) const;
 
  private:
+  Difference compare_with(const Runs& old_runs, std::span<const SampledValue> runs) const;
   Runs steady_runs(std::span<const SampledValue> runs) const;
   Difference compare_means(std::span<const SampledValue> runs, const Runs& old_runs,
                            const Runs& new_runs) const;

@@ -164,12 +164,9 @@ StoredFile GroupNight::merged(const std::vector<StoredFile>& runs, const Plan& p
 GroupNight::DiffSides GroupNight::diff_sides(const Plan& plan) {
   const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
   if (runs.empty() || baseline_.files.empty()) return {};
-  // As many as tonight's, or a ratio would be that of their numbers.
-  std::vector<StoredFile> newest;
-  while (newest.size() < runs.size())
-    newest.append_range(baseline_.files | std::views::reverse |
-                        std::views::take(runs.size() - newest.size()));
-  return {work_.merged(newest, plan), merged(runs, plan)};
+  // The sum of several nights would give a ratio of their number.
+  const std::span last_night = std::span(baseline_.files).last(baseline_.nights.back().size());
+  return {work_.merged(last_night, plan), merged(runs, plan)};
 }
 
 // With the files' content, so that replacing them makes a new pin.

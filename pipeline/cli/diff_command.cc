@@ -122,7 +122,7 @@ class DiffCommand final : public Command {
       has_counterpart |= !is_placeholder(events[paired[event][1]]);
     }
     if (!has_counterpart) fail("{} has no event {}", names[1], chosen.name);
-    out.write(flame_graph(NamedStacks(rows, includes), options));
+    out.write(flame_graph(NamedStacks(rows, includes, NamedStacks::JitNames::lasting), options));
   }
 
   std::vector<Path> paths_;

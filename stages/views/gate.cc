@@ -7,6 +7,7 @@
 
 #include "core/base/regex.h"
 #include "core/base/text.h"
+#include "core/stat/metrics.h"
 #include "stages/views/event_choice.h"
 #include "stages/views/gate_owners.h"
 #include "stages/views/gate_runs.h"
@@ -28,11 +29,12 @@ class Gate {
         old_runs_(old_nights.back().back() + 1),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
-        stacks_(rows, event_.includes),
+        stacks_(rows, event_.includes, NamedStacks::JitNames::lasting),
         small_functions_(profile_.dictionary->strings.intern(small_functions_label)),
         ignored_(options.ignore.begin(), options.ignore.end()) {
     // With the samples that filters hide, or the share of one chosen function could never change.
     totals_.resize(run_names.size());
+    unjudged_.resize(run_names.size());
     for (const auto& [event, is_judged, counted] :
          std::views::zip(profile_.events, event_.includes, rows.counted))
       if (is_judged) totals_[event.side].add(counted);
@@ -43,8 +45,11 @@ class Gate {
     std::vector<Judged> judged = judged_functions();
     find_moved_time(judged);
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
+    result.counts_nanoseconds =
+        options_.metric == GateOptions::Metric::period && is_clock(profile_.events[stacks_[0].event].attr);
     // Shares add up to the same whatever happens, so their median says nothing.
     if (options_.metric == GateOptions::Metric::period) result.overall = compare_paces(judged);
+    result.kernel_growth_percent = kernel_growth_percent();
     add_call_paths(judged);
     for (Judged& function : judged) result.functions.push_back(std::move(function.verdict));
     std::ranges::sort(result.functions, {}, [](const FunctionVerdict& each) {
@@ -86,9 +91,12 @@ class Gate {
     for (size_t index = 0; index < stacks_.size(); ++index) {
       if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
       const Row& row = stacks_[index];
-      if (owners_[index] == StringId::none) continue;
       const Totals amount{row.period, row.samples};
       const uint32_t run = run_of(profile_, row);
+      if (owners_[index] == StringId::none) {
+        unjudged_[run].add(amount);
+        continue;
+      }
       const StringId own_name = stacks_.name(row.own_frame());
       judged[run].add(amount);
       if (profile_.frame(row.own_frame()).is_resolved()) named[run].add(amount);
@@ -97,6 +105,7 @@ class Gate {
         continue;
       }
       sums[{owners_[index], run}].add(amount);
+      if (owners_[index] != own_name) answered_for_[{owners_[index], run}].add(amount);
       if (owners.has_vanished(own_name)) with_vanished_part_.insert(owners_[index]);
     }
     for (size_t run = 0; run < run_names_.size(); ++run) {
@@ -136,6 +145,20 @@ class Gate {
                : 1;
   }
 
+  std::vector<SampledValue> values_of(std::span<const Totals> sums) const {
+    std::vector<SampledValue> runs;
+    for (const Totals& run : sums)
+      runs.push_back({static_cast<double>(run.period) * unit_of(runs.size()), run.samples});
+    return runs;
+  }
+
+  std::optional<double> kernel_growth_percent() const {
+    const GrowthTest test({.significance = 1 - options_.confidence}, run_names_.size(), old_nights_);
+    const Difference kernel = test.compare(values_of(unjudged_));
+    const std::optional<double> percent = test.compare(values_of(totals_)).percent_of_old(kernel.growth());
+    return kernel.excess() > 0 && percent > options_.fail_above ? percent : std::nullopt;
+  }
+
   // By name, so that no sum depends on the order of a hash map.
   std::vector<Judged> judged_functions() const {
     if (functions_.empty())
@@ -148,9 +171,7 @@ class Gate {
                           run_names_.size(), old_nights_);
     std::vector<Judged> judged;
     for (const auto& [function, sums] : functions_) {
-      std::vector<SampledValue> runs;
-      for (const Totals& run : sums)
-        runs.push_back({static_cast<double>(run.period) * unit_of(runs.size()), run.samples});
+      std::vector<SampledValue> runs = values_of(sums);
       FunctionVerdict verdict{std::string(profile_.text(function)), Outcome::passed, test.compare(runs)};
       // One that surely shrank needs no mention.
       const Difference& change = verdict.change;
@@ -163,17 +184,39 @@ class Gate {
     return judged;
   }
 
+  // How much of a function's growth is in code that the old runs had next to nothing of.
+  double growth_of_new_code(const Judged& judged) const {
+    const Difference& change = judged.verdict.change;
+    if (change.old_mean < remnant * change.new_mean) return change.growth();
+    double sum = 0;
+    for (auto run = static_cast<uint32_t>(old_runs_); run < run_names_.size(); ++run)
+      if (const auto part = answered_for_.find({judged.function, run}); part != answered_for_.end())
+        sum += static_cast<double>(part->second.period);
+    return std::min(change.growth(), sum / static_cast<double>(run_names_.size() - old_runs_));
+  }
+
   // A function's caller is not always known: there may be no stacks, a tail call leaves no frame, and frame
-  // pointers skip the caller of a leaf. Its inlining then shows as a loss in one place and a gain in another.
+  // pointers skip the caller of a leaf. Inlining it, or splitting it off, then shows as a loss in one place
+  // and a gain in another.
   void find_moved_time(std::span<Judged> judged) const {
     double net_growth = 0;
     double allowance = 0;
-    for (const auto& [function, runs, verdict] : judged) {
-      if (with_vanished_part_.contains(function)) net_growth += std::min(verdict.change.growth(), 0.0);
-      if (verdict.outcome != Outcome::regressed) continue;
-      net_growth += verdict.change.growth();
-      allowance = std::max(allowance, verdict.change.allowance());
+    double new_code = 0;
+    double other_savings = 0;
+    for (const Judged& each : judged) {
+      const Difference& change = each.verdict.change;
+      if (with_vanished_part_.contains(each.function)) {
+        net_growth += std::min(change.growth(), 0.0);
+      } else if (-change.growth() > change.allowance()) {
+        other_savings -= change.growth();
+      }
+      if (each.verdict.outcome != Outcome::regressed) continue;
+      net_growth += change.growth();
+      new_code += growth_of_new_code(each);
+      allowance = std::max(allowance, change.allowance());
     }
+    // Any share grows at the cost of the others.
+    if (options_.metric == GateOptions::Metric::period) net_growth -= std::min(new_code, other_savings);
     for (Judged& function : judged)
       if (net_growth <= allowance && function.verdict.outcome == Outcome::regressed)
         function.verdict.outcome = Outcome::moved;
@@ -263,6 +306,8 @@ class Gate {
   std::vector<Totals> totals_;                                    // by run
   absl::flat_hash_map<StringId, std::vector<Totals>> functions_;  // that are judged, by run
   absl::flat_hash_set<StringId> with_vanished_part_;
+  SumsByRun answered_for_;        // the part of each owner that is of other functions
+  std::vector<Totals> unjudged_;  // the kernel's, by run
 };
 
 }  // namespace
@@ -278,7 +323,8 @@ bool GateResult::is_doubtful() const {
   const auto has_grown = [&](const FunctionVerdict& function) {
     return function.outcome == Outcome::moved || function.change.new_mean > factor * function.change.old_mean;
   };
-  return passed() && (is_excused_overall() || std::ranges::any_of(functions, has_grown));
+  return passed() &&
+         (is_excused_overall() || kernel_growth_percent || std::ranges::any_of(functions, has_grown));
 }
 
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names,

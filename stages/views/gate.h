@@ -25,7 +25,7 @@ struct GateOptions {
 };
 
 struct FunctionVerdict {
-  // Time has `moved` if no more of it came than functions that vanished had.
+  // Time has `moved` if no more of it came than inlining or splitting a function can have saved elsewhere.
   enum class Outcome : uint8_t { regressed, moved, too_noisy, passed };
 
   std::string name;
@@ -43,6 +43,9 @@ struct GateResult {
   size_t new_runs = 0;
   std::vector<FunctionVerdict> functions;  // regressions first, by their growth
   std::optional<Difference> overall;       // of the median function
+  // As a part of a whole run. Only if the kernel is not judged, and surely grew by more than is allowed.
+  std::optional<double> kernel_growth_percent;
+  bool counts_nanoseconds = false;
 
   bool is_slower_overall() const { return overall && overall->excess() > 0; }
   // By noise alone.

@@ -12,24 +12,30 @@ std::string_view outcome_name(Outcome outcome) {
   return std::array{"regressed", "moved", "too noisy", "passed"}[raw(outcome)];
 }
 
+std::string old_runs_text(const Difference& change, const GateResult& result) {
+  const size_t count = change.old_runs.size();
+  return count == result.old_runs
+             ? ""
+             : fmt::format(" against {} of the old runs, since its speed changed among them", count);
+}
+
 // "+15.2% (+12.0% to +18.4%)".
-std::string change_text(const FunctionVerdict& function) {
+std::string change_text(const FunctionVerdict& function, const GateResult& result) {
   const Difference& change = function.change;
   const auto percent = [&](double amount) {
     return fmt::format("{:+.1f}%", change.percent_of_old(amount).value_or(0));
   };
-  if (change.old_mean == 0) return fmt::format("from 0 to {:.4g}", change.new_mean);
+  // A percentage of a few samples would say nothing.
+  if (change.old_mean <= change.new_mean / 100) {
+    const double unit = result.counts_nanoseconds ? 1e6 : 1;
+    return fmt::format("from {:.4g} to {:.4g}{}", change.old_mean / unit, change.new_mean / unit,
+                       result.counts_nanoseconds ? " ms" : "");
+  }
   if (!std::isfinite(change.margin)) return percent(change.growth());
-  return fmt::format("{} ({} to {}){}", percent(change.growth()), percent(change.growth() - change.margin),
+  return fmt::format("{} ({} to {}){}{}", percent(change.growth()), percent(change.growth() - change.margin),
                      percent(change.growth() + change.margin),
-                     change.lacks_slowest_run ? " without its slowest run" : "");
-}
-
-std::string old_runs_text(const FunctionVerdict& function, const GateResult& result) {
-  const size_t count = function.change.old_runs.size();
-  return count == result.old_runs
-             ? ""
-             : fmt::format(" against {} of the old runs, since its speed changed among them", count);
+                     change.lacks_slowest_run ? " without its slowest run" : "",
+                     old_runs_text(change, result));
 }
 
 std::string path_text(const FunctionVerdict& function) {
@@ -51,14 +57,19 @@ std::string overall_text(const GateResult& result) {
   const std::string change = percent ? fmt::format("changed by {:+.1f}%", *percent) : "had no time before";
   if (result.is_excused_overall())
     return fmt::format("the median function {}, which is within the runs' noise", change);
-  return fmt::format("the median function {}; {}% is allowed", change, result.options.fail_above);
+  return fmt::format("the median function {}{}; {}% is allowed", change,
+                     old_runs_text(result.overall.value(), result), result.options.fail_above);
 }
 
-constexpr std::string_view doubt_text = "In doubt: these runs may be slower all the same";
+std::string doubt_text(const GateResult& result) {
+  if (!result.kernel_growth_percent) return "In doubt: these runs may be slower all the same";
+  return fmt::format("In doubt: the kernel, which is not judged, added {:.1f}% to a run; see --kernel",
+                     *result.kernel_growth_percent);
+}
 
 std::string section_heading(Outcome outcome, const GateOptions& options) {
   if (outcome == Outcome::regressed) return "Regressed";
-  if (outcome == Outcome::moved) return "Grew by no more than vanished functions had, as with inlining";
+  if (outcome == Outcome::moved) return "Grew by no more than was saved elsewhere, as with inlining";
   return fmt::format("Too noisy to show a change of {}%", options.fail_above);
 }
 
@@ -74,13 +85,13 @@ std::string gate_text(const GateResult& result) {
   if (result.overall)
     append_format(text, "{}: {}\n", result.is_slower_overall() ? "Slower overall" : "Overall",
                   overall_text(result));
-  if (result.is_doubtful()) append_format(text, "{}\n", doubt_text);
+  if (result.is_doubtful()) append_format(text, "{}\n", doubt_text(result));
   Outcome section = Outcome::passed;
   for (const FunctionVerdict& function : result.functions) {
     if (function.outcome == Outcome::passed) break;
     if (std::exchange(section, function.outcome) != function.outcome)
       append_format(text, "\n{}:\n", section_heading(section, result.options));
-    append_format(text, "  {}  {}{}", function.name, change_text(function), old_runs_text(function, result));
+    append_format(text, "  {}  {}", function.name, change_text(function, result));
     if (section == Outcome::too_noisy) text += "; " + noise_text(function);
     if (!function.call_path.empty() && function.call_path != std::vector{function.name})
       text += "\n      grew most in: " + path_text(function);
@@ -105,7 +116,7 @@ std::string gate_markdown(GateResult result) {
   if (result.overall)
     append_format(text, "\n{}: {}\n", result.is_slower_overall() ? "**Slower overall**" : "Overall",
                   overall_text(result));
-  if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text);
+  if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text(result));
   if (result.functions.front().outcome != Outcome::passed)
     text += "\n| Function | Verdict | Change | Notes |\n|---|---|---|---|\n";
   for (const FunctionVerdict& function : result.functions)
@@ -113,7 +124,7 @@ std::string gate_markdown(GateResult result) {
       append_format(
           text, "| {} | {} | {} | {} |\n", markdown_code(function.name),
           function.outcome == Outcome::regressed ? "**regressed**" : outcome_name(function.outcome),
-          change_text(function),
+          change_text(function, result),
           function.has_grown() ? "grew most in " + markdown_code(path_text(function)) : noise_text(function));
   return text;
 }
@@ -144,6 +155,7 @@ std::string gate_json(const GateResult& result) {
   row.integer("new_runs", result.new_runs);
   row.real("overall_change_percent", overall_percent(result));
   row.boolean("slower_overall", result.is_slower_overall());
+  row.real("kernel_growth_percent", result.kernel_growth_percent);
   row.json("functions", functions + ']');
   return text + "}\n";
 }
@@ -156,13 +168,14 @@ std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& g
   if (result.overall) cases.push_back({group, "overall", Junit::passed, overall_text(result)});
   if (result.is_excused_overall()) cases.back().outcome = Junit::skipped;
   if (result.is_slower_overall()) cases.back().outcome = Junit::failure;
+  if (result.is_doubtful()) cases.push_back({group, "doubt", Junit::skipped, doubt_text(result)});
   for (const FunctionVerdict& function : result.functions) {
     JunitCase& added =
-        cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function)});
+        cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function, result)});
     if (function.outcome == Outcome::regressed)
       added = {group, function.name, Junit::failure, added.message + "; grew most in " + path_text(function)};
     if (function.outcome == Outcome::moved)
-      added = {group, function.name, Junit::skipped, added.message + "; no more than vanished functions had"};
+      added = {group, function.name, Junit::skipped, added.message + "; no more than was saved elsewhere"};
     if (function.outcome == Outcome::too_noisy)
       added = {group, function.name, Junit::skipped, added.message + "; too noisy: " + noise_text(function)};
   }

@@ -2,6 +2,7 @@
 
 #include "core/base/group_equal.h"
 #include "core/base/text.h"
+#include "stages/views/jit_names.h"
 
 namespace perfmill {
 
@@ -12,7 +13,8 @@ void NamedStacks::add_needs(Plan& plan) {
   plan.stack_frames.add({FrameDetail::symbols});
 }
 
-NamedStacks::NamedStacks(const Selection& rows, const std::vector<bool>& events) : rows_(rows) {
+NamedStacks::NamedStacks(const Selection& rows, const std::vector<bool>& events, JitNames jit_names)
+    : rows_(rows) {
   const bool wants_all = !std::ranges::contains(events, false);
   indices_ = gather<uint32_t>(
       rows.size(), [&](size_t index) { return wants_all || events[rows[index].event]; }, std::identity{});
@@ -21,6 +23,9 @@ NamedStacks::NamedStacks(const Selection& rows, const std::vector<bool>& events)
     const Frame& frame = dictionary.frames[static_cast<FrameId>(index)];
     const std::string_view text =
         frame.is_resolved() ? dictionary.strings[frame.symbol] : dictionary.dso_name(frame);
+    if (frame.is_resolved() && jit_names == JitNames::lasting &&
+        kind(static_cast<FrameId>(index)) == FrameKind::jit)
+      return dictionary.strings.intern(printable(lasting_jit_name(text)));
     if (frame.is_resolved() && is_plain_text(text)) return frame.symbol;
     // The pid in "[JIT] tid 123" would split what is one place to a reader.
     if (!frame.is_resolved() && text.starts_with('['))

@@ -9,7 +9,11 @@ enum class FrameKind : uint8_t { user, kernel, jit, inlined, unresolved, command
 
 class NamedStacks {
  public:
-  NamedStacks(const Selection& rows, const std::vector<bool>& events);
+  // To compare builds, a JIT's names must be `lasting`.
+  enum class JitNames : uint8_t { as_given, lasting };
+
+  NamedStacks(const Selection& rows, const std::vector<bool>& events,
+              JitNames jit_names = JitNames::as_given);
   static void add_needs(Plan& plan);
 
   const Profile& profile() const { return rows_.profile(); }

@@ -116,6 +116,8 @@ TEST_F(Batch, DoesNotTakeASpeedUpInItsBaselineForNoise) {
   EXPECT_THAT(last_of({1600, 1600, 1000, 1920}), HasSubstr("hash  +20.0%"));
   EXPECT_THAT(last_of({1600, 1000, 1600, 1600, 1920}), HasSubstr("hash  +20.0%"));
   EXPECT_EQ(last_of({1600, 1600, 1000, 1600}), "app: passed\n");
+  // So may a small step, however long it lasts.
+  EXPECT_EQ(last_of({4000, 4000, 3500, 3500, 4000}), "app: passed\n");
 }
 
 TEST_F(Batch, ForgetsAnAcceptanceOnceThePinHasChanged) {
@@ -177,7 +179,7 @@ TEST_F(OneFolder, JudgesEachRecordingInTheNightThatFirstHadIt) {
   EXPECT_THAT(stale.messages, HasSubstr("app has no new recording since night"));
 }
 
-TEST_F(Batch, DiffsTheRunsThatItJudgesWithAsManyOfTheBaseline) {
+TEST_F(Batch, DiffsTheRunsThatItJudgesWithTheLastNightOfTheBaseline) {
   save("job.toml", R"(output = "out"
 history = "history"
 night = "${NIGHT}"

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
+#include "stages/views/jit_names.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -277,6 +278,53 @@ TEST_F(Comparing, GateFailsTheWholeOnlyBeyondTheNoiseOfItsRuns) {
   EXPECT_THAT(gate(runs({198, 200, 202}), runs({218, 220, 222})).out,
               ::testing::ContainsRegex("^FAIL: 0 of 3 .*\nSlower overall"));
   EXPECT_EQ(gate(runs({198, 202}), runs({220})).status, 1);
+}
+
+TEST_F(Comparing, GatePassesAFunctionThatWasSplitOffButNoNewWorkBeyondIt) {
+  const std::vector<Sums> before = thrice({{"parse", 2000}, {"other", 1000}, {"closure", 4}});
+  for (const char* helper : {"helper", "closure"}) {
+    const auto split = [&](uint64_t samples) {
+      return thrice({{"parse", 1000}, {helper, samples}, {"other", 1000}});
+    };
+    EXPECT_THAT(gate(before, split(1000)).out,
+                ::testing::ContainsRegex("^PASS.*\nIn doubt.*saved elsewhere"));
+    EXPECT_EQ(gate(before, split(1500)).status, 1);
+    EXPECT_EQ(gate(before, split(1000), {"--metric", "share"}).status, 1);
+  }
+  EXPECT_EQ(gate(before, thrice({{"parse", 1000}, {"other", 2000}})).status, 1);
+}
+
+TEST_F(Comparing, GateDoubtsRunsThatSpendMuchLongerInTheKernel) {
+  Sums slower = usual;
+  slower["k_irq"] += 300;
+  EXPECT_THAT(gate(thrice(usual), thrice(slower)).out, Not(HasSubstr("doubt")));
+  slower["k_read main"] = 1800;
+  const Outcome outcome = gate(thrice(usual), thrice(slower));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("In doubt: the kernel, which is not judged, added 20.0% to a run"));
+  EXPECT_THAT(gate(thrice(usual), thrice(slower), {"--format", "junit"}).out,
+              HasSubstr(R"(<skipped message="In doubt)"));
+  EXPECT_THAT(gate(thrice(usual), {usual, slower, usual}).out, Not(HasSubstr("doubt")));
+}
+
+TEST(JitNames, LastAcrossTiersLinesAndCheckouts) {
+  for (const auto& [given, lasting] : std::map<std::string, std::string>{
+           {"JS:*'parse /ci/new/app.js:12:15", "JS:parse app.js"},
+           {"JS:o*open file:///my work/app.mjs:3:1", "JS:open app.mjs"},
+           {"JS:~ node:internal/util:1:1", "JS: node:internal/util"},
+           {"LazyCompile:^get size /app.js:7", "LazyCompile:get size app.js"},
+           {"JS:", "JS:"},
+           {"py::Tree.walk:/ci/old/tree.py", "py::Tree.walk:tree.py"},
+           {"int32 [app] Program::Sum(int32[])[OptimizedTier1]", "int32 [app] Program::Sum(int32[])"},
+           {"int[] Sorter.sort(int[])", "int[] Sorter.sort(int[])"}})
+    EXPECT_EQ(lasting_jit_name(given), lasting);
+}
+
+TEST_F(Comparing, GateFollowsAJitsFunctionToAnotherLine) {
+  const std::vector<Sums> before = thrice({{"JS:*parse:1:5", 1000}, {"JS:*print:2:5", 3000}});
+  const std::vector<Sums> after =
+      thrice({{"JS:*parse:2:5", 1200}, {"JS:^parse:2:5", 300}, {"JS:*print:3:5", 2500}});
+  EXPECT_THAT(gate(before, after).out, HasSubstr("Regressed:\n  JS:parse  +50.0%"));
 }
 
 TEST_F(Comparing, GateWarnsOfARunThatIsOnBothSides) {

@@ -1,0 +1,37 @@
+#include "stages/views/jit_names.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace perfmill {
+namespace {
+
+// The path is the rest of `name` after `separator`.
+std::string without_folder(std::string_view name, char separator) {
+  const size_t path = std::min(name.find(std::string{separator, '/'}), name.find(" file:"));
+  return path == std::string_view::npos ? std::string(name)
+                                        : fmt::format("{}{}", name.substr(0, path + 1), base_name(name));
+}
+
+// "*parse /src/app.js:12:15". An "o" before the tier marks code that took over from a running loop.
+std::string lasting_v8_name(std::string_view name) {
+  if (name.starts_with("o*") || name.starts_with("o+")) name.remove_prefix(1);
+  name.remove_prefix(std::min(name.find_first_not_of("~^+*'"), name.size()));
+  while (name.contains(':') && parse_number<uint32_t>(name.substr(name.rfind(':') + 1)))
+    name = name.substr(0, name.rfind(':'));
+  return without_folder(name, ' ');
+}
+
+}  // namespace
+
+std::string lasting_jit_name(std::string_view name) {
+  for (const std::string_view kind : {"JS:", "LazyCompile:", "Eval:", "Script:"})
+    if (name.starts_with(kind)) return std::string(kind) + lasting_v8_name(name.substr(kind.size()));
+  if (name.starts_with("py::")) return without_folder(name, ':');
+  // .NET: "void [app] Program::Main()[QuickJitted]".
+  const size_t tier = name.rfind(")[");
+  return std::string(tier != std::string_view::npos && name.ends_with(']') ? name.substr(0, tier + 1) : name);
+}
+
+}  // namespace perfmill
