@@ -164,7 +164,7 @@ StoredFile GroupNight::merged(const std::vector<StoredFile>& runs, const Plan& p
 GroupNight::DiffSides GroupNight::diff_sides(const Plan& plan) {
   const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
   if (runs.empty() || baseline_.files.empty()) return {};
-  // The sum of several nights would give a ratio of their number.
+  // One night, so that periods too can be set side by side.
   const std::span last_night = std::span(baseline_.files).last(baseline_.nights.back().size());
   return {work_.merged(last_night, plan), merged(runs, plan)};
 }

@@ -264,6 +264,8 @@ Plan least_merge_plan() {
 std::vector<std::string> view_arguments(std::span<const std::string> command, const Path& baseline,
                                         const Path& profile) {
   std::vector<std::string> arguments{baseline.empty() ? "--input" : baseline, profile};
+  // Two nights need not have as many runs.
+  if (!baseline.empty()) arguments.emplace_back("--per-recording");
   arguments.append_range(command.subspan(1));
   return arguments;
 }

@@ -115,8 +115,7 @@ class DiffTable {
       row.integer(name("event_period"), totals_[side]);
       if (side == 0) continue;
       const std::string field = name(methods[raw(options_.method)].field);
-      if (is_placeholder(table.grouping().rows().profile().events[table.events()[side]]) ||
-          (compares_shares() && totals_[side] == 0)) {
+      if (is_placeholder(event_of(side)) || (compares_shares() && totals_[side] == 0)) {
         row.real(field, std::nullopt);
       } else if (options_.method == Method::wdiff) {
         row.number(field, fmt::to_string(weighted(line, side)));
@@ -136,8 +135,17 @@ class DiffTable {
     return percent_of(line[side].period, totals_[side]);
   }
   double delta(const Table::Line& line, size_t side) const { return share(line, side) - share(line, 0); }
-  static double ratio(const Table::Line& line, size_t side) {
-    return static_cast<double>(line[side].period) / static_cast<double>(line[0].period);
+  const EventInfo& event_of(size_t side) const {
+    return table.grouping().rows().profile().events[table.events()[side]];
+  }
+  uint64_t divisor_of(size_t side) const {
+    return options_.per_recording ? std::max<uint64_t>(event_of(side).recordings, 1) : 1;
+  }
+  double ratio(const Table::Line& line, size_t side) const {
+    const auto mean = [&](size_t each) {
+      return static_cast<double>(line[each].period) / static_cast<double>(divisor_of(each));
+    };
+    return mean(side) / mean(0);
   }
   __int128_t weighted(const Table::Line& line, size_t side) const {
     return __int128_t{line[side].period} * options_.other_weight -
@@ -162,7 +170,10 @@ class DiffTable {
   std::string formula(const Table::Line& line, size_t side) const {
     const uint64_t now = line[side].period;
     const uint64_t before = line[0].period;
-    if (options_.method == Method::ratio) return fmt::format("{} / {}", now, before);
+    if (options_.method == Method::ratio)
+      return divisor_of(side) == divisor_of(0)
+                 ? fmt::format("{} / {}", now, before)
+                 : fmt::format("({} / {}) / ({} / {})", now, divisor_of(side), before, divisor_of(0));
     if (options_.method == Method::wdiff)
       return fmt::format("({} * {}) - ({} * {})", now, options_.other_weight, before,
                          options_.baseline_weight);
