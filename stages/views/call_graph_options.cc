@@ -6,10 +6,10 @@ namespace perfmill {
 namespace {
 
 // In the order of the values that they choose.
-constexpr auto styles = std::to_array<std::string_view>({"none", "graph", "fractal", "flat", "folded"});
-constexpr auto orders = std::to_array<std::string_view>({"callee", "caller"});
-constexpr auto keys = std::to_array<std::string_view>({"function", "address", "srcline"});
-constexpr auto values = std::to_array<std::string_view>({"percent", "period", "count"});
+constexpr auto style_words = std::to_array<std::string_view>({"none", "graph", "fractal", "flat", "folded"});
+constexpr auto order_words = std::to_array<std::string_view>({"callee", "caller"});
+constexpr auto key_words = std::to_array<std::string_view>({"function", "address", "srcline"});
+constexpr auto value_words = std::to_array<std::string_view>({"percent", "period", "count"});
 
 template <class Enum>
 bool choose(std::string_view word, std::span<const std::string_view> names, Enum& choice) {
@@ -23,9 +23,10 @@ bool choose(std::string_view word, std::span<const std::string_view> names, Enum
 void CallGraphOptions::parse(std::string_view text) {
   size_t numbers = 0;
   for (const std::string_view word : split(text, ",")) {
-    if (choose(word, styles, style) || choose(word, keys, key) || choose(word, values, value)) continue;
+    if (choose(word, style_words, style) || choose(word, key_words, key) || choose(word, value_words, value))
+      continue;
     const std::optional<double> number = parse_number<double>(word);
-    if (bool is_caller = false; choose(word, orders, is_caller)) {
+    if (bool is_caller = false; choose(word, order_words, is_caller)) {
       caller_first = is_caller;
     } else if (number && *number >= 0 && *number <= 100 && numbers == 0) {
       threshold = *number;
@@ -34,14 +35,16 @@ void CallGraphOptions::parse(std::string_view text) {
       print_limit = *limit;
     } else {
       fail("bad -g value '{}': use {}; a threshold from 0 to 100 and a print limit; {}; {}; {}", word,
-           fmt::join(styles, "|"), fmt::join(orders, "|"), fmt::join(keys, "|"), fmt::join(values, "|"));
+           fmt::join(style_words, "|"), fmt::join(order_words, "|"), fmt::join(key_words, "|"),
+           fmt::join(value_words, "|"));
     }
   }
 }
 
 std::vector<std::string> CallGraphOptions::words() {
   std::vector<std::string> all;
-  for (const auto names : std::to_array<std::span<const std::string_view>>({styles, orders, keys, values}))
+  for (const auto names :
+       std::to_array<std::span<const std::string_view>>({style_words, order_words, key_words, value_words}))
     for (const std::string_view name : names) all.emplace_back(name);
   return all;
 }

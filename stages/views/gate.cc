@@ -2,20 +2,17 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <deque>
 #include <ranges>
 
 #include "core/base/regex.h"
 #include "core/base/text.h"
 #include "core/stat/metrics.h"
 #include "stages/views/event_choice.h"
-#include "stages/views/gate_owners.h"
 #include "stages/views/gate_runs.h"
+#include "stages/views/gate_sums.h"
 
 namespace perfmill {
 namespace {
-
-constexpr double least_named_share = 0.25;
 
 using Outcome = FunctionVerdict::Outcome;
 
@@ -29,24 +26,14 @@ class Gate {
         old_runs_(old_nights.back().back() + 1),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
-        stacks_(rows, event_.includes, NamedStacks::JitNames::lasting),
-        small_functions_(profile_.dictionary->strings.intern(small_functions_label)),
-        ignored_(options.ignore.begin(), options.ignore.end()) {
-    // With the samples that filters hide, or the share of one chosen function could never change.
-    totals_.resize(run_names.size());
-    unjudged_.resize(run_names.size());
-    for (const auto& [event, is_judged, counted] :
-         std::views::zip(profile_.events, event_.includes, rows.counted))
-      if (is_judged) totals_[event.side].add(counted);
-  }
+        sums_(rows, event_, run_names, old_runs_, options) {}
 
-  GateResult judge() {
-    choose_functions(sum_runs());
+  GateResult judge() const {
     std::vector<Judged> judged = judged_functions();
     find_moved_time(judged);
     GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
-    result.counts_nanoseconds =
-        options_.metric == GateOptions::Metric::period && is_clock(profile_.events[stacks_[0].event].attr);
+    result.counts_nanoseconds = options_.metric == GateOptions::Metric::period &&
+                                is_clock(profile_.events[sums_.stacks()[0].event].attr);
     // Shares add up to the same whatever happens, so their median says nothing.
     if (options_.metric == GateOptions::Metric::period) result.overall = compare_paces(judged);
     result.kernel_growth_percent = kernel_growth_percent();
@@ -65,113 +52,21 @@ class Gate {
     FunctionVerdict verdict;
   };
 
-  bool ignores(StringId name) {
-    const auto [entry, is_new] = is_ignored_.try_emplace(name);
-    if (!is_new) return entry->second;
-    const std::string_view text = profile_.text(name);
-    // A pattern that is meant for functions must not catch a label by chance.
-    if (text == small_functions_label || text == no_caller_label)
-      return entry->second = std::ranges::any_of(options_.ignore, [&](const std::string& pattern) {
-               return pattern.contains(text.substr(1, text.size() - 2));
-             });
-    return entry->second =
-               std::ranges::any_of(ignored_, [&](const Regex& regex) { return regex.found_in(text); });
-  }
-
-  SumsByRun sum_runs() {
-    const SampleOwners owners(stacks_, run_names_.size(), old_runs_, options_.min_samples);
-    owners_ = tabulate<StringId>(stacks_.size(), [&](size_t index) {
-      const Row& row = stacks_[index];
-      const bool is_judged = options_.includes_kernel || !is_kernel(profile_.frame(row.own_frame()).mode);
-      return is_judged ? owners.owner_of(row) : StringId::none;
-    });
-    SumsByRun sums;
-    std::vector<Totals> judged(run_names_.size());
-    std::vector<Totals> named(run_names_.size());
-    for (size_t index = 0; index < stacks_.size(); ++index) {
-      if (index + 16 < stacks_.size()) prefetch_lines(&stacks_[index + 16], 2);
-      const Row& row = stacks_[index];
-      const Totals amount{row.period, row.samples};
-      const uint32_t run = run_of(profile_, row);
-      if (owners_[index] == StringId::none) {
-        unjudged_[run].add(amount);
-        continue;
-      }
-      const StringId own_name = stacks_.name(row.own_frame());
-      judged[run].add(amount);
-      if (profile_.frame(row.own_frame()).is_resolved()) named[run].add(amount);
-      if (!ignored_.empty() && (ignores(owners_[index]) || ignores(own_name))) {
-        owners_[index] = StringId::none;
-        continue;
-      }
-      sums[{owners_[index], run}].add(amount);
-      if (owners_[index] != own_name) answered_for_[{owners_[index], run}].add(amount);
-      if (owners.has_vanished(own_name)) with_vanished_part_.insert(owners_[index]);
-    }
-    for (size_t run = 0; run < run_names_.size(); ++run) {
-      if (judged[run].samples == 0)
-        fail(
-            "{} has no samples of {} to judge; --kernel (kernel = true in a job file) judges kernel "
-            "functions too",
-            run_names_[run], event_.name);
-      if (static_cast<double>(named[run].samples) <
-          least_named_share * static_cast<double>(judged[run].samples))
-        fail("{} is unsymbolised: only {} of its {} samples have a function's name", run_names_[run],
-             named[run].samples, judged[run].samples);
-    }
-    return sums;
-  }
-
-  // Those that are too small to judge may be most of the time, so they count as one.
-  void choose_functions(const SumsByRun& sums) {
-    for (const auto& [key, sum] : sums)
-      if (sum.samples >= options_.min_samples) functions_.try_emplace(key.first, run_names_.size());
-    std::vector<Totals> pool(run_names_.size());
-    for (const auto& [key, sum] : sums) {
-      const auto function = functions_.find(key.first);
-      (function != functions_.end() ? function->second : pool)[key.second].add(sum);
-      if (function == functions_.end() && with_vanished_part_.contains(key.first))
-        with_vanished_part_.insert(small_functions_);
-    }
-    if (std::ranges::max(pool, {}, &Totals::samples).samples >= options_.min_samples &&
-        !ignores(small_functions_))
-      functions_[small_functions_] = std::move(pool);
-  }
-
-  // What one period of a run counts for.
-  double unit_of(size_t run) const {
-    return options_.metric == GateOptions::Metric::share
-               ? 100 / static_cast<double>(std::max<uint64_t>(totals_[run].period, 1))
-               : 1;
-  }
-
-  std::vector<SampledValue> values_of(std::span<const Totals> sums) const {
-    std::vector<SampledValue> runs;
-    for (const Totals& run : sums)
-      runs.push_back({static_cast<double>(run.period) * unit_of(runs.size()), run.samples});
-    return runs;
-  }
-
   std::optional<double> kernel_growth_percent() const {
     const GrowthTest test({.significance = 1 - options_.confidence}, run_names_.size(), old_nights_);
-    const Difference kernel = test.compare(values_of(unjudged_));
-    const std::optional<double> percent = test.compare(values_of(totals_)).percent_of_old(kernel.growth());
+    const Difference kernel = test.compare(sums_.kernel_values());
+    const std::optional<double> percent = test.compare(sums_.whole_values()).percent_of_old(kernel.growth());
     return kernel.excess() > 0 && percent > options_.fail_above ? percent : std::nullopt;
   }
 
-  // By name, so that no sum depends on the order of a hash map.
   std::vector<Judged> judged_functions() const {
-    if (functions_.empty())
-      fail(
-          "no run has {} samples to judge; record for longer, or lower --min-samples (min_samples in a job "
-          "file)",
-          options_.min_samples);
-    const GrowthTest test({.significance = (1 - options_.confidence) / static_cast<double>(functions_.size()),
+    const std::vector<StringId> functions = sums_.functions();
+    const GrowthTest test({.significance = (1 - options_.confidence) / static_cast<double>(functions.size()),
                            .tolerance = options_.fail_above / 100},
                           run_names_.size(), old_nights_);
     std::vector<Judged> judged;
-    for (const auto& [function, sums] : functions_) {
-      std::vector<SampledValue> runs = values_of(sums);
+    for (const StringId function : functions) {
+      std::vector<SampledValue> runs = sums_.values_of(function);
       FunctionVerdict verdict{std::string(profile_.text(function)), Outcome::passed, test.compare(runs)};
       // One that surely shrank needs no mention.
       const Difference& change = verdict.change;
@@ -180,7 +75,6 @@ class Gate {
       if (change.excess() > 0) verdict.outcome = Outcome::regressed;
       judged.push_back({function, std::move(runs), std::move(verdict)});
     }
-    std::ranges::sort(judged, {}, [](const Judged& each) { return std::string_view(each.verdict.name); });
     return judged;
   }
 
@@ -189,9 +83,8 @@ class Gate {
     const Difference& change = judged.verdict.change;
     if (change.old_mean < remnant * change.new_mean) return change.growth();
     double sum = 0;
-    for (auto run = static_cast<uint32_t>(old_runs_); run < run_names_.size(); ++run)
-      if (const auto part = answered_for_.find({judged.function, run}); part != answered_for_.end())
-        sum += static_cast<double>(part->second.period);
+    for (const SampledValue& run : sums_.borrowed_values_of(judged.function) | std::views::drop(old_runs_))
+      sum += run.value;
     return std::min(change.growth(), sum / static_cast<double>(run_names_.size() - old_runs_));
   }
 
@@ -205,7 +98,7 @@ class Gate {
     double other_savings = 0;
     for (const Judged& each : judged) {
       const Difference& change = each.verdict.change;
-      if (with_vanished_part_.contains(each.function)) {
+      if (sums_.has_vanished_part(each.function)) {
         net_growth += std::min(change.growth(), 0.0);
       } else if (-change.growth() > change.allowance()) {
         other_savings -= change.growth();
@@ -230,7 +123,7 @@ class Gate {
     for (const auto& [function, runs, verdict] : judged) {
       const double usual = verdict.change.old_mean + verdict.change.new_mean;
       if (usual == 0 || verdict.outcome == Outcome::moved ||
-          (has_moved_time && with_vanished_part_.contains(function)))
+          (has_moved_time && sums_.has_vanished_part(function)))
         continue;
       for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / usual);
     }
@@ -250,11 +143,9 @@ class Gate {
     for (const Judged& each : judged)
       if (each.verdict.has_grown()) owned.try_emplace(each.function);
     if (owned.empty()) return;
-    for (size_t index = 0; index < stacks_.size(); ++index) {
-      if (owners_[index] == StringId::none) continue;
-      const auto rows = owned.find(functions_.contains(owners_[index]) ? owners_[index] : small_functions_);
-      if (rows != owned.end()) rows->second.push_back(&stacks_[index]);
-    }
+    for (size_t index = 0; index < sums_.stacks().size(); ++index)
+      if (const auto rows = owned.find(sums_.function_of(index)); rows != owned.end())
+        rows->second.push_back(&sums_.stacks()[index]);
     for_each_index(judged.size(), 1, [&](size_t index) {
       if (const auto rows = owned.find(judged[index].function); rows != owned.end())
         judged[index].verdict.call_path =
@@ -267,7 +158,7 @@ class Gate {
     std::vector<std::string> names;
     for (size_t depth = 0;; ++depth) {
       const auto name_in = [&](const Row* row) {
-        return profile_.text(stacks_.name(NamedStacks::stack_of(*row)[depth]));
+        return profile_.text(sums_.stacks().name(NamedStacks::stack_of(*row)[depth]));
       };
       std::erase_if(rows, [&](const Row* row) { return NamedStacks::stack_of(*row).size() <= depth; });
       std::map<std::string_view, std::vector<uint64_t>> frames;
@@ -286,7 +177,7 @@ class Gate {
   double growth_of(std::span<const uint64_t> periods, const Runs& old_runs) const {
     const auto mean_of = [&](const auto& runs) {
       double sum = 0;
-      for (const size_t run : runs) sum += static_cast<double>(periods[run]) * unit_of(run);
+      for (const size_t run : runs) sum += static_cast<double>(periods[run]) * sums_.unit_of(run);
       return sum / static_cast<double>(runs.size());
     };
     return mean_of(std::views::iota(old_runs_, periods.size())) - mean_of(old_runs);
@@ -298,16 +189,7 @@ class Gate {
   size_t old_runs_;
   const GateOptions& options_;
   ChosenEvent event_;
-  NamedStacks stacks_;
-  StringId small_functions_;
-  std::deque<Regex> ignored_;
-  absl::flat_hash_map<StringId, bool> is_ignored_;
-  Buffer<StringId> owners_;                                       // by row; none if it is not judged
-  std::vector<Totals> totals_;                                    // by run
-  absl::flat_hash_map<StringId, std::vector<Totals>> functions_;  // that are judged, by run
-  absl::flat_hash_set<StringId> with_vanished_part_;
-  SumsByRun answered_for_;        // the part of each owner that is of other functions
-  std::vector<Totals> unjudged_;  // the kernel's, by run
+  GateSums sums_;
 };
 
 }  // namespace
