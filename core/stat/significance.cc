@@ -74,8 +74,6 @@ Difference GrowthTest::compare_with(const Runs& old_runs, std::span<const Sample
 // A speed-up among the old runs would pass for noise, and so hide the next regression. One that has lasted
 // two nights outdates those before it. One that has not may have been luck, so its own night goes.
 Runs GrowthTest::steady_runs(std::span<const SampledValue> runs) const {
-  // Smaller steps are often a quiet host's, and every usual night after them would fail.
-  constexpr double least_speed_up = 0.2;
   const auto has_shrunk = [&](const Runs& before, const Runs& after) {
     const Difference step = compare_means(runs, before, after);
     return -step.growth() > std::max(step.allowance(), least_speed_up * step.old_mean);
@@ -105,6 +103,10 @@ Difference GrowthTest::compare_means(std::span<const SampledValue> runs, const R
   difference.margin = std::max(normal_ * std::sqrt(before.sampling_variance + after.sampling_variance),
                                student * std::sqrt(pooled_variance * (1 / before.count + 1 / after.count)));
   return difference;
+}
+
+double mean_of(std::span<const SampledValue> values, const Runs& runs) {
+  return summarize(values, runs).mean;
 }
 
 double median(std::vector<double> values) {

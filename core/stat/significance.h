@@ -14,6 +14,9 @@ struct SampledValue {
   uint64_t samples = 0;
 };
 
+// As a part of the time before. A smaller one is often a quiet host's doing.
+inline constexpr double least_speed_up = 0.2;
+
 // Indices of runs.
 using Runs = std::vector<size_t>;
 
@@ -62,6 +65,7 @@ class GrowthTest {
   std::vector<double> student_;  // by the number of runs
 };
 
+double mean_of(std::span<const SampledValue> values, const Runs& runs);
 double median(std::vector<double> values);
 
 }  // namespace perfmill

@@ -261,8 +261,10 @@ void GroupNight::announce() {
     run_.report_damage(fmt::format("{} cannot be judged: {}", group_.name, take_until(lines, '\n')));
     while (!lines.empty()) run_.say(fmt::format("  {}", take_until(lines, '\n')));
   }
-  const bool shows_text = std::ranges::contains(
-      std::array{Verdict::no_baseline, Verdict::in_doubt, Verdict::regressed}, gate.verdict);
+  const bool shows_text =
+      std::ranges::contains(std::array{Verdict::no_baseline, Verdict::in_doubt, Verdict::regressed},
+                            gate.verdict) ||
+      gate.has_kernel_grown;
   Commentary(run_.out).write(
       fmt::format("{}: {}\n{}", group_.name, verdict_name(gate.verdict), shows_text ? gate.text : ""));
 }

@@ -19,6 +19,7 @@ struct GateOutcome {
   std::string text;
   Json details;
   std::vector<JunitCase> cases;
+  bool has_kernel_grown = false;  // which its text then says
 };
 
 std::string_view verdict_name(GateOutcome::Verdict verdict);

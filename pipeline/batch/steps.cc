@@ -42,7 +42,8 @@ GateOutcome Steps::gate(const BaselineRuns& baseline, std::span<const StoredFile
   GateOutcome outcome{.verdict = judged.at("details").at("passed") ? passed : regressed,
                       .text = judged.at("text"),
                       .details = judged.at("details"),
-                      .cases = judged.at("cases")};
+                      .cases = judged.at("cases"),
+                      .has_kernel_grown = judged.at("details").at("kernel_growth_percent").is_number()};
   if (judged.at("details").at("in_doubt")) outcome.verdict = in_doubt;
   for (JunitCase& each : outcome.cases) each.group = group + ".gate";
   return outcome;

@@ -24,6 +24,7 @@ class Gate {
         run_names_(run_names),
         old_nights_(old_nights),
         old_runs_(old_nights.back().back() + 1),
+        new_runs_(std::from_range, std::views::iota(old_runs_, run_names.size())),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
         sums_(rows, event_, run_names, old_runs_, options) {}
@@ -31,12 +32,14 @@ class Gate {
   GateResult judge() const {
     std::vector<Judged> judged = judged_functions();
     find_moved_time(judged);
-    GateResult result{options_, event_.name, old_runs_, run_names_.size() - old_runs_};
-    result.counts_nanoseconds = options_.metric == GateOptions::Metric::period &&
-                                is_clock(profile_.events[sums_.stacks()[0].event].attr);
-    // Shares add up to the same whatever happens, so their median says nothing.
-    if (options_.metric == GateOptions::Metric::period) result.overall = compare_paces(judged);
-    result.kernel_growth_percent = kernel_growth_percent();
+    GateResult result{options_, event_.name, old_runs_, new_runs_.size()};
+    // Shares add up to the same whatever happens, so their median says nothing, and neither does the
+    // kernel's.
+    if (options_.metric == GateOptions::Metric::period) {
+      result.overall = compare_paces(judged);
+      result.kernel_growth_percent = kernel_growth_percent();
+      result.counts_nanoseconds = is_clock(profile_.events[sums_.stacks()[0].event].attr);
+    }
     add_call_paths(judged);
     for (Judged& function : judged) result.functions.push_back(std::move(function.verdict));
     std::ranges::sort(result.functions, {}, [](const FunctionVerdict& each) {
@@ -78,14 +81,23 @@ class Gate {
     return judged;
   }
 
-  // How much of a function's growth is in code that the old runs had next to nothing of.
+  // What a function may have given to new code. Since the last night, or an old speed-up would pay for that.
+  double saving_of(const Judged& judged) const {
+    const Difference& change = judged.verdict.change;
+    const double before = mean_of(judged.runs, old_nights_.back());
+    const double saving = before - change.new_mean;
+    // Any share grows at the cost of the others.
+    return options_.metric == GateOptions::Metric::period &&
+                   saving > std::max(change.allowance(), least_speed_up * before)
+               ? saving
+               : 0;
+  }
+
   double growth_of_new_code(const Judged& judged) const {
     const Difference& change = judged.verdict.change;
-    if (change.old_mean < remnant * change.new_mean) return change.growth();
-    double sum = 0;
-    for (const SampledValue& run : sums_.borrowed_values_of(judged.function) | std::views::drop(old_runs_))
-      sum += run.value;
-    return std::min(change.growth(), sum / static_cast<double>(run_names_.size() - old_runs_));
+    const std::vector<SampledValue> borrowed = sums_.borrowed_values_of(judged.function);
+    return std::clamp(mean_of(borrowed, new_runs_) - mean_of(borrowed, change.old_runs), 0.0,
+                      change.growth());
   }
 
   // A function's caller is not always known: there may be no stacks, a tail call leaves no frame, and frame
@@ -100,16 +112,15 @@ class Gate {
       const Difference& change = each.verdict.change;
       if (sums_.has_vanished_part(each.function)) {
         net_growth += std::min(change.growth(), 0.0);
-      } else if (-change.growth() > change.allowance()) {
-        other_savings -= change.growth();
+      } else {
+        other_savings += saving_of(each);
       }
       if (each.verdict.outcome != Outcome::regressed) continue;
       net_growth += change.growth();
       new_code += growth_of_new_code(each);
       allowance = std::max(allowance, change.allowance());
     }
-    // Any share grows at the cost of the others.
-    if (options_.metric == GateOptions::Metric::period) net_growth -= std::min(new_code, other_savings);
+    net_growth -= std::min(new_code, other_savings);
     for (Judged& function : judged)
       if (net_growth <= allowance && function.verdict.outcome == Outcome::regressed)
         function.verdict.outcome = Outcome::moved;
@@ -120,12 +131,13 @@ class Gate {
     const bool has_moved_time = std::ranges::contains(
         judged, Outcome::moved, [](const Judged& each) { return each.verdict.outcome; });
     std::vector<std::vector<double>> relative(run_names_.size());  // by run and function
-    for (const auto& [function, runs, verdict] : judged) {
-      const double usual = verdict.change.old_mean + verdict.change.new_mean;
-      if (usual == 0 || verdict.outcome == Outcome::moved ||
-          (has_moved_time && sums_.has_vanished_part(function)))
+    for (const Judged& each : judged) {
+      const double usual = each.verdict.change.old_mean + each.verdict.change.new_mean;
+      if (usual == 0 || each.verdict.outcome == Outcome::moved ||
+          (has_moved_time && (sums_.has_vanished_part(each.function) || saving_of(each) > 0)))
         continue;
-      for (const auto& [values, run] : std::views::zip(relative, runs)) values.push_back(run.value / usual);
+      for (const auto& [values, run] : std::views::zip(relative, each.runs))
+        values.push_back(run.value / usual);
     }
     if (relative.front().empty()) return std::nullopt;
     std::vector<SampledValue> paces;
@@ -175,18 +187,17 @@ class Gate {
   }
 
   double growth_of(std::span<const uint64_t> periods, const Runs& old_runs) const {
-    const auto mean_of = [&](const auto& runs) {
-      double sum = 0;
-      for (const size_t run : runs) sum += static_cast<double>(periods[run]) * sums_.unit_of(run);
-      return sum / static_cast<double>(runs.size());
-    };
-    return mean_of(std::views::iota(old_runs_, periods.size())) - mean_of(old_runs);
+    std::vector<SampledValue> values;
+    for (const uint64_t period : periods)
+      values.push_back({static_cast<double>(period) * sums_.unit_of(values.size())});
+    return mean_of(values, new_runs_) - mean_of(values, old_runs);
   }
 
   const Profile& profile_;
   std::span<const std::string> run_names_;
   std::span<const Runs> old_nights_;
   size_t old_runs_;
+  Runs new_runs_;
   const GateOptions& options_;
   ChosenEvent event_;
   GateSums sums_;
@@ -205,8 +216,7 @@ bool GateResult::is_doubtful() const {
   const auto has_grown = [&](const FunctionVerdict& function) {
     return function.outcome == Outcome::moved || function.change.new_mean > factor * function.change.old_mean;
   };
-  return passed() &&
-         (is_excused_overall() || kernel_growth_percent || std::ranges::any_of(functions, has_grown));
+  return passed() && (is_excused_overall() || std::ranges::any_of(functions, has_grown));
 }
 
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names,

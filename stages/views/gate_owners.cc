@@ -52,6 +52,8 @@ void SampleOwners::compare_own_samples(size_t runs, size_t old_runs, uint64_t mi
   for (const auto& [function, sides] : functions) {
     const auto& [before, after] = sides;
     if (!before.is_heavy) continue;
+    // A compiler that inlines a function may leave its cold calls alone.
+    constexpr double remnant = 0.05;
     if (mean(after.period, new_runs) < remnant * mean(before.period, old_runs)) {
       sides_[raw(function)] = on_old;
       if (before.runs == old_runs) vanished_.insert(function);

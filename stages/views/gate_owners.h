@@ -11,9 +11,6 @@ namespace perfmill {
 inline constexpr std::string_view no_caller_label = "[functions on one side only]";
 inline constexpr std::string_view small_functions_label = "[small functions]";
 
-// Under this part of its period, a function is as good as absent. Inlining may leave its cold calls alone.
-inline constexpr double remnant = 0.05;
-
 inline uint32_t run_of(const Profile& profile, const Row& row) { return profile.events[row.event].side; }
 
 // By function and run. Sparse, since each run of a JIT may have names of its own.

@@ -61,10 +61,10 @@ std::string overall_text(const GateResult& result) {
                      old_runs_text(result.overall.value(), result), result.options.fail_above);
 }
 
-std::string doubt_text(const GateResult& result) {
-  if (!result.kernel_growth_percent) return "In doubt: these runs may be slower all the same";
-  return fmt::format("In doubt: the kernel, which is not judged, added {:.1f}% to a run; see --kernel",
-                     *result.kernel_growth_percent);
+constexpr std::string_view doubt_text = "In doubt: these runs may be slower all the same";
+
+std::string kernel_text(double percent) {
+  return fmt::format("Not judged: the kernel added {:.1f}% to a run; see --kernel", percent);
 }
 
 std::string section_heading(Outcome outcome, const GateOptions& options) {
@@ -85,7 +85,8 @@ std::string gate_text(const GateResult& result) {
   if (result.overall)
     append_format(text, "{}: {}\n", result.is_slower_overall() ? "Slower overall" : "Overall",
                   overall_text(result));
-  if (result.is_doubtful()) append_format(text, "{}\n", doubt_text(result));
+  if (result.is_doubtful()) append_format(text, "{}\n", doubt_text);
+  if (result.kernel_growth_percent) append_format(text, "{}\n", kernel_text(*result.kernel_growth_percent));
   Outcome section = Outcome::passed;
   for (const FunctionVerdict& function : result.functions) {
     if (function.outcome == Outcome::passed) break;
@@ -116,7 +117,8 @@ std::string gate_markdown(GateResult result) {
   if (result.overall)
     append_format(text, "\n{}: {}\n", result.is_slower_overall() ? "**Slower overall**" : "Overall",
                   overall_text(result));
-  if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text(result));
+  if (result.is_doubtful()) append_format(text, "\n{}\n", doubt_text);
+  if (result.kernel_growth_percent) append_format(text, "\n{}\n", kernel_text(*result.kernel_growth_percent));
   if (result.functions.front().outcome != Outcome::passed)
     text += "\n| Function | Verdict | Change | Notes |\n|---|---|---|---|\n";
   for (const FunctionVerdict& function : result.functions)
@@ -168,7 +170,9 @@ std::vector<JunitCase> gate_cases(const GateResult& result, const std::string& g
   if (result.overall) cases.push_back({group, "overall", Junit::passed, overall_text(result)});
   if (result.is_excused_overall()) cases.back().outcome = Junit::skipped;
   if (result.is_slower_overall()) cases.back().outcome = Junit::failure;
-  if (result.is_doubtful()) cases.push_back({group, "doubt", Junit::skipped, doubt_text(result)});
+  if (result.is_doubtful()) cases.push_back({group, "doubt", Junit::skipped, std::string(doubt_text)});
+  if (result.kernel_growth_percent)
+    cases.push_back({group, "kernel", Junit::skipped, kernel_text(*result.kernel_growth_percent)});
   for (const FunctionVerdict& function : result.functions) {
     JunitCase& added =
         cases.emplace_back(JunitCase{group, function.name, Junit::passed, change_text(function, result)});

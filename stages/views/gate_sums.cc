@@ -54,10 +54,12 @@ SumsByRun GateSums::sum_runs(const SampleOwners& owners, std::span<const std::st
       kernel_[run].add(amount);
       continue;
     }
+    const Frame& own = profile_.frame(row.own_frame());
     const StringId own_name = stacks_.name(row.own_frame());
     judged[run].add(amount);
-    if (profile_.frame(row.own_frame()).is_resolved()) named[run].add(amount);
-    if (!ignored_.empty() && (ignores(owners_[index]) || ignores(own_name))) {
+    if (own.is_resolved()) named[run].add(amount);
+    if (!ignored_.empty() &&
+        (ignores(owners_[index]) || ignores(own_name) || (own.is_resolved() && ignores(own.symbol)))) {
       owners_[index] = StringId::none;
       continue;
     }

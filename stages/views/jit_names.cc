@@ -9,7 +9,7 @@ namespace {
 
 // The path is the rest of `name` after `separator`.
 std::string without_folder(std::string_view name, char separator) {
-  const size_t path = std::min(name.find(std::string{separator, '/'}), name.find(" file:"));
+  const size_t path = name.rfind(name.contains(" file:") ? " file:" : std::string{separator, '/'});
   return path == std::string_view::npos ? std::string(name)
                                         : fmt::format("{}{}", name.substr(0, path + 1), base_name(name));
 }
@@ -18,7 +18,9 @@ std::string without_folder(std::string_view name, char separator) {
 std::string lasting_v8_name(std::string_view name) {
   if (name.starts_with("o*") || name.starts_with("o+")) name.remove_prefix(1);
   name.remove_prefix(std::min(name.find_first_not_of("~^+*'"), name.size()));
-  while (name.contains(':') && parse_number<uint32_t>(name.substr(name.rfind(':') + 1)))
+  // Only its place tells an anonymous function from the others.
+  const bool is_anonymous = name.starts_with(' ');
+  while (!is_anonymous && name.contains(':') && parse_number<uint32_t>(name.substr(name.rfind(':') + 1)))
     name = name.substr(0, name.rfind(':'));
   return without_folder(name, ' ');
 }

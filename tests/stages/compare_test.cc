@@ -238,6 +238,8 @@ TEST_F(Comparing, GateIsNotBlindedByOneVerySlowRun) {
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("  sort  \\+100.0% .* without its slowest run"));
   runs[0] = usual;
   EXPECT_THAT(gate(thrice(usual), runs).out, ::testing::ContainsRegex("^PASS.*\nIn doubt"));
+  EXPECT_THAT(gate(thrice(usual), runs, {"--format", "junit"}).out,
+              HasSubstr(R"(<skipped message="In doubt)"));
 }
 
 TEST_F(Comparing, GateNamesTheNewFunctionThatItsCallerAnswersFor) {
@@ -281,37 +283,41 @@ TEST_F(Comparing, GateFailsTheWholeOnlyBeyondTheNoiseOfItsRuns) {
 }
 
 TEST_F(Comparing, GatePassesAFunctionThatWasSplitOffButNoNewWorkBeyondIt) {
-  const std::vector<Sums> before = thrice({{"parse", 2000}, {"other", 1000}, {"closure", 4}});
-  for (const char* helper : {"helper", "closure"}) {
-    const auto split = [&](uint64_t samples) {
-      return thrice({{"parse", 1000}, {helper, samples}, {"other", 1000}});
-    };
-    EXPECT_THAT(gate(before, split(1000)).out,
-                ::testing::ContainsRegex("^PASS.*\nIn doubt.*saved elsewhere"));
-    EXPECT_EQ(gate(before, split(1500)).status, 1);
-    EXPECT_EQ(gate(before, split(1000), {"--metric", "share"}).status, 1);
-  }
-  EXPECT_EQ(gate(before, thrice({{"parse", 1000}, {"other", 2000}})).status, 1);
+  const std::vector<Sums> before = thrice({{"parse", 4000}, {"other", 1000}, {"rare", 4}});
+  const auto with = [&](uint64_t parse, const std::string& name, uint64_t samples) {
+    Sums stacks{{"parse", parse}, {"other", 1000}, {"rare", 4}};
+    stacks[name] += samples;
+    return thrice(stacks);
+  };
+  EXPECT_THAT(gate(before, with(3000, "helper", 1000)).out,
+              ::testing::ContainsRegex("^PASS.*by \\+0.0%.*\nIn doubt.*saved elsewhere"));
+  EXPECT_EQ(gate(before, with(3000, "helper", 1500)).status, 1);
+  EXPECT_EQ(gate(before, with(3000, "helper", 1000), {"--metric", "share"}).status, 1);
+  EXPECT_EQ(gate(before, with(3000, "rare", 1000)).status, 1);
+  EXPECT_EQ(gate(before, with(3500, "helper", 500)).status, 1);
 }
 
-TEST_F(Comparing, GateDoubtsRunsThatSpendMuchLongerInTheKernel) {
+TEST_F(Comparing, GateSaysWhenRunsSpendMuchLongerInTheKernel) {
   Sums slower = usual;
   slower["k_irq"] += 300;
-  EXPECT_THAT(gate(thrice(usual), thrice(slower)).out, Not(HasSubstr("doubt")));
+  EXPECT_THAT(gate(thrice(usual), thrice(slower)).out, Not(HasSubstr("kernel")));
   slower["k_read main"] = 1800;
-  const Outcome outcome = gate(thrice(usual), thrice(slower));
-  EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, HasSubstr("In doubt: the kernel, which is not judged, added 20.0% to a run"));
-  EXPECT_THAT(gate(thrice(usual), thrice(slower), {"--format", "junit"}).out,
-              HasSubstr(R"(<skipped message="In doubt)"));
-  EXPECT_THAT(gate(thrice(usual), {usual, slower, usual}).out, Not(HasSubstr("doubt")));
+  for (const char* format : {"text", "markdown", "junit"}) {
+    const Outcome outcome = gate(thrice(usual), thrice(slower), {"--format", format});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out,
+                ::testing::AllOf(HasSubstr("the kernel added 20.0% to a run"), Not(HasSubstr("doubt"))));
+  }
+  EXPECT_THAT(gate(thrice(usual), {usual, slower, usual}).out, Not(HasSubstr("kernel")));
 }
 
 TEST(JitNames, LastAcrossTiersLinesAndCheckouts) {
   for (const auto& [given, lasting] : std::map<std::string, std::string>{
            {"JS:*'parse /ci/new/app.js:12:15", "JS:parse app.js"},
            {"JS:o*open file:///my work/app.mjs:3:1", "JS:open app.mjs"},
-           {"JS:~ node:internal/util:1:1", "JS: node:internal/util"},
+           {"JS:~wrap node:internal/util:1:1", "JS:wrap node:internal/util"},
+           {"JS:+ /ci/app.js:3:5", "JS: app.js:3:5"},
+           {"JS:^GET /users/list /ci/app.js:9:1", "JS:GET /users/list app.js"},
            {"LazyCompile:^get size /app.js:7", "LazyCompile:get size app.js"},
            {"JS:", "JS:"},
            {"py::Tree.walk:/ci/old/tree.py", "py::Tree.walk:tree.py"},
@@ -325,6 +331,7 @@ TEST_F(Comparing, GateFollowsAJitsFunctionToAnotherLine) {
   const std::vector<Sums> after =
       thrice({{"JS:*parse:2:5", 1200}, {"JS:^parse:2:5", 300}, {"JS:*print:3:5", 2500}});
   EXPECT_THAT(gate(before, after).out, HasSubstr("Regressed:\n  JS:parse  +50.0%"));
+  EXPECT_EQ(gate(before, after, {"--ignore", "parse:[0-9]"}).status, 0);
 }
 
 TEST_F(Comparing, GateWarnsOfARunThatIsOnBothSides) {
