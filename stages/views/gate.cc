@@ -104,26 +104,29 @@ class Gate {
   // pointers skip the caller of a leaf. Inlining it, or splitting it off, then shows as a loss in one place
   // and a gain in another.
   void find_moved_time(std::span<Judged> judged) const {
-    double net_growth = 0;
+    double growth = 0;
     double allowance = 0;
     double new_code = 0;
+    double vanished = 0;
     double other_savings = 0;
     for (const Judged& each : judged) {
       const Difference& change = each.verdict.change;
       if (sums_.has_vanished_part(each.function)) {
-        net_growth += std::min(change.growth(), 0.0);
+        vanished += std::max(-change.growth(), 0.0);
       } else {
         other_savings += saving_of(each);
       }
       if (each.verdict.outcome != Outcome::regressed) continue;
-      net_growth += change.growth();
+      growth += change.growth();
       new_code += growth_of_new_code(each);
       allowance = std::max(allowance, change.allowance());
     }
-    net_growth -= std::min(new_code, other_savings);
-    for (Judged& function : judged)
-      if (net_growth <= allowance && function.verdict.outcome == Outcome::regressed)
-        function.verdict.outcome = Outcome::moved;
+    if (growth - vanished - std::min(new_code, other_savings) > allowance) return;
+    for (Judged& each : judged)
+      if (const Difference& change = each.verdict.change;
+          each.verdict.outcome == Outcome::regressed &&
+          (vanished > 0 || change.excess() <= growth_of_new_code(each)))
+        each.verdict.outcome = Outcome::moved;
   }
 
   // A run's pace is the median, over the functions, of its period against their usual one.

@@ -295,6 +295,10 @@ TEST_F(Comparing, GatePassesAFunctionThatWasSplitOffButNoNewWorkBeyondIt) {
   EXPECT_EQ(gate(before, with(3000, "helper", 1000), {"--metric", "share"}).status, 1);
   EXPECT_EQ(gate(before, with(3000, "rare", 1000)).status, 1);
   EXPECT_EQ(gate(before, with(3500, "helper", 500)).status, 1);
+  EXPECT_THAT(gate(thrice({{"parse", 10'000}, {"other", 1000}}),
+                   thrice({{"parse", 5000}, {"helper", 5000}, {"other", 1100}}))
+                  .out,
+              HasSubstr("Regressed:\n  other  +10.0%"));
 }
 
 TEST_F(Comparing, GateSaysWhenRunsSpendMuchLongerInTheKernel) {
