@@ -82,7 +82,7 @@ Runs GrowthTest::steady_runs(std::span<const SampledValue> runs) const {
   for (size_t later = nights.size() - 1; later >= 2; --later)
     if (has_shrunk(runs_of(nights.first(nights.size() - later)), runs_of(nights.last(later))))
       nights = nights.last(later);
-  const Runs all = runs_of(nights);
+  Runs all = runs_of(nights);
   for (const Runs& night : nights) {
     Runs others;
     std::ranges::set_difference(all, night, std::back_inserter(others));

@@ -1,6 +1,8 @@
 // What other programs make of perfmill's output: a browser, Google's pprof and perf.
 #include <unistd.h>
 
+#include <ranges>
+
 #include "core/base/text.h"
 #include "tests/support/fixture.h"
 
