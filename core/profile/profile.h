@@ -53,9 +53,9 @@ struct InputInfo {
   std::string hostname;
   std::string cpu_model;
   int64_t date = 0;  // seconds since the epoch
-  uint64_t duration =
-      0;  // nanoseconds from its first sample to its last; 0 if unknown, unless it `is_cut_out`
-  bool is_cut_out = false;  // by --time, all of it
+  // Nanoseconds from its first sample to its last. 0 means unknown, unless --time has cut all of it out.
+  uint64_t duration = 0;
+  bool is_cut_out = false;
   std::string command;
   std::string header;  // as --header prints it
   std::map<std::string, std::string> labels;

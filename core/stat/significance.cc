@@ -54,7 +54,7 @@ GrowthTest::GrowthTest(const Settings& settings, size_t runs, std::span<const Ru
 
 Difference GrowthTest::compare(std::span<const SampledValue> runs) const {
   Difference all = compare_with(runs_of(old_nights_), runs);
-  if (all.excess() > 0) return all;
+  if (all.excess() > 0 || old_nights_.size() == 1) return all;
   Difference steady = compare_with(steady_runs(runs), runs);
   return steady.excess() > 0 ? steady : all;
 }

@@ -176,10 +176,11 @@ class Gate {
         return profile_.text(sums_.stacks().name(NamedStacks::stack_of(*row)[depth]));
       };
       std::erase_if(rows, [&](const Row* row) { return NamedStacks::stack_of(*row).size() <= depth; });
-      std::map<std::string_view, std::vector<uint64_t>> frames;
+      std::map<std::string_view, std::vector<Totals>> frames;
       for (const Row* row : rows)
-        frames.try_emplace(name_in(row), run_names_.size()).first->second[run_of(profile_, *row)] +=
-            row->period;
+        frames.try_emplace(name_in(row), run_names_.size())
+            .first->second[run_of(profile_, *row)]
+            .add({row->period, row->samples});
       const auto best = std::ranges::max_element(
           frames, {}, [&](const auto& frame) { return growth_of(frame.second, old_runs); });
       if (best == frames.end() || growth_of(best->second, old_runs) <= 0)
@@ -189,10 +190,8 @@ class Gate {
     }
   }
 
-  double growth_of(std::span<const uint64_t> periods, const Runs& old_runs) const {
-    std::vector<SampledValue> values;
-    for (const uint64_t period : periods)
-      values.push_back({static_cast<double>(period) * sums_.unit_of(values.size())});
+  double growth_of(std::span<const Totals> sums, const Runs& old_runs) const {
+    const std::vector<SampledValue> values = sums_.values_of(sums);
     return mean_of(values, new_runs_) - mean_of(values, old_runs);
   }
 

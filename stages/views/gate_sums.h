@@ -30,15 +30,15 @@ class GateSums {
   // Zeros if it is judged.
   std::vector<SampledValue> kernel_values() const { return values_of(kernel_); }
   std::vector<SampledValue> whole_values() const { return values_of(totals_); }
-  // What one period of a run counts for.
-  double unit_of(size_t run) const;
+  std::vector<SampledValue> values_of(std::span<const Totals> sums) const;
 
  private:
   bool ignores(StringId name);
   SumsByRun sum_runs(const SampleOwners& owners, std::span<const std::string> run_names,
                      std::string_view event);
   void choose_functions(const SumsByRun& sums);
-  std::vector<SampledValue> values_of(std::span<const Totals> sums) const;
+  // What one period of a run counts for.
+  double unit_of(size_t run) const;
 
   const Profile& profile_;
   const GateOptions& options_;

@@ -15,11 +15,7 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
   }
   row.integer("period", entry.period);
   row.integer("samples", entry.samples);
-  const auto is_children = [](const Column& column) {
-    return column.measure && column.measure->name == "overhead_children";
-  };
-  if (query.children || std::ranges::any_of(query.columns, is_children))
-    row.integer("children_period", entry.children);
+  if (query.children || query.has_children_column) row.integer("children_period", entry.children);
   for (const auto& [key, measure] : query.columns) {
     if (!measure || !measure->is_rare) continue;
     const uint64_t value = measure->value(entry);

@@ -76,8 +76,8 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
     add_once(columns, column);
   }
   if (columns.empty()) fail("--fields names no column");
-  if (traits.has_stacks && !children &&
-      std::ranges::contains(columns, find_measure("overhead_children"), &Column::measure))
+  has_children_column = std::ranges::contains(columns, find_measure("overhead_children"), &Column::measure);
+  if (traits.has_stacks && !children && has_children_column)
     fail(
         "overhead_children needs Children, which --no-children, --hierarchy, branch mode and --mem-mode "
         "leave out");

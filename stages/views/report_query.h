@@ -45,6 +45,7 @@ struct ReportQuery {
   ReportOptions options;
   SampleUnit unit = SampleUnit::sample;
   bool children = false;
+  bool has_children_column = false;  // which -F can ask for without stacks
   CallGraphOptions call_graph;
   std::vector<Column> columns;
   std::vector<Column> order;
