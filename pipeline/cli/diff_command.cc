@@ -24,7 +24,7 @@ class DiffCommand final : public Command {
     options.value("-c,--compute", "METHOD", "delta-abs (default), delta, ratio or wdiff:W1,W2",
                   [&](const std::string& text) { diff_.parse_method(text); });
     options.suggest(DiffOptions::method_examples());
-    options.flag("--per-recording", "take a ratio of means, where a stored profile holds several recordings",
+    options.flag("--per-recording", "compare mean periods, where a stored profile holds several recordings",
                  diff_.per_recording);
     options.text("-s,--sort", "KEYS", "compare rows of these keys (default: dso,symbol)", diff_.sort);
     options.number<size_t>("-o,--order", "sort by the result of this input; 0 is the baseline (default: 1)",

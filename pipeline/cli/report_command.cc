@@ -203,10 +203,7 @@ class ReportCommand final : public Command {
     options.section("Call graphs");
     options.toggle("children", "add up each function's callees (default with call graphs)", report_.children);
     options.optional_value(
-        "-g,--call-graph", "STYLE,...",
-        "graph, fractal, flat, folded or none; threshold[,limit]; caller or callee; "
-        "function, address or srcline; percent, period or count",
-        [&](const std::string& text) {
+        "-g,--call-graph", "STYLE,...", CallGraphOptions::syntax(), [&](const std::string& text) {
           report_.call_graph.parse(text.empty() ? "graph,0.5,caller,function,percent" : text);
           report_.is_call_graph_given = true;
         });

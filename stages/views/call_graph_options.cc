@@ -34,11 +34,15 @@ void CallGraphOptions::parse(std::string_view text) {
     } else if (const auto limit = parse_number<uint32_t>(word); limit && numbers++ == 1) {
       print_limit = *limit;
     } else {
-      fail("bad -g value '{}': use {}; a threshold from 0 to 100 and a print limit; {}; {}; {}", word,
-           fmt::join(style_words, "|"), fmt::join(order_words, "|"), fmt::join(key_words, "|"),
-           fmt::join(value_words, "|"));
+      fail("bad -g value '{}': use {}", word, syntax());
     }
   }
+}
+
+std::string CallGraphOptions::syntax() {
+  return fmt::format("{}; a threshold from 0 to 100 and a print limit; {}; {}; {}",
+                     fmt::join(style_words, "|"), fmt::join(order_words, "|"), fmt::join(key_words, "|"),
+                     fmt::join(value_words, "|"));
 }
 
 std::vector<std::string> CallGraphOptions::words() {

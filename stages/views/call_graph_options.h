@@ -23,6 +23,7 @@ struct CallGraphOptions {
 
   // Applies "type,threshold[,print_limit],order,key,value", of which any may be left out.
   void parse(std::string_view text);
+  static std::string syntax();
   // All that parse() takes, besides numbers.
   static std::vector<std::string> words();
   FrameDetail detail() const;

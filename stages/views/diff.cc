@@ -147,9 +147,12 @@ class DiffTable {
     };
     return mean(side) / mean(0);
   }
+  uint64_t whole_mean(const Table::Line& line, size_t side) const {
+    return line[side].period / divisor_of(side);
+  }
   __int128_t weighted(const Table::Line& line, size_t side) const {
-    return __int128_t{line[side].period} * options_.other_weight -
-           __int128_t{line[0].period} * options_.baseline_weight;
+    return __int128_t{whole_mean(line, side)} * options_.other_weight -
+           __int128_t{whole_mean(line, 0)} * options_.baseline_weight;
   }
 
   std::optional<double> result(const Table::Line& line, size_t side) const {
@@ -175,8 +178,8 @@ class DiffTable {
                  ? fmt::format("{} / {}", now, before)
                  : fmt::format("({} / {}) / ({} / {})", now, divisor_of(side), before, divisor_of(0));
     if (options_.method == Method::wdiff)
-      return fmt::format("({} * {}) - ({} * {})", now, options_.other_weight, before,
-                         options_.baseline_weight);
+      return fmt::format("({} * {}) - ({} * {})", whole_mean(line, side), options_.other_weight,
+                         whole_mean(line, 0), options_.baseline_weight);
     return fmt::format("({} * 100 / {}) - ({} * 100 / {})", now, totals_[side], before, totals_[0]);
   }
 

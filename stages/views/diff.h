@@ -16,7 +16,7 @@ struct DiffOptions {
   std::string sort = "dso,symbol";
   size_t order = 1;  // the input whose result sorts the rows
   bool baseline_only = false;
-  bool per_recording = false;  // for ratios
+  bool per_recording = false;  // shares are the same either way
   bool show_periods = false;
   bool show_formula = false;
   bool relative_percentages = false;

@@ -124,6 +124,17 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
                  "has none of the events");
 }
 
+TEST_F(Comparing, DiffTakesMeansPerRecordingInEveryMethodThatUsesPeriods) {
+  const Words inputs{profile("first", {{"hash", 20}}), profile("second", {{"hash", 41}})};
+  output_of(Words{"merge", "-o", path("both")} + inputs + symbols());
+  const Words diff =
+      Words{
+          "diff", "-q", "-F", "-s", "sym", "--per-recording", path("both"), profile("new", {{"hash", 61}})} +
+      symbols();
+  EXPECT_THAT(output_of(diff + Words{"-c", "ratio"}), AllOf(HasSubstr(" 2.000000 "), HasSubstr(" (61 / 1) / (61 / 2) ")));
+  EXPECT_THAT(output_of(diff + Words{"-c", "wdiff:2,3"}), AllOf(HasSubstr(" 123 "), HasSubstr(" (61 * 3) - (30 * 2) ")));
+}
+
 TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {
   Sums slower = usual;
   slower["hash print main"] += 600;
