@@ -89,4 +89,19 @@ std::string demangle(std::string_view name) {
   return std::string(name);
 }
 
+std::string without_template_arguments(std::string_view name) {
+  std::string brief;
+  size_t depth = 0;
+  char previous = '\0';
+  for (const char letter : name) {
+    const bool follows_name = std::isalnum(static_cast<unsigned char>(previous)) != 0 || previous == '_';
+    if (depth > 0 && letter == '>' && previous != '-') --depth;
+    if (depth == 0) brief += letter;
+    // Rust's "<Vec as Drop>::drop" has nothing else to tell it by.
+    if (letter == '<' && (depth > 0 || (follows_name && !brief.ends_with("operator<")))) ++depth;
+    previous = letter;
+  }
+  return depth == 0 ? brief : std::string(name);
+}
+
 }  // namespace perfmill

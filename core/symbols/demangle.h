@@ -8,4 +8,7 @@ namespace perfmill {
 // Any other name comes back as it is.
 std::string demangle(std::string_view name);
 
+// "map<int, int>::find" gives "map<>::find", for where there is little room.
+std::string without_template_arguments(std::string_view name);
+
 }  // namespace perfmill

@@ -81,8 +81,7 @@ std::optional<Night::Run> GroupNight::run_of(size_t item) {
   for (const std::string& damage : result.error.empty() ? result.damage : std::vector{result.error})
     run_.report_damage(damage);
   if (!result.repeats.empty())
-    run_.warn(
-        fmt::format("{} is the same recording as {}, so it counts once", work_.name(item), result.repeats));
+    warn(fmt::format("{} is the same recording as {}, so it counts once", work_.name(item), result.repeats));
   if (!result.error.empty() || !result.repeats.empty()) return std::nullopt;
   return Night::Run{work_.file_of(item), result.recording, result.named_samples, !result.damage.empty()};
 }
@@ -105,8 +104,8 @@ void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, co
     const Night::Run* earlier = by_name[name];
     if (earlier && is_worse(run, *earlier) && is_intact(earlier->file)) {
       tonight_.runs.push_back(*earlier);
-      run_.warn(fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile",
-                            name));
+      warn(fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile",
+                       name));
     } else if (run) {
       tonight_.runs.push_back(*run);
     }
@@ -140,17 +139,17 @@ void GroupNight::leave_out_earlier_nights() {
   };
   if (new_count == 0) {
     keep_from(last);
-    run_.warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
+    warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
   } else if (!last.passed && std::cmp_less(new_count, std::ranges::count(older, last.sequence, arrival))) {
     // A few late files must not overturn a night that failed.
     keep_from(last);
     completes_failed_night_ = true;
-    run_.warn(fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
-                          group_.name, new_count, last.name));
+    warn(fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
+                     group_.name, new_count, last.name));
   } else {
     keep_from(tonight_);
-    run_.warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
-                          group_.name, older.size(), new_count));
+    warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
+                     group_.name, older.size(), new_count));
   }
 }
 
@@ -251,6 +250,11 @@ void GroupNight::set_error(std::string_view reason) {
       .verdict = Verdict::error,
       .text = fmt::format("{}\n", printable(reason)),
       .cases = {{group_.name + ".gate", "gate", JunitCase::Outcome::error, std::string(reason)}}};
+}
+
+void GroupNight::warn(std::string message) {
+  run_.warn(message);
+  outcome_.warnings.push_back(std::move(message));
 }
 
 void GroupNight::announce() {

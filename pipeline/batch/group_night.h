@@ -38,6 +38,7 @@ class GroupNight {
   void judge();
   void explain_error();
   void set_error(std::string_view reason);
+  void warn(std::string message);
   void announce();
   void store();
 

@@ -95,24 +95,61 @@ std::string trend_html(std::span<const Night> nights) {
   return html + "</table>\n";
 }
 
-std::string group_html(const GroupOutcome& group) {
-  const Verdict verdict = group.gate.verdict;
-  uint64_t samples = 0;
-  std::string problems;
-  for (const auto& [name, input] : group.inputs) {
-    if (input.repeats.empty()) samples += input.samples;
-    if (!problem_of(input).empty())
-      append_format(problems, "<div class=\"warning\">{}</div>\n", escape_markup(problem_of(input)));
+std::string verdict_html(Verdict verdict) {
+  return fmt::format(R"(<span class="{}">{}</span>)", verdict >= Verdict::in_doubt ? "failed" : "passed",
+                     verdict_name(verdict));
+}
+
+// What the verdict alone would hide.
+std::vector<std::string> caveats_of(const GroupOutcome& group) {
+  std::vector<std::string> caveats = group.warnings;
+  for (const ItemResult& input : group.inputs | std::views::values)
+    if (!problem_of(input).empty()) caveats.push_back(problem_of(input));
+  return caveats;
+}
+
+std::string summary_html(std::span<const GroupOutcome> groups) {
+  if (groups.size() < 2) return "";
+  std::string html = "<ul>\n";
+  for (const GroupOutcome& group : groups) {
+    const size_t count = caveats_of(group).size();
+    append_format(html, "<li><a href=\"#{0}\">{0}</a> {1}{2}</li>\n", group.name,
+                  verdict_html(group.gate.verdict),
+                  count == 0 ? "" : fmt::format(", with {} warning{}", count, count == 1 ? "" : "s"));
   }
-  std::string html = fmt::format(
-      "<h2>{} <span class=\"{}\">{}</span></h2>\n<p class=\"facts\">{} inputs, {} samples{}{}</p>\n{}",
-      group.name, verdict >= Verdict::in_doubt ? "failed" : "passed", verdict_name(verdict),
-      group.inputs.size(), samples, group.gate.baseline.empty() ? "" : "; baseline: ",
-      escape_markup(fmt::to_string(fmt::join(group.gate.baseline, ", "))), problems);
-  html +=
-      lines_html(split(group.gate.text, "\n")) + '\n' + views_html(group.views) + trend_html(group.nights);
+  return html + "</ul>\n";
+}
+
+std::string input_warnings_html(const GroupOutcome& group) {
+  std::vector<std::string> lines;
+  for (const auto& [name, input] : group.inputs) {
+    if (!input.warnings.empty()) lines.push_back(name + ':');
+    for (const std::string& warning : input.warnings) lines.push_back("  " + warning);
+  }
+  return lines.empty()
+             ? ""
+             : fmt::format(
+                   "<details><summary>Lost samples, missing symbols and the like</summary>{}</details>\n",
+                   lines_html(lines));
+}
+
+std::string group_html(const GroupOutcome& group) {
+  uint64_t samples = 0;
+  for (const ItemResult& input : group.inputs | std::views::values)
+    if (input.repeats.empty()) samples += input.samples;
+  std::string html =
+      fmt::format("<h2 id=\"{0}\">{0} {1}</h2>\n<p class=\"facts\">{2} inputs, {3} samples{4}{5}</p>\n",
+                  group.name, verdict_html(group.gate.verdict), group.inputs.size(), samples,
+                  group.gate.baseline.empty() ? "" : "; baseline: ",
+                  escape_markup(fmt::to_string(fmt::join(group.gate.baseline, ", "))));
+  if (const std::vector<std::string> caveats = caveats_of(group); !caveats.empty())
+    append_format(html, "<div class=\"warning\">{}</div>\n", lines_html(caveats));
+  html += lines_html(split(group.gate.text, "\n")) + '\n' + input_warnings_html(group) +
+          views_html(group.views) + trend_html(group.nights);
   if (!group.views.empty() && group.views.front().error.empty() && !group.views.front().is_skipped)
-    append_format(html, "<object data=\"{}\" type=\"image/svg+xml\"></object>\n", group.views.front().file);
+    append_format(html,
+                  "<div class=\"from-root\"><object data=\"{}\" type=\"image/svg+xml\"></object></div>\n",
+                  group.views.front().file);
   return html;
 }
 
@@ -130,6 +167,7 @@ std::string manifest_json(const NightOutcome& night) {
     for (const auto& [name, input] : group.inputs) inputs.push_back(input_json(name, input));
     groups.push_back({{"name", group.name},
                       {"inputs", inputs},
+                      {"warnings", group.warnings},
                       {"verdict", verdict_name(group.gate.verdict)},
                       {"baseline", group.gate.baseline},
                       {"gate", group.gate.details},
@@ -161,6 +199,7 @@ std::string index_html(const NightOutcome& night) {
   std::string html = fmt::format(R"({}<p class="facts">{}; <a href="manifest.json">manifest</a></p>
 {})",
                                  page_start(night.job), night.night, views_html(night.views));
+  html += summary_html(night.groups);
   for (const GroupOutcome& group : night.groups) html += group_html(group);
   return html + "</body></html>\n";
 }

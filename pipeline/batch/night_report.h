@@ -27,6 +27,7 @@ std::string_view verdict_name(GateOutcome::Verdict verdict);
 struct GroupOutcome {
   std::string name;
   std::vector<std::pair<std::string, ItemResult>> inputs;
+  std::vector<std::string> warnings;  // on which runs are judged
   GateOutcome gate;
   std::vector<ViewOutcome> views;
   std::vector<Night> nights;  // ending with tonight, unless the history is unreadable

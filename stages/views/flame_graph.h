@@ -12,6 +12,9 @@ struct FlameOptions {
   // For a differential graph, by event: whether it is the baseline's. The other events give the
   // widths, and the change in each frame's share gives its colour.
   std::vector<bool> is_baseline;
+  std::optional<uint64_t> whole;  // what percentages are of, if not the graph's own weight
+
+  bool is_differential() const { return !is_baseline.empty(); }
 };
 
 // An <svg> element with zoom, search and tooltips, a few megabytes at most.

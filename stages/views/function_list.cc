@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "core/symbols/demangle.h"
 #include "stages/views/data_writer.h"
 #include "stages/views/grouping.h"
 
@@ -11,6 +12,8 @@ namespace {
 // They keep the page quick for any recording.
 constexpr size_t most_functions = 5000;
 constexpr size_t most_neighbours = 25;
+
+constexpr size_t longest_in_full = 48;  // of the names in the table
 
 class FunctionList {
  public:
@@ -47,6 +50,8 @@ class FunctionList {
       append_data_row(text, DataFormat::json, index == 0, [&](DataRow& row) {
         const Entry& function = functions_[index];
         row.text("name", name_of(function));
+        if (name_of(function).size() > longest_in_full)
+          row.text("brief", without_template_arguments(name_of(function)));
         row.text("dso", printable(dso_of(function)));
         row.integer("self", function.period);
         row.integer("samples", function.samples);

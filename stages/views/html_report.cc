@@ -50,6 +50,9 @@ std::string html_report(const Selection& rows, const ChosenEvent& event) {
   const std::string title = profile.inputs.size() == 1
                                 ? first.name
                                 : fmt::format("{} and {} more", first.name, profile.inputs.size() - 1);
+  const uint64_t shown = event.sum_of(rows.shown).samples;
+  const std::string filtered =
+      shown == total.samples ? "" : fmt::format(", of which the filters keep {}", shown);
   const std::string others =
       event.others.empty() ? "" : fmt::format(" Other events: {}.", fmt::join(event.others, ", "));
 
@@ -60,17 +63,17 @@ std::string html_report(const Selection& rows, const ChosenEvent& event) {
 <div class="panes"><div class="scroll"><table id="functions"><thead><tr>
 <th data-key="self">Self</th><th data-key="total">Total</th><th data-key="samples">Samples</th><th data-key="name">Function</th><th data-key="dso">Binary</th>
 </tr></thead><tbody></tbody></table></div><div class="scroll" id="detail"></div></div>
-<h2>Flame graph</h2>{}
+<h2>Flame graph</h2><div class="from-root">{}</div>
 <h2>Shadow stats</h2>{}
 <script type="application/json" id="data">{{"total":{},{}}}</script>
 <script>{}</script></body></html>
 )",
       page_start(title),
-      escape_markup(fmt::format("{} samples of {}; host {}; {}.{}", total.samples, event.name, first.hostname,
-                                first.cpu_model, others)),
+      escape_markup(fmt::format("{} samples of {}{}; host {}; {}.{}", total.samples, event.name, filtered,
+                                first.hostname, first.cpu_model, others)),
       warnings.empty() ? "" : R"(<div id="warnings" class="warning">)" + lines_html(warnings) + "</div>\n",
-      flame_graph(stacks, {.title = event.name, .unit = event.name}), shadow_stats_html(rows), total.period,
-      function_list_json(rows, stacks, event.includes), report_script);
+      flame_graph(stacks, {.title = event.name, .unit = event.name, .whole = total.period}),
+      shadow_stats_html(rows), total.period, function_list_json(rows, stacks, event.includes), report_script);
 }
 
 }  // namespace perfmill

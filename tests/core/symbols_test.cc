@@ -13,6 +13,15 @@
 namespace perfmill::testing {
 namespace {
 
+TEST(Demangle, DropsTemplateArgumentsButNoOtherBrackets) {
+  EXPECT_EQ(without_template_arguments("std::map<int, std::less<int> >::find<char>"), "std::map<>::find<>");
+  EXPECT_EQ(without_template_arguments("call<fn(u8) -> u8>::operator->"), "call<>::operator->");
+  EXPECT_EQ(without_template_arguments("<Vec<u8> as Drop>::drop"), "<Vec<> as Drop>::drop");
+  EXPECT_EQ(without_template_arguments("set<int>::operator<<"), "set<>::operator<<");
+  for (const char* name : {"Thread.<init>", "operator<=>", "a<b", ""})
+    EXPECT_EQ(without_template_arguments(name), name);
+}
+
 TEST(Demangle, GivesPerfsShortNames) {
   EXPECT_EQ(demangle("_ZNK1n1tIiE1mEv"), "n::t<int>::m");
   EXPECT_EQ(demangle("_Z1fi.cold"), "f");

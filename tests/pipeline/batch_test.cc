@@ -176,7 +176,9 @@ TEST_F(OneFolder, JudgesEachRecordingInTheNightThatFirstHadIt) {
   std::filesystem::remove(path("runs/all/renamed.data"));
   const Outcome stale = night("5");
   EXPECT_EQ(stale.status, 1);
-  EXPECT_THAT(stale.messages, HasSubstr("app has no new recording since night"));
+  for (const std::string& text :
+       {stale.messages, read_file(path("out/index.html")), group().at("warnings").dump()})
+    EXPECT_THAT(text, HasSubstr("app has no new recording since night"));
 }
 
 TEST_F(Batch, DiffsTheRunsThatItJudgesWithTheLastNightOfTheBaseline) {

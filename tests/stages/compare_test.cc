@@ -119,7 +119,8 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
   EXPECT_THAT(diff({files[0]}), HasSubstr("# Baseline/0  Delta Abs/1  Delta Abs/2  Symbol"));
   EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
   EXPECT_THAT(output_of(Words{"diff", "--format", "flamegraph"} + files + symbols()),
-              HasSubstr("<title>grows (90 cycles, 45.00%, +25.00 points)</title>"));
+              AllOf(HasSubstr("<title>grows (90 cycles, 45.00%, +25.00 points)</title>"),
+                    HasSubstr(">10.00% of the baseline is in stacks that are gone")));
   expect_refusal(run({"diff", "-q", files[0], profile("other", {{"a", 1}}, "faults")}),
                  "has none of the events");
 }
@@ -131,8 +132,10 @@ TEST_F(Comparing, DiffTakesMeansPerRecordingInEveryMethodThatUsesPeriods) {
       Words{
           "diff", "-q", "-F", "-s", "sym", "--per-recording", path("both"), profile("new", {{"hash", 61}})} +
       symbols();
-  EXPECT_THAT(output_of(diff + Words{"-c", "ratio"}), AllOf(HasSubstr(" 2.000000 "), HasSubstr(" (61 / 1) / (61 / 2) ")));
-  EXPECT_THAT(output_of(diff + Words{"-c", "wdiff:2,3"}), AllOf(HasSubstr(" 123 "), HasSubstr(" (61 * 3) - (30 * 2) ")));
+  EXPECT_THAT(output_of(diff + Words{"-c", "ratio"}),
+              AllOf(HasSubstr(" 2.000000 "), HasSubstr(" (61 / 1) / (61 / 2) ")));
+  EXPECT_THAT(output_of(diff + Words{"-c", "wdiff:2,3"}),
+              AllOf(HasSubstr(" 123 "), HasSubstr(" (61 * 3) - (30 * 2) ")));
 }
 
 TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {

@@ -81,6 +81,36 @@ TEST_F(HeavyHandover, AFlameGraphFindsTheEndOfALongName) {
             "Matched: 25.0%,::get (25 cycles, 25.00%)\n");
 }
 
+TEST_F(HeavyHandover, AFlameGraphTakesANameInBracketsAsItIsAndOwnsUpToNarrowFrames) {
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  start_process(recording, 1, "app");
+  const std::string type = "map<" + std::string(300, 'T') + ">::";
+  recording.stack(1, 1, functions(type + "put main"), 75'000);
+  recording.stack(1, 2, functions("[lib] main"), 24'999);
+  recording.stack(1, 3, functions("rare main"), 1);
+  output_of(Words{"export", "--format", "flamegraph", "-o", path("flame.svg"), "-i", save(recording)} +
+            symbols());
+  EXPECT_EQ(in_browser("flame.svg", R"(
+    frames[0].prompt = () => "[lib]";
+    page.querySelector(".search").dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+    say(page.querySelector(".matched").textContent);
+    const label = () => page.querySelector("[data-brief] text");
+    say(label().textContent);
+    fire(label(), "click");
+    say(label().textContent);)"),
+            "Matched: 25.0%, besides frames too narrow to draw\nmap&lt;&gt;::put\nmap&lt;&gt;::put\n");
+}
+
+TEST_F(HeavyHandover, AFilteredReportHasTheSameSharesInItsTableAndItsGraph) {
+  output_of(Words{"report", "--format", "html", "-S", "leaf", "-o", path("report.html")} + input);
+  EXPECT_THAT(read_file(path("report.html")),
+              AllOf(HasSubstr("3 samples of cycles, of which the filters keep 2;"),
+                    HasSubstr("<title>work (50 cycles, 50.00%)")));
+  EXPECT_EQ(in_browser("report.html", R"(
+    say([page.querySelector("#functions td").textContent, page.querySelector(".matched").textContent]);)"),
+            "60.00%,Matched: 60.0%\n");
+}
+
 TEST_F(HeavyHandover, AnHtmlReportSortsSearchesAndShowsCallers) {
   output_of(Words{"report", "--format", "html", "-o", path("report.html")} + input);
   EXPECT_EQ(

@@ -4,7 +4,7 @@
   const svg = document.currentScript.closest("svg");
   /** @type {(name: string) => SVGElement} */
   const part = (name) => svg.querySelector("." + name);
-  const letterWidth = Number(part("frames").dataset.letterWidth);
+  const { letterWidth, percent, isPartial } = part("frames").dataset;
 
   /** @typedef {{node: Element, rect: Element, title: string, name: string, x: number, y: number, width: number}} Box */
   /** @type {Map<Element, Box>} */
@@ -31,7 +31,8 @@
     const label = box.node.appendChild(document.createElementNS(svg.namespaceURI, "text"));
     label.setAttribute("x", x + 3);
     label.setAttribute("y", box.y + 11);
-    label.textContent = box.name.length <= room ? box.name : box.name.slice(0, room - 2) + "..";
+    const text = box.name.length <= room ? box.name : (box.node.dataset.brief ?? box.name);
+    label.textContent = text.length <= room ? text : text.slice(0, room - 2) + "..";
   }
 
   /** @type {(focus: Box) => void} */
@@ -48,12 +49,12 @@
     part("reset").classList.toggle("hidden", focus === root);
   }
 
-  /** A regular expression, or plain text if it is not a valid one. @type {(pattern: string) => void} */
+  /** Plain text if a name has it, as "[libc.so.6]" must be, and else a regular expression. @type {(pattern: string) => void} */
   function search(pattern) {
     let test = (name) => name.includes(pattern);
     try {
       const expression = new RegExp(pattern);
-      test = (name) => name.includes(pattern) || expression.test(name);
+      if (![...boxes.values()].some((box) => test(box.name))) test = (name) => expression.test(name);
     } catch {}
     // Boxes come parents first and left to right, so a match inside another is counted once.
     let matched = 0;
@@ -65,7 +66,9 @@
       matched += box.width;
       coveredTo = box.x + box.width;
     }
-    part("matched").textContent = pattern === "" ? "" : `Matched: ${((100 * matched) / root.width).toFixed(1)}%`;
+    const share = `${((percent * matched) / root.width).toFixed(1)}%`;
+    const result = isPartial === undefined ? share : `${share}, besides frames too narrow to draw`;
+    part("matched").textContent = pattern === "" ? "" : `Matched: ${result}`;
   }
 
   let lastPattern = "";
@@ -73,13 +76,18 @@
   /** @type {(event: Event) => Box | undefined} */
   const boxAt = (event) => boxes.get(event.target.parentNode);
   part("frames").addEventListener("click", (event) => zoom(boxAt(event) ?? root));
-  part("frames").addEventListener("mouseover", (event) => (part("details").textContent = boxAt(event)?.title.slice(-150) ?? ""));
+  part("frames").addEventListener("mouseover", (event) => (part("details").textContent = boxAt(event)?.title.slice(-120) ?? ""));
   part("reset").addEventListener("click", () => zoom(root));
   part("search").addEventListener("click", ask);
   svg.addEventListener("flamesearch", (event) => search(event.detail));
+  addEventListener("keydown", ({ key, target }) => {
+    if (key === "Escape") zoom(root);
+    if (key === "Enter" && target.matches(".button")) target.dispatchEvent(new Event("click"));
+  });
   if (svg !== document.documentElement) return;
+  // A few deep stacks may leave the first screens nearly empty.
+  if (window === top) root.node.scrollIntoView({ block: "center" });
   addEventListener("keydown", (event) => {
-    if (event.key === "Escape") zoom(root);
     if (event.key !== "/" && !(event.key === "f" && (event.ctrlKey || event.metaKey))) return;
     event.preventDefault();
     ask();

@@ -2,7 +2,7 @@
 (() => {
   "use strict";
   /** @typedef {[index: number, period: number]} Call */
-  /** @typedef {{name: string, dso: string, self: number, total: number, samples: number, callers: Call[], callees: Call[]}} Fn */
+  /** @typedef {{name: string, brief?: string, dso: string, self: number, total: number, samples: number, callers: Call[], callees: Call[]}} Fn */
   /** @type {{total: number, omitted: number, functions: Fn[]}} */
   const data = JSON.parse(document.getElementById("data").textContent);
   const [table, detail, search, count] = ["functions", "detail", "search", "count"].map((id) => document.getElementById(id));
@@ -21,8 +21,10 @@
   function addRow(parent, index, numbers) {
     const row = add(parent, "tr", "", index === selected ? "selected" : "");
     row.dataset.index = index;
+    row.tabIndex = 0;
     for (const number of numbers) add(row, "td", number, "number");
-    add(row, "td", data.functions[index].name, "name").title = data.functions[index].name;
+    const { name, brief } = data.functions[index];
+    add(row, "td", brief ?? name, "name").title = name;
     return row;
   }
 
@@ -56,19 +58,25 @@
       const list = add(detail, "table", "", title.toLowerCase());
       for (const [other, period] of calls) addRow(list, other, [percent(period)]);
     }
-    drawTable();
+    for (const row of table.tBodies[0].rows) row.classList.toggle("selected", Number(row.dataset.index) === index);
     const exactly = `^${name.replace(/[^\w\s]/g, "\\$&")}$`;
     document.querySelector("svg.flame").dispatchEvent(new CustomEvent("flamesearch", { detail: exactly }));
   }
 
-  document.querySelector(".panes").addEventListener("click", ({ target }) => {
+  /** @type {(target: Element) => void} */
+  function choose(target) {
     const key = target.closest("th")?.dataset.key;
     const row = target.closest("tr[data-index]");
     if (row) return select(Number(row.dataset.index));
     if (!key) return;
     order = { key, descends: key === order.key ? !order.descends : key !== "name" && key !== "dso" };
     drawTable();
-  });
+  }
+
+  const panes = document.querySelector(".panes");
+  panes.addEventListener("click", ({ target }) => choose(target));
+  panes.addEventListener("keydown", ({ key, target }) => key === "Enter" && choose(target));
+  for (const heading of table.querySelectorAll("th")) heading.tabIndex = 0;
   search.addEventListener("input", drawTable);
   const [heaviest] = drawTable();
   if (heaviest !== undefined) select(heaviest);
