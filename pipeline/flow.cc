@@ -164,7 +164,7 @@ class FlowGraph {
     };
     if (stages_.context.plan.names_symbols() &&
         std::ranges::any_of(stages_.context.metadata.events, samples_kernel))
-      dso.id();
+      dso.load();
   }
 
   Stages& stages_;

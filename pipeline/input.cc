@@ -29,6 +29,14 @@ FileKind kind_by_start(const File& file) {
   return is_readable ? kind_by_magic(MappedFile(start).bytes()) : FileKind::recording;
 }
 
+// The files beside any other may be another recording's.
+std::optional<Path> folder_headed_by(const Path& input) {
+  std::error_code no_name;
+  for (const Path& file : {absolute(input), canonical(input == "-" ? "/dev/stdin" : input, no_name)})
+    if (file.filename() == "data") return file.parent_path();
+  return std::nullopt;
+}
+
 // A broken header may be a recording's.
 bool is_snapshot(Bytes file) {
   try {
@@ -61,9 +69,10 @@ uint64_t Input::size() const {
 void Input::naming_errors(absl::FunctionRef<void()> work) const {
   try {
     work();
+  } catch (const FileError&) {
+    throw;
   } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with("cannot ")) throw;
-    fail("cannot use {}: {}", name(), error.what());
+    throw FileError("use", name(), error.what());
   }
 }
 
@@ -80,10 +89,10 @@ Input::Content& Input::content() {
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
     auto* recording = std::get_if<Recording>(&*content_);
     if (!recording) return;
-    const Path folder = is_folder ? absolute(path_) : absolute(path_).parent_path();
-    if (recording->metadata.has(Feature::directory)) add_directory_streams(*recording, folder);
-    if (const Path copy = folder / "kcore_dir/kallsyms";
-        (is_folder || path_.filename() == "data") && exists(copy, error))
+    const std::optional<Path> folder = is_folder ? absolute(path_) : folder_headed_by(path_);
+    if (!folder) return;
+    if (recording->metadata.has(Feature::directory)) add_directory_streams(*recording, *folder);
+    if (const Path copy = *folder / "kcore_dir/kallsyms"; exists(copy, error))
       recording->metadata.kallsyms_path = copy;
   });
   return content_.value();

@@ -40,9 +40,7 @@ class ChunkDecoder {
       if (chunk_.is_framed || framing_.is_intact(record, walk.offset)) {
         prefetch_ahead(walk.offset, record.size);
         take_other(record, walk.offset);
-        walk.offset +=
-            record.size +
-            (chunk_.is_framed ? 0 : std::min<uint64_t>(record.payload_size(), stream_.remaining()));
+        walk.offset += record.size + (chunk_.is_framed ? 0 : present_payload_size(record, walk.offset));
       } else {
         const size_t resume = framing_.find_boundary(walk.offset + 1, end);
         add_lost_range(decoded_->lost, {chunk_.stream_offset + walk.offset, chunk_.stream_offset + resume});
@@ -67,6 +65,14 @@ class ChunkDecoder {
     Tid tid;
     Timestamp time;
   };
+
+  size_t present_payload_size(const Record& record, size_t offset) {
+    const size_t left = stream_.remaining() - offset - record.size;
+    if (record.payload_size() > left)
+      add_lost_range(decoded_->lost,
+                     {chunk_.stream_offset + offset, chunk_.stream_offset + stream_.remaining()});
+    return std::min<uint64_t>(record.payload_size(), left);
+  }
 
   // The hot loop. Returns the offset of the first record that is not an intact sample.
   template <std::endian Order>

@@ -1,35 +1,23 @@
 #include "stages/stream_reader.h"
 
-#include <zstd.h>
-
 #include "core/base/text.h"
 #include "core/format/archive.h"
 #include "core/format/framing.h"
 #include "core/format/header.h"
 
 namespace perfmill {
-namespace {
-
-constexpr size_t disk_sector = 512;
-
-size_t bytes_before_zeroed_sector(Bytes payload) {
-  return static_cast<size_t>(std::search_n(payload.begin(), payload.end(), disk_sector, '\0') -
-                             payload.begin());
-}
-
-}  // namespace
 
 StreamReader::StreamReader(RecordStream& stream, const StageContext& context)
     : context_(context),
       name_(stream.name),
-      source_(stream.pipe ? std::move(stream.pipe) : std::make_unique<ByteSource>(stream.file, stream.bytes)),
-      zstd_(nullptr, ZSTD_freeDCtx) {}
+      source_(stream.pipe ? std::move(stream.pipe)
+                          : std::make_unique<ByteSource>(stream.file, stream.bytes)) {}
 
 ChunkPtr StreamReader::next() {
-  buffer_.reserve(context_.tuning.chunk_size + ZSTD_BLOCKSIZE_MAX + max_record_size);
+  buffer_.reserve(context_.tuning.chunk_size + Decompressor::block_size + max_record_size);
   while (framed_ < context_.tuning.chunk_size && !has_ended_) {
-    if (!payload_.empty() || has_more_output_) {
-      decompress();
+    if (!is_broken_ && zstd_ && (!payload_.empty() || zstd_->has_more_output())) {
+      decompress(*zstd_);
     } else {
       read_record();
     }
@@ -64,8 +52,10 @@ void StreamReader::read_record() {
   if (record.is_compressed()) return start_payload(record);
   const size_t size = record.size + (record.payload_size() == 0 ? size_of_samples(window, record.size) : 0);
   copy_records(window.rest().substr(0, size));
+  const uint64_t begin = source_->offset();
   source_->skip(size);
   source_->skip(record.payload_size());
+  if (source_->offset() - begin - size < record.payload_size()) lose(begin, source_->offset());
 }
 
 // The samples from `begin` on that fit the chunk, and that the window is long enough to judge.
@@ -104,37 +94,23 @@ void StreamReader::start_payload(const Record& record) {
   copy_records(header);
   source_->skip(record.size);
 
-  const bool starts_frame = Cursor(payload_, std::endian::little).peek<uint32_t>(0) == ZSTD_MAGICNUMBER;
+  const bool starts_frame = Decompressor::starts_frame(payload_);
   if (!zstd_ && !starts_frame && payload_.size() >= sizeof(uint32_t))
     damage_.emplace_back(
         "the start of its compressed data is missing, as in all but the first file of perf record -z "
         "--switch-output");
-  if (!zstd_) zstd_.reset(ZSTD_createDCtx());
-  if (!zstd_) throw std::bad_alloc();
   if (is_broken_ && starts_frame) {
-    ZSTD_DCtx_reset(zstd_.get(), ZSTD_reset_session_only);
+    zstd_.reset();
     is_broken_ = false;
   }
+  if (!zstd_) zstd_.emplace();
   if (is_broken_) break_compressed_stream();
 }
 
-// perf writes no checksum, and zstd may turn a zeroed sector into records that never were. So many zeros are
-// real only in a block that did not compress, and then they come straight out.
-void StreamReader::decompress() {
-  const size_t sound = bytes_before_zeroed_sector(payload_);
-  const bool is_at_zeros = sound == 0 && !has_more_output_;
-  const size_t filled = buffer_.size();
-  buffer_.resize(filled + ZSTD_BLOCKSIZE_MAX);
-  ZSTD_inBuffer input{payload_.data(), is_at_zeros ? disk_sector : sound, 0};
-  ZSTD_outBuffer output{buffer_.data() + filled, ZSTD_BLOCKSIZE_MAX, 0};
-  const bool failed = ZSTD_isError(ZSTD_decompressStream(zstd_.get(), &output, &input)) != 0;
-  buffer_.resize(filled + output.pos);
-  payload_.remove_prefix(input.pos);
-  has_more_output_ = output.pos == output.size;
-  if (is_at_zeros && Bytes(buffer_.data() + filled, output.pos) != std::string(disk_sector, '\0'))
-    return break_compressed_stream();
+void StreamReader::decompress(Decompressor& zstd) {
+  const bool is_sound = zstd.step(payload_, buffer_);
   frame_new_records();
-  if (failed) break_compressed_stream();
+  if (!is_sound) break_compressed_stream();
 }
 
 void StreamReader::frame_new_records() {
@@ -150,8 +126,6 @@ void StreamReader::frame_new_records() {
 
 void StreamReader::break_compressed_stream() {
   is_broken_ = true;
-  has_more_output_ = false;
-  payload_ = {};
   buffer_.resize(framed_);
   lose(payload_record_.begin, payload_record_.end);
 }
@@ -181,7 +155,8 @@ void StreamReader::finish() {
   if (is_cut_off_)
     damage_.push_back(fmt::format("{} is cut off inside the compressed record at byte {}",
                                   name_.empty() ? "it" : name_, payload_record_.begin));
-  if (!lost_.empty() || is_cut_off_ || buffer_.size() == framed_) return;
+  const bool is_unfinished = buffer_.size() > framed_ || (zstd_ && zstd_->is_inside_block());
+  if (!lost_.empty() || is_cut_off_ || !is_unfinished) return;
   // What does not fit in a full record, perf writes with its next data. After the last, it never does.
   if (payload_record_.end - payload_record_.begin > max_record_size - 2 * sizeof(uint64_t)) {
     warnings_.push_back(fmt::format(

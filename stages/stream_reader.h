@@ -1,8 +1,7 @@
 #pragma once
 
+#include "core/format/decompressor.h"
 #include "stages/context.h"
-
-struct ZSTD_DCtx_s;
 
 namespace perfmill {
 
@@ -21,7 +20,7 @@ class StreamReader {
   size_t size_of_samples(const Cursor& window, size_t begin) const;
   void copy_records(Bytes bytes);
   void start_payload(const Record& record);
-  void decompress();
+  void decompress(Decompressor& zstd);
   void frame_new_records();
   void skip_damage();
   void break_compressed_stream();
@@ -31,10 +30,9 @@ class StreamReader {
   const StageContext& context_;
   std::string name_;
   std::unique_ptr<ByteSource> source_;
-  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> zstd_;
+  std::optional<Decompressor> zstd_;
   Bytes payload_;  // compressed bytes that the source still holds
   ByteRange payload_record_;
-  bool has_more_output_ = false;
   bool is_cut_off_ = false;
   bool is_broken_ = false;  // all payloads form one frame, so none after a bad one can be read
 

@@ -18,17 +18,24 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// One that names its file already.
+class FileError : public Error {
+ public:
+  FileError(std::string_view action, std::string_view path, std::string_view reason)
+      : Error(fmt::format("cannot {} {}: {}", action, path, reason)) {}
+};
+
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
 }
 
 [[noreturn]] inline void fail_with_errno(std::string_view action, std::string_view path) {
-  fail("cannot {} {}: {}", action, path, std::generic_category().message(errno));
+  throw FileError(action, path, std::generic_category().message(errno));
 }
 
 inline std::string message_of(const std::filesystem::filesystem_error& error) {
-  return fmt::format("cannot use {}: {}", error.path1().native(), error.code().message());
+  return FileError("use", error.path1().native(), error.code().message()).what();
 }
 
 // For work whose failure should not end the rest.

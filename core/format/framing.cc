@@ -11,6 +11,7 @@ size_t Framing::find_boundary(size_t from, size_t limit) const {
 }
 
 bool Framing::is_boundary(size_t offset) const {
+  constexpr size_t auxtrace_record_size = 48;
   for (size_t seen = 0; seen < run_length; ++seen) {
     if (offset == stream_.remaining()) return true;
     const Record record = Record::at(stream_, offset);
@@ -20,7 +21,7 @@ bool Framing::is_boundary(size_t offset) const {
                           (record.size >= record_header_size && !record_name(record.type).empty()));
     if (!is_plausible(record)) return false;
     if (record.payload_size() != 0)
-      return seen > 0 || (record.type == RecordType::auxtrace && record.size == 48);
+      return seen > 0 || (record.type == RecordType::auxtrace && record.size == auxtrace_record_size);
     offset += record.size;
   }
   return true;

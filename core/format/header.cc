@@ -126,6 +126,8 @@ bool read_opening_record(ByteSource& source, Metadata& metadata) {
       if (payload_size > max_tracing_data)
         fail("its tracepoint formats are larger than {} bytes", max_tracing_data);
       metadata.tracing_data = source.peek(size + payload_size).substr(size, payload_size);
+      if (metadata.is_pipe && metadata.tracing_data.size() < payload_size)
+        metadata.damage.emplace_back("it is cut off inside its tracepoint formats");
       break;
     default: return false;
   }
@@ -200,6 +202,12 @@ Metadata read_pipe_header(ByteSource& source) {
   source.skip(pipe_header_size);
   while (read_opening_record(source, metadata)) {
   }
+  if (metadata.events.empty() &&
+      Record::at(Cursor(source.peek(record_header_size), metadata.order), 0).from_kernel())
+    fail(
+        "its records come before its events, as when perf record --overwrite or --tail-synthesize writes a "
+        "pipe; "
+        "record to a file");
   if (starts_with_stat_config(source, metadata.order)) metadata.features.set(raw(Feature::stat));
   metadata.data_offset = source.offset();
   name_events(metadata);

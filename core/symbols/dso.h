@@ -35,6 +35,7 @@ class Dso {
   const SymbolTable& symbols();
   // Where its symbols() have that offset.
   FileOffset listed_offset(FileOffset offset);
+  void load() { id(); }
   // Returns at once if another thread is at it, so that threads that need the same binaries share them out.
   void load_unless_claimed() {
     if (source().loaded_.claim()) loaded();

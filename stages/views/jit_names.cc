@@ -18,6 +18,9 @@ std::string without_folder(std::string_view name, char separator) {
 std::string lasting_v8_name(std::string_view name) {
   if (name.starts_with("o*") || name.starts_with("o+")) name.remove_prefix(1);
   name.remove_prefix(std::min(name.find_first_not_of("~^+*'"), name.size()));
+  // WebAssembly has its tier at the end.
+  for (const std::string_view tier : {"-liftoff", "-turbofan"})
+    if (name.ends_with(tier)) return std::string(name.substr(0, name.size() - tier.size()));
   // Only its place tells an anonymous function from the others.
   const bool is_anonymous = name.starts_with(' ');
   while (!is_anonymous && name.contains(':') && parse_number<uint32_t>(name.substr(name.rfind(':') + 1)))

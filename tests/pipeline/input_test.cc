@@ -118,6 +118,11 @@ TEST_F(Inputs, OfADirectoryAreOrderedAsAWhole) {
     save_part("threads/data.0", samples);
     save_part("threads/data.1", rename);
     EXPECT_EQ(sums(path("threads"), "comm"), (Sums{{"old", 1}, {"new", 2}}));
+    std::filesystem::create_symlink("data", path("threads/link"));
+    for (const char* script : {R"("$0" report -i "$1/link")", R"("$0" report -i - <"$1/data")"})
+      EXPECT_EQ(shell(script, path("threads")).output, output_of({"report", "-i", path("threads")}));
+    EXPECT_THAT(shell(R"(cd "$1" && cat data | "$0" report -i - 2>&1)", path("threads")).output,
+                HasSubstr("its data.N files are missing"));
     std::filesystem::rename(path("threads/data.1"), path("threads/data.2"));
     EXPECT_EQ(sums(path("threads"), "comm", {}, "period", 3), (Sums{{"old", 1}, {"new", 2}}));
     EXPECT_THAT(run({"report", "-i", path("threads")}).messages, HasSubstr("data.1 is missing"));
@@ -239,7 +244,45 @@ TEST_F(Inputs, AreWholeWhereCompressionLeftZerosAsTheyWere) {
   EXPECT_EQ(sums(save("noisy.data", bytes), "sym"), (Sums{{"0x10", 8}}));
 }
 
+TEST_F(Inputs, AreWholeWhereZerosAreLiteralsOfACompressedBlock) {
+  RecordingBuilder plain({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
+  const std::string zeros(604, '\0');
+  Sample sample = RecordingBuilder::at(1, 1, 0x10);
+  sample.raw = zeros;
+  plain.records.sample(sample);
+  const std::string literals = std::exchange(plain.records.bytes(), {});
+  plain.set(Feature::compressed);
+  // The headers of a frame, a block and its raw literals, which no sequence follows.
+  ByteWriter frame(std::endian::little);
+  frame.put(0xfd2fb528U, uint8_t{0}, uint8_t{0x48});
+  frame.put(static_cast<uint16_t>((literals.size() + 3) << 3 | 4), uint8_t{0});
+  frame.put(static_cast<uint16_t>(literals.size() << 4 | 4)).put_bytes(literals).put(uint8_t{0});
+  const size_t all_but_end = frame.bytes.size() - 20;
+  plain.records.record(RecordType::compressed, 0, frame.bytes.substr(0, all_but_end));
+  const Outcome unfinished = run({"report", "-i", save(plain)});
+  EXPECT_EQ(unfinished.status, 3);
+  EXPECT_THAT(unfinished.messages, HasSubstr("its compressed data ends inside a record"));
+  plain.records.record(RecordType::compressed, 0, frame.bytes.substr(all_but_end));
+  EXPECT_EQ(sums(save(plain), "sym"), (Sums{{"0x10", 1}}));
+}
+
+TEST_F(Inputs, FromAPipeThatEndsInsideAPayloadSaySo) {
+  RecordingBuilder formats;
+  formats.records.record(RecordType::tracing_data, 0, ByteWriter().put(uint64_t{800}).bytes);
+  recording.records.record(RecordType::auxtrace, 0,
+                           ByteWriter().put(uint64_t{800}).bytes + std::string(32, '\0'));
+  for (RecordingBuilder* cut : {&formats, &recording})
+    for (const auto& [present, status] : {std::pair(799, 3), {800, 0}})
+      for (const char* script : {R"("$0" report -i "$1" 2>&1)", R"(cat "$1" | "$0" report -i - 2>&1)"})
+        EXPECT_EQ(shell(script, save("cut.data", cut->pipe() + std::string(present, 'x'))).status, status);
+}
+
 TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
+  const std::string opening = pipe_prologue(recording.metadata);
+  const std::string samples =
+      recording.records.bytes().substr(recording.records.bytes().size() - sample_size);
+  expect_refusal(run({"report", "-i", save("tail", opening.substr(0, 16) + samples + opening.substr(16))}),
+                 "--tail-synthesize");
   expect_refusal(run({"report", "-i", path("absent")}), "No such file");
   expect_refusal(run({"report", "-i", save("empty", "")}), "it is empty");
   expect_refusal(run({"report", "-i", save("notes", "hello\n")}),

@@ -337,6 +337,7 @@ TEST(JitNames, LastAcrossTiersLinesAndCheckouts) {
            {"JS:+ /ci/app.js:3:5", "JS: app.js:3:5"},
            {"JS:^GET /users/list /ci/app.js:9:1", "JS:GET /users/list app.js"},
            {"LazyCompile:^get size /app.js:7", "LazyCompile:get size app.js"},
+           {"JS:wasm-function[0]-0-liftoff", "JS:wasm-function[0]-0"},
            {"JS:", "JS:"},
            {"py::Tree.walk:/ci/old/tree.py", "py::Tree.walk:tree.py"},
            {"int32 [app] Program::Sum(int32[])[OptimizedTier1]", "int32 [app] Program::Sum(int32[])"},
