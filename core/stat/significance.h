@@ -20,12 +20,22 @@ inline constexpr double least_speed_up = 0.2;
 // Indices of runs.
 using Runs = std::vector<size_t>;
 
+struct Sides {
+  // The old runs come first.
+  Sides(std::span<const Runs> nights, size_t run_count);
+
+  std::span<const Runs> old_nights;  // oldest first
+  Runs old_runs;
+  Runs new_runs;
+};
+
 struct Difference {
   double old_mean = 0;
   double new_mean = 0;
   double tolerated = 0;
-  double margin = 0;  // the larger of what sampling noise and run-to-run noise could explain
-  Runs old_runs;      // that count
+  double margin = 0;        // the most that any kind of noise could explain
+  double night_margin = 0;  // what that between nights could
+  Runs old_runs;            // that count
   bool lacks_slowest_run = false;
 
   double growth() const { return new_mean - old_mean; }
@@ -36,36 +46,40 @@ struct Difference {
   }
 };
 
-// One-sided. The old runs come first.
+// One-sided.
 class GrowthTest {
  public:
+  // The tolerance and the slowdown are parts of the old mean.
   struct Settings {
     double significance = 0;
-    double tolerance = 0;  // as a part of the old mean
+    double tolerance = 0;
+    double host_slowdown = 0;  // which is no growth
     size_t least_degrees_of_freedom = 0;
+    bool counts_night_noise = false;
   };
 
-  // `old_nights` has the old runs of each night, oldest first.
-  GrowthTest(const Settings& settings, size_t runs, std::span<const Runs> old_nights);
+  GrowthTest(const Settings& settings, const Sides& sides);
 
   // If all the runs show no growth, but those without an outlier do, the result is theirs.
   Difference compare(std::span<const SampledValue> runs) const;
 
  private:
-  Difference compare_with(const Runs& old_runs, std::span<const SampledValue> runs) const;
-  Runs steady_runs(std::span<const SampledValue> runs) const;
-  Difference compare_means(std::span<const SampledValue> runs, const Runs& old_runs,
-                           const Runs& new_runs) const;
+  using Nights = std::span<const Runs>;
 
-  std::span<const Runs> old_nights_;
-  Runs new_runs_;
-  double tolerance_;
+  Difference compare_with(Nights old_nights, std::span<const SampledValue> runs) const;
+  std::vector<Runs> steady_nights(std::span<const SampledValue> runs) const;
+  void drop_slow_run(std::vector<Runs>& nights, std::span<const SampledValue> runs) const;
+  Difference compare_means(std::span<const SampledValue> runs, Nights old_nights, const Runs& new_runs) const;
+
+  const Settings settings_;
+  const Sides& sides_;
   // How many standard errors it takes. Student's are infinite with no degree of freedom.
   double normal_;
-  std::vector<double> student_;  // by the number of runs
+  std::vector<double> student_;  // by the degrees of freedom
 };
 
 double mean_of(std::span<const SampledValue> values, const Runs& runs);
+std::vector<double> means_of(std::span<const SampledValue> values, std::span<const Runs> nights);
 double median(std::vector<double> values);
 
 }  // namespace perfmill

@@ -18,25 +18,27 @@ using Outcome = FunctionVerdict::Outcome;
 
 class Gate {
  public:
-  Gate(const Selection& rows, std::span<const std::string> run_names, std::span<const Runs> old_nights,
+  Gate(const Selection& rows, std::span<const std::string> run_names, const Sides& sides,
        const GateOptions& options)
       : profile_(rows.profile()),
-        run_names_(run_names),
-        old_nights_(old_nights),
-        old_runs_(old_nights.back().back() + 1),
-        new_runs_(std::from_range, std::views::iota(old_runs_, run_names.size())),
+        run_count_(run_names.size()),
+        sides_(sides),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
-        sums_(rows, event_, run_names, old_runs_, options) {}
+        sums_(rows, event_, run_names, sides.old_runs.size(), options) {}
 
   GateResult judge() const {
-    std::vector<Judged> judged = judged_functions();
+    std::vector<Judged> judged = judged_functions(0);
+    if (const double slowdown = host_slowdown(judged); slowdown > 0) judged = judged_functions(slowdown);
     find_moved_time(judged);
-    GateResult result{options_, event_.name, old_runs_, new_runs_.size()};
+    GateResult result{options_, event_.name, sides_.old_runs.size(), sides_.new_runs.size()};
     // Shares add up to the same whatever happens, so their median says nothing, and neither does the
     // kernel's.
     if (options_.metric == GateOptions::Metric::period) {
-      result.overall = compare_paces(judged);
+      if (const std::vector<SampledValue> paces = paces_of(judged); !paces.empty()) {
+        result.overall = compare_paces(paces);
+        result.usual_pace = median(means_of(paces, sides_.old_nights));
+      }
       result.kernel_growth_percent = kernel_growth_percent();
       result.counts_nanoseconds = is_clock(profile_.events[sums_.stacks()[0].event].attr);
     }
@@ -56,17 +58,29 @@ class Gate {
   };
 
   std::optional<double> kernel_growth_percent() const {
-    const GrowthTest test({.significance = 1 - options_.confidence}, run_names_.size(), old_nights_);
-    const Difference kernel = test.compare(sums_.kernel_values());
-    const std::optional<double> percent = test.compare(sums_.whole_values()).percent_of_old(kernel.growth());
-    return kernel.excess() > 0 && percent > options_.fail_above ? percent : std::nullopt;
+    const Difference kernel =
+        GrowthTest({.significance = 1 - options_.confidence}, sides_).compare(sums_.kernel_values());
+    const double whole = mean_of(sums_.whole_values(), kernel.old_runs);
+    const double percent = 100 * kernel.growth() / whole;
+    return kernel.excess() > 0 && percent > options_.fail_above ? std::optional(percent) : std::nullopt;
   }
 
-  std::vector<Judged> judged_functions() const {
+  // What all functions grew by, as far as the old nights differ by as much.
+  double host_slowdown(std::span<const Judged> judged) const {
+    const std::vector<SampledValue> paces = paces_of(judged);
+    if (options_.metric != GateOptions::Metric::period || paces.empty()) return 0;
+    const Difference pace = compare_paces(paces);
+    return pace.excess() > 0
+               ? 0
+               : pace.percent_of_old(std::min(pace.growth(), pace.night_margin)).value_or(0) / 100;
+  }
+
+  std::vector<Judged> judged_functions(double host_slowdown) const {
     const std::vector<StringId> functions = sums_.functions();
     const GrowthTest test({.significance = (1 - options_.confidence) / static_cast<double>(functions.size()),
-                           .tolerance = options_.fail_above / 100},
-                          run_names_.size(), old_nights_);
+                           .tolerance = options_.fail_above / 100,
+                           .host_slowdown = host_slowdown},
+                          sides_);
     std::vector<Judged> judged;
     for (const StringId function : functions) {
       std::vector<SampledValue> runs = sums_.values_of(function);
@@ -84,7 +98,7 @@ class Gate {
   // What a function may have given to new code. Since the last night, or an old speed-up would pay for that.
   double saving_of(const Judged& judged) const {
     const Difference& change = judged.verdict.change;
-    const double before = mean_of(judged.runs, old_nights_.back());
+    const double before = mean_of(judged.runs, sides_.old_nights.back());
     const double saving = before - change.new_mean;
     // Any share grows at the cost of the others.
     return options_.metric == GateOptions::Metric::period &&
@@ -96,7 +110,7 @@ class Gate {
   double growth_of_new_code(const Judged& judged) const {
     const Difference& change = judged.verdict.change;
     const std::vector<SampledValue> borrowed = sums_.borrowed_values_of(judged.function);
-    return std::clamp(mean_of(borrowed, new_runs_) - mean_of(borrowed, change.old_runs), 0.0,
+    return std::clamp(mean_of(borrowed, sides_.new_runs) - mean_of(borrowed, change.old_runs), 0.0,
                       change.growth());
   }
 
@@ -129,11 +143,12 @@ class Gate {
         each.verdict.outcome = Outcome::moved;
   }
 
-  // A run's pace is the median, over the functions, of its period against their usual one.
-  std::optional<Difference> compare_paces(std::span<const Judged> judged) const {
+  // A run's pace is the median, over the functions, of its period against their usual one. None if no
+  // function counts.
+  std::vector<SampledValue> paces_of(std::span<const Judged> judged) const {
     const bool has_moved_time = std::ranges::contains(
         judged, Outcome::moved, [](const Judged& each) { return each.verdict.outcome; });
-    std::vector<std::vector<double>> relative(run_names_.size());  // by run and function
+    std::vector<std::vector<double>> relative(run_count_);  // by run and function
     for (const Judged& each : judged) {
       const double usual = each.verdict.change.old_mean + each.verdict.change.new_mean;
       if (usual == 0 || each.verdict.outcome == Outcome::moved ||
@@ -142,14 +157,19 @@ class Gate {
       for (const auto& [values, run] : std::views::zip(relative, each.runs))
         values.push_back(run.value / usual);
     }
-    if (relative.front().empty()) return std::nullopt;
     std::vector<SampledValue> paces;
-    for (std::vector<double>& values : relative) paces.push_back({median(std::move(values))});
+    for (std::vector<double>& values : relative)
+      if (!values.empty()) paces.push_back({median(std::move(values))});
+    return paces;
+  }
+
+  Difference compare_paces(std::span<const SampledValue> paces) const {
     // With fewer runs it is as strict as with three a side, since no other test could fail them.
     const GrowthTest test({.significance = 1 - options_.confidence,
                            .tolerance = options_.fail_above / 100,
-                           .least_degrees_of_freedom = 4},
-                          run_names_.size(), old_nights_);
+                           .least_degrees_of_freedom = 4,
+                           .counts_night_noise = true},
+                          sides_);
     return test.compare(paces);
   }
 
@@ -178,7 +198,7 @@ class Gate {
       std::erase_if(rows, [&](const Row* row) { return NamedStacks::stack_of(*row).size() <= depth; });
       std::map<std::string_view, std::vector<Totals>> frames;
       for (const Row* row : rows)
-        frames.try_emplace(name_in(row), run_names_.size())
+        frames.try_emplace(name_in(row), run_count_)
             .first->second[run_of(profile_, *row)]
             .add({row->period, row->samples});
       const auto best = std::ranges::max_element(
@@ -192,14 +212,12 @@ class Gate {
 
   double growth_of(std::span<const Totals> sums, const Runs& old_runs) const {
     const std::vector<SampledValue> values = sums_.values_of(sums);
-    return mean_of(values, new_runs_) - mean_of(values, old_runs);
+    return mean_of(values, sides_.new_runs) - mean_of(values, old_runs);
   }
 
   const Profile& profile_;
-  std::span<const std::string> run_names_;
-  std::span<const Runs> old_nights_;
-  size_t old_runs_;
-  Runs new_runs_;
+  const size_t run_count_;
+  const Sides& sides_;
   const GateOptions& options_;
   ChosenEvent event_;
   GateSums sums_;
@@ -218,14 +236,17 @@ bool GateResult::is_doubtful() const {
   const auto has_grown = [&](const FunctionVerdict& function) {
     return function.outcome == Outcome::moved || function.change.new_mean > factor * function.change.old_mean;
   };
-  return passed() && (is_excused_overall() || std::ranges::any_of(functions, has_grown));
+  // One lucky night lowers the mean, and would otherwise never leave the baseline.
+  const bool is_unusually_slow =
+      overall && is_excused_overall() && overall->new_mean - usual_pace > overall->tolerated;
+  return passed() && (is_unusually_slow || std::ranges::any_of(functions, has_grown));
 }
 
 GateResult judge_runs(const Selection& rows, std::span<const std::string> run_names,
                       std::span<const Runs> old_nights, const GateOptions& options) {
   if (run_names.size() < options.least_runs())
     fail("--metric share needs at least three runs in all, or nothing could fail");
-  return Gate(rows, run_names, old_nights, options).judge();
+  return Gate(rows, run_names, Sides(old_nights, run_names.size()), options).judge();
 }
 
 }  // namespace perfmill

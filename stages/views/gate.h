@@ -43,6 +43,7 @@ struct GateResult {
   size_t new_runs = 0;
   std::vector<FunctionVerdict> functions;  // regressions first, by their growth
   std::optional<Difference> overall;       // of the median function
+  double usual_pace = 0;                   // what `overall` was in the median old night
   // As a part of a whole run. Only if the kernel is not judged, and surely grew by more than is allowed.
   std::optional<double> kernel_growth_percent;
   bool counts_nanoseconds = false;

@@ -16,14 +16,14 @@ class Batch : public Fixture {
     save("job.toml", job);
   }
 
-  void record_night(const std::string& night, uint64_t hash_samples) {
+  void record_night(const std::string& night, uint64_t hash_samples, uint64_t others = 500) {
     for (const char* name : {"a", "b c", "$(d)'"}) {
       RecordingBuilder recording({event("cycles", stack_fields)});
       recording.metadata.command_line = {night, name};
       recording.set(Feature::command_line);
       start_process(recording, 1, "app");
       for (const auto& [stack, samples] :
-           Sums{{"hash main", hash_samples}, {"sort main", 500}, {"copy main", 500}})
+           Sums{{"hash main", hash_samples}, {"sort main", others}, {"copy main", others}})
         for (uint64_t sample = 0; sample < samples; ++sample) recording.stack(1, 1, functions(stack));
       save(recording, fmt::format("runs/{}/{}.data", night, name));
     }
@@ -118,6 +118,26 @@ TEST_F(Batch, DoesNotTakeASpeedUpInItsBaselineForNoise) {
   EXPECT_EQ(last_of({1600, 1600, 1000, 1600}), "app: passed\n");
   // So may a small step, however long it lasts.
   EXPECT_EQ(last_of({4000, 4000, 3500, 3500, 4000}), "app: passed\n");
+}
+
+TEST_F(Batch, AllowsForAHostWhoseSpeedVariesFromNightToNight) {
+  save("job.toml", std::string(job).replace(job.find("last = 2"), 8, "last = 5"));
+  // The verdict of the last night. Its `hash` has that many samples more.
+  const auto last_of = [&](std::initializer_list<uint64_t> paces, uint64_t more = 0) {
+    remove_results();
+    for (size_t number = 0; const uint64_t pace : paces) {
+      const std::string name = fmt::format("n{}", ++number);
+      record_night(name, pace + (number == paces.size() ? more : 0), pace);
+      night(name);
+    }
+    return group().at("verdict").get<std::string>();
+  };
+  EXPECT_EQ(last_of({2000, 2000, 2000, 2000, 2220}), "regressed");
+  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2220}), "in doubt");
+  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2500}), "regressed");
+  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2220}, 300), "regressed");
+  // The usual nights after a lucky one must join the baseline, or it would never leave.
+  EXPECT_EQ(last_of({2000, 2000, 1500, 2000}), "passed");
 }
 
 TEST_F(Batch, ForgetsAnAcceptanceOnceThePinHasChanged) {

@@ -256,6 +256,18 @@ TEST_F(Comparing, GateIsNotBlindedByOneVerySlowRun) {
               HasSubstr(R"(<skipped message="In doubt)"));
 }
 
+TEST_F(Comparing, GateIsNotBlindedByOneVerySlowOldRun) {
+  const auto with_sort = [&](uint64_t samples) {
+    Sums stacks = usual;
+    stacks["sort main"] = samples;
+    return stacks;
+  };
+  const std::vector<Sums> old_runs{usual, with_sort(6000), usual, usual, usual};
+  EXPECT_THAT(gate(old_runs, thrice(with_sort(3900))).out,
+              ::testing::ContainsRegex("Regressed:\n  sort  \\+30.0% [^\n]* against 4 of the old runs"));
+  EXPECT_EQ(gate(old_runs, thrice(usual)).status, 0);
+}
+
 TEST_F(Comparing, GateNamesTheNewFunctionThatItsCallerAnswersFor) {
   Sums more = usual;
   more["check verify main"] = 700;
