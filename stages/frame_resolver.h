@@ -25,7 +25,7 @@ class FrameResolver {
     request.scope = scope;
     request.address = address;
     request.targets = targets;
-    request.key = key_for(scope, address, plan_.own_frame);
+    request.key = key_for(scope, address, plan_.own_frame, starts_stack);
     request.key.tag |= starts_stack ? SampledRequest::stack_bit : 0;
   }
 
@@ -41,7 +41,7 @@ class FrameResolver {
 
   // For a branch's or a memory access's address.
   void request_field(const AddressScope& scope, Address address, uint64_t& target) {
-    const CacheKey key = key_for(scope, address, plan_.field_frames);
+    const CacheKey key = key_for(scope, address, plan_.field_frames, false);
     prefetch_line(&in_fields_.slot(key.tag, key.word));
     field_requests_.push_back({scope, address, key, &target});
   }
@@ -75,9 +75,7 @@ class FrameResolver {
     return places_.describe(places_.place_of(scope, address, detail), detail);
   }
 
-  bool is_mapped(const AddressScope& scope, Address address) {
-    return places_.place_of(scope, address, {}).dso != nullptr;
-  }
+  bool is_mapped(const AddressScope& scope, Address address) { return places_.is_mapped(scope, address); }
 
  private:
   using CallerCache = DirectCache<FrameId, 18>;
@@ -133,7 +131,8 @@ class FrameResolver {
     FrameId* to;
   };
 
-  CacheKey key_for(const AddressScope& scope, Address address, FrameDetail detail) {
+  CacheKey key_for(const AddressScope& scope, Address address, FrameDetail detail, bool starts_stack) {
+    if (detail.bits == 0 && !starts_stack) return places_.coarse_key_of(scope, address);
     return detail.keeps_address(false) ? CacheKey::of_address(scope, address)
                                        : places_.key_of(scope, address);
   }

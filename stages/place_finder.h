@@ -28,6 +28,15 @@ class PlaceFinder {
     return placements_.find(scope, address).key_of(address);
   }
 
+  CacheKey coarse_key_of(const AddressScope& scope, Address address) {
+    return placements_.find(scope, address).coarse_key_of(address);
+  }
+  bool is_mapped(const AddressScope& scope, Address address) {
+    const Placement& placement = placements_.find(scope, address);
+    return placement.only_where_named ? place_of(scope, address, {}).dso != nullptr
+                                      : placement.dso != nullptr;
+  }
+
   bool is_data(const AddressScope& scope, Address address) {
     return placements_.find(scope, address).is_data;
   }

@@ -28,6 +28,10 @@ struct Placement {
   FileOffset offset_of(Address address) const { return FileOffset{raw(address) + shift}; }
   // The binary and offset, which are the same in every process, wherever each has loaded it.
   CacheKey key_of(Address address) const { return {tag, raw(offset_of(address))}; }
+  // For a frame that keeps only its binary.
+  CacheKey coarse_key_of(Address address) const {
+    return dso && !only_where_named ? CacheKey{tag, 0} : key_of(address);
+  }
 };
 
 // One worker's cache of searches in the maps, by megabyte, much as a TLB is.
