@@ -9,24 +9,8 @@
 namespace perfmill {
 namespace {
 
-constexpr size_t magic_size = pipe_header_size;
-
 int64_t now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
-FileKind kind_by_magic(Bytes start) {
-  if (is_recording(start)) return FileKind::recording;
-  return StoredProfile::is_one(start) ? FileKind::stored_profile : FileKind::other;
-}
-
-FileKind kind_by_start(const File& file) {
-  const auto mapped = std::make_shared<const MappedFile>(file);
-  if (!is_archive(mapped->bytes())) return kind_by_magic(mapped->bytes());
-  ByteSource source(mapped, mapped->bytes());
-  const File start = File::temporary();
-  const bool is_readable = unpack_archive(source, start, magic_size) || start.status().st_size > 0;
-  return is_readable ? kind_by_magic(MappedFile(start).bytes()) : FileKind::recording;
 }
 
 // The files beside any other may be another recording's.
@@ -37,22 +21,7 @@ std::optional<Path> folder_headed_by(const Path& input) {
   return std::nullopt;
 }
 
-// A broken header may be a recording's.
-bool is_snapshot(Bytes file) {
-  try {
-    return is_recording(file) && !is_pipe_recording(file) &&
-           read_file_header(file).perf_version == snapshot_writer;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 }  // namespace
-
-FileKind kind_of(const Path& path) {
-  const std::optional<File> file = File::open_if_regular(path);
-  return file && !is_snapshot(MappedFile(*file).bytes()) ? kind_by_start(*file) : FileKind::other;
-}
 
 uint64_t Input::size() const {
   std::error_code error;
@@ -184,14 +153,6 @@ std::optional<Plan> Input::stored_plan() {
   std::optional<Plan> plan = stored && stored->has_rows() ? std::optional(stored->plan()) : std::nullopt;
   if (file) close();
   return plan;
-}
-
-bool is_same_file(const Path& input, const Path& other) {
-  std::error_code missing;
-  if (input == "-") return equivalent(Path("/dev/stdin"), other, missing);
-  // By name too, since another process may replace the file between two looks at it.
-  const Path name = canonical(input, missing);
-  return (!name.empty() && name == canonical(other, missing)) || equivalent(input, other, missing);
 }
 
 std::vector<std::string> names_of(std::span<const Input> inputs) {

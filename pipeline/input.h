@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "core/profile/stored_profile.h"
+#include "pipeline/file_kind.h"
 #include "stages/recording.h"
 
 namespace perfmill {
@@ -13,15 +14,6 @@ struct TextInput {
   std::shared_ptr<const MappedFile> file;
   int64_t modified = 0;
 };
-
-enum class FileKind : uint8_t {
-  recording,  // from perf record, or an archive too broken to tell
-  stored_profile,
-  other
-};
-
-// Of an archive, only the start is unpacked.
-FileKind kind_of(const Path& path);
 
 class Input {
  public:
@@ -63,9 +55,6 @@ class Input {
   std::shared_ptr<const MappedFile> mapped_;
   bool is_unpacked_ = false;
 };
-
-// `input` may be "-".
-bool is_same_file(const Path& input, const Path& other);
 
 std::vector<std::string> names_of(std::span<const Input> inputs);
 

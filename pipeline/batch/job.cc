@@ -11,7 +11,7 @@
 #include "pipeline/batch/job_table.h"
 #include "pipeline/cli/command_line.h"
 #include "pipeline/cli/shared_options.h"
-#include "pipeline/input.h"
+#include "pipeline/file_kind.h"
 
 namespace perfmill {
 namespace {

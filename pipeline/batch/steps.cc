@@ -66,20 +66,21 @@ Json Steps::remember_verdict(const BaselineRuns& baseline, std::span<const Store
   return cache_.remember(dependencies, [&] { return judge(files, baseline.nights, options, with_stacks); });
 }
 
-Json Steps::judge(std::span<const StoredFile> files, std::span<const Runs> old_nights,
-                  const GateOptions& options, bool with_stacks) const {
+Profile Steps::read_apart(std::span<const StoredFile> files, const Plan& plan) const {
   Session session({});
   configure(session, common_);
+  std::vector<Input> inputs;
+  for (const StoredFile& file : files) inputs.emplace_back(file.path);
+  return analyze(inputs, plan, session, keep_apart);
+}
+
+Json Steps::judge(std::span<const StoredFile> files, std::span<const Runs> old_nights,
+                  const GateOptions& options, bool with_stacks) const {
   Plan plan;
   options.add_needs(plan);
   plan.stacks = with_stacks;
-  std::vector<Input> inputs;
-  std::vector<std::string> names;
-  for (const StoredFile& file : files) {
-    inputs.emplace_back(file.path);
-    names.push_back(file.name);
-  }
-  const Profile profile = analyze(inputs, plan, session, keep_apart);
+  const Profile profile = read_apart(files, plan);
+  const std::vector names(std::from_range, files | std::views::transform(&StoredFile::name));
   const GateResult result = judge_runs(Selection(profile, {}), names, old_nights, options);
   return {{"text", gate_report(result, GateFormat::text)},
           {"details", Json::parse(gate_report(result, GateFormat::json))},
@@ -88,21 +89,18 @@ Json Steps::judge(std::span<const StoredFile> files, std::span<const Runs> old_n
 
 void Steps::add_top_functions(const StoredFile& profile, const std::string& event, Night& night) {
   const Json top = cache_.remember(Json{"top functions", profile.digest, event},
-                                   [&] { return top_functions(profile.path, event); });
+                                   [&] { return top_functions(profile, event); });
   top.at("event").get_to(night.event);
   top.at("period").get_to(night.period);
   top.at("functions").get_to(night.functions);
 }
 
-Json Steps::top_functions(const Path& stored, const std::string& wanted) const {
+Json Steps::top_functions(const StoredFile& stored, const std::string& wanted) const {
   constexpr double least_percent = 0.2;
-  Session session({});
-  configure(session, common_);
   const SortKey* symbol = find_sort_key("symbol");
   Plan plan;
   symbol->add_needs(plan);
-  Input input(stored);
-  const Profile profile = analyze(input, plan, session);
+  const Profile profile = read_apart({&stored, 1}, plan);
   const Selection rows(profile, {});
   ChosenEvent event = choose_event(profile.events, rows.shown, "");
   // A night that lacks it is the gate's to refuse.

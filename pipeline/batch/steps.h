@@ -42,9 +42,10 @@ class Steps {
  private:
   Json remember_verdict(const BaselineRuns& baseline, std::span<const StoredFile> runs,
                         const GateOptions& options, bool with_stacks);
+  Profile read_apart(std::span<const StoredFile> files, const Plan& plan) const;
   Json judge(std::span<const StoredFile> files, std::span<const Runs> old_nights, const GateOptions& options,
              bool with_stacks) const;
-  Json top_functions(const Path& stored, const std::string& wanted) const;
+  Json top_functions(const StoredFile& stored, const std::string& wanted) const;
 
   Path job_folder_;
   Path output_;

@@ -1,0 +1,25 @@
+// What a file is, without reading it as an input.
+#pragma once
+
+#include "core/base/file.h"
+
+namespace perfmill {
+
+// Enough of a file to tell its kind by.
+inline constexpr size_t magic_size = 16;
+
+enum class FileKind : uint8_t {
+  recording,  // from perf record, or an archive too broken to tell
+  stored_profile,
+  other
+};
+
+// Of an archive, only the start is unpacked.
+FileKind kind_by_start(const File& file);
+// A snapshot, and what is no regular file, are `other`.
+FileKind kind_of(const Path& path);
+
+// `input` may be "-".
+bool is_same_file(const Path& input, const Path& other);
+
+}  // namespace perfmill
