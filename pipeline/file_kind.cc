@@ -17,8 +17,7 @@ FileKind kind_by_magic(Bytes start) {
 // A broken header may be a recording's.
 bool is_snapshot(Bytes file) {
   try {
-    return is_recording(file) && !is_pipe_recording(file) &&
-           read_file_header(file).perf_version == snapshot_writer;
+    return is_recording(file) && !is_pipe_recording(file) && read_file_header(file).is_snapshot();
   } catch (const Error&) {
     return false;
   }

@@ -193,18 +193,18 @@ class FlowGraph {
 };
 
 // A snapshot is a recording too. Its tasks become history that is older than any sample.
-void start_from_snapshot(Input& input, Session& session, DsoLease& dsos, Machines& machines) {
+// Returns its host.
+std::string start_from_snapshot(Input& input, Session& session, DsoLease& dsos, Machines& machines) {
   auto* snapshot = std::get_if<Recording>(&input.content());
   const Plan no_samples{.samples = false};
   input.naming_errors([&] {
-    if (!snapshot || snapshot->streams.size() != 1 || snapshot->metadata.is_pipe ||
-        EventIndex(snapshot->metadata).is_timed())
-      fail("it is not a file from perfmill snapshot");
+    if (!snapshot || !snapshot->metadata.is_snapshot()) fail("it is not a file from perfmill snapshot");
     Stages stages(*snapshot, no_samples, session, *session.dictionary, dsos, machines, 0);
     FlowGraph(stages, session).run();
     for (const auto& damage : {snapshot->metadata.damage, std::move(stages.tracker).finish().damage})
       if (!damage.empty()) fail("{}", damage.front());
   });
+  return snapshot->metadata.hostname;
 }
 
 }  // namespace
@@ -216,7 +216,8 @@ Profile read_recording(Recording& recording, const Plan& plan, Session& session,
       std::make_shared<Machines>(session.tuning.shards, dsos, session.dictionary->strings);
   Machines& machines = *owned_machines;
 
-  if (session.snapshot) start_from_snapshot(*session.snapshot, session, dsos, machines);
+  const std::string snapshot_host =
+      session.snapshot ? start_from_snapshot(*session.snapshot, session, dsos, machines) : "";
   Stages stages(recording, plan, session, *dictionary, dsos, machines, 1);
 
   FlowGraph(stages, session).run();
@@ -228,6 +229,10 @@ Profile read_recording(Recording& recording, const Plan& plan, Session& session,
   profile.store = merge_rows(stages.samples.take_rows());
   const StatSetup stat_setup = stages.tracker.stat_setup();
   describe_recording(recording, std::move(stages.tracker).finish(), stat_setup, machines.host, profile);
+  if (const std::string& host = recording.metadata.hostname;
+      !host.empty() && !snapshot_host.empty() && host != snapshot_host)
+    profile.inputs.front().warnings.push_back(
+        fmt::format("it is from {}, but the tasks of --tasks-from are from {}", host, snapshot_host));
   profile.inputs.front().unwind_ends = stages.samples.unwind_ends();
   std::vector<Buffer<CountRow>> counts;
   for (CountShard& shard : stages.counts) counts.push_back(std::move(shard).take_rows());

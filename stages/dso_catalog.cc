@@ -67,8 +67,7 @@ bool DsoCatalog::has_changed(const MappedFileKey& file, const Path& path) const 
          LocalFile{.recorded = context_.metadata.modified}.differs_from(path);
 }
 
-void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const {
-  spec.build_id = build_id_of(file, spec.path, guest);
+void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file) const {
   if (spec.kind != DsoKind::file && spec.kind != DsoKind::module) return;
   spec.has_changed = spec.build_id.empty() && has_changed(file, spec.path);
   const std::optional<LocalFile> local = local_file(file);
@@ -89,7 +88,7 @@ DsoSpec DsoCatalog::kernel_based_spec(DsoKind kind, std::optional<Pid> guest) co
           .recorded_kallsyms = context_.metadata.kallsyms_path};
 }
 
-DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
+DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid process) {
   std::string path(context_.dictionary.strings[file.path]);
   if (file.is_jit != 0) {
     const std::optional<LocalFile> local = local_file(file);
@@ -108,17 +107,34 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file) const {
   }
   spec.name = base_name(path);
   spec.path = std::move(path);
-  identify(spec, file, std::nullopt);
+  spec.build_id = build_id_of(file, spec.path, std::nullopt);
+  if (spec.kind == DsoKind::file && file.build_id == StringId::none && !spec.build_id.empty())
+    check_build_id(spec, file, process);
+  identify(spec, file);
   return spec;
+}
+
+// perf records one id for each path, but every container has its own file there.
+void DsoCatalog::check_build_id(DsoSpec& spec, const MappedFileKey& file, Pid process) {
+  const std::optional<LocalFile> local = local_file(file);
+  const Path live = path_in_root_of(process, spec.path);
+  const std::shared_ptr<ElfFile> mapped = local && local->is_at(live) ? ElfFile::open(live) : nullptr;
+  if (mapped && !build_ids_match(spec.build_id, mapped->build_id())) spec.build_id = mapped->build_id();
+
+  FilesAtPath& files = files_by_path_[spec.path];
+  files.are_all_checked &= mapped != nullptr;
+  // Maps that perf read from /proc have no generation.
+  uint32_t& generation = files.generations[file.inode];
+  files.are_several |= files.generations.size() > 1 ||
+                       (generation != 0 && file.generation != 0 && generation != file.generation);
+  generation = std::max(generation, file.generation);
 }
 
 Map DsoCatalog::user_map(const side_band::Mapping& mapping) {
   if (raw(mapping.file) >= user_dsos_.size()) user_dsos_.resize(2 * size_t{raw(mapping.file)} + 1);
   const MappedFileKey& file = context_.mapped_files[mapping.file];
   Dso*& dso = user_dsos_[raw(mapping.file)];
-  // Maps that perf read from /proc have no generation, and neither have those with a build id of their own.
-  if (!dso && file.generation != 0) files_by_path_[file.path].insert(mapping.file);
-  if (!dso) dso = &context_.dsos.get(user_spec(file));
+  if (!dso) dso = &context_.dsos.get(user_spec(file, mapping.pid));
   Map map{mapping.start, end_of(mapping.start, mapping.length), mapping.offset, dso, mapping.protection};
   if (file.is_anonymous != 0) map.offset = FileOffset{raw(mapping.start)};
   if (dso->spec().kind == DsoKind::vdso) map.offset = {};
@@ -150,7 +166,8 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
     spec = kernel_based_spec(DsoKind::module, guest);
     spec.name = module_name(path).empty() ? std::string(base_name(path)) : module_name(path);
     spec.path = path;
-    identify(spec, file, guest);
+    spec.build_id = build_id_of(file, path, guest);
+    identify(spec, file);
     spec.start = mapping.start;
     if (!guest)
       std::tie(spec.reference_symbol, spec.reference_address) =
@@ -167,12 +184,12 @@ std::vector<std::string> DsoCatalog::warnings() const {
   if (has_wrong_vmlinux_)
     warnings.push_back(fmt::format("{} is not used, since its build id is not that of the recorded kernel",
                                    context_.dsos.options().vmlinux.native()));
-  for (const auto& [id, files] : files_by_path_)
-    if (const std::string path(context_.dictionary.strings[id]);
-        files.size() > 1 && build_ids_.contains({std::nullopt, path}))
+  for (const auto& [path, files] : files_by_path_)
+    if (files.are_several && !files.are_all_checked)
       warnings.push_back(
-          fmt::format("{} was replaced during the recording, so its names may be wrong; perf record "
-                      "--buildid-mmap tells the files apart",
+          fmt::format("{} was replaced during the recording, or is another file in a container, so its names "
+                      "may be wrong; "
+                      "perf record --buildid-mmap tells the files apart",
                       path));
   return warnings;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include "core/machine/address_space.h"
 #include "stages/context.h"
@@ -25,14 +24,21 @@ class DsoCatalog {
   std::vector<std::string> warnings() const;
 
  private:
-  DsoSpec user_spec(const MappedFileKey& file) const;
+  struct FilesAtPath {
+    absl::flat_hash_map<uint64_t, uint32_t> generations;  // by inode
+    bool are_several = false;
+    bool are_all_checked = true;
+  };
+
+  DsoSpec user_spec(const MappedFileKey& file, Pid process);
+  void check_build_id(DsoSpec& spec, const MappedFileKey& file, Pid process);
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
   // Nothing unless the recording's paths mean this machine's files.
   std::optional<LocalFile> local_file(const MappedFileKey& file) const;
   bool has_changed(const MappedFileKey& file, const Path& path) const;
-  // Adds what tells the file at `spec.path` from other builds.
-  void identify(DsoSpec& spec, const MappedFileKey& file, std::optional<Pid> guest) const;
+  // Adds what tells the file at `spec.path` from other builds, besides its id.
+  void identify(DsoSpec& spec, const MappedFileKey& file) const;
 
   StageContext& context_;
   bool is_from_this_host_;
@@ -42,8 +48,8 @@ class DsoCatalog {
   std::string kernel_build_id_;
   std::string reference_symbol_;
   Address reference_address_{};
-  std::vector<Dso*> user_dsos_;  // by MappedFileId
-  absl::flat_hash_map<StringId, absl::flat_hash_set<MappedFileId>> files_by_path_;
+  std::vector<Dso*> user_dsos_;                       // by MappedFileId
+  std::map<std::string, FilesAtPath> files_by_path_;  // that go by its one build id
 };
 
 }  // namespace perfmill

@@ -47,7 +47,7 @@ std::optional<MmapRecord> parse_map(std::string_view line, Pid pid) {
   const auto inode = parse_number<uint64_t>(take_until(line, ' '));
   if (!start || !end || *end < *start || permissions.size() != 4 || !offset || !major || !minor || !inode)
     return std::nullopt;
-  const std::string_view path = trim(line).substr(0, PATH_MAX);
+  const std::string_view path = line.substr(std::min(line.find_first_not_of(' '), line.size()), PATH_MAX);
   return MmapRecord{.pid = pid,
                     .tid = main_thread_of(pid),
                     .start = Address{*start},
@@ -103,10 +103,11 @@ class ProcessReader {
     std::vector<int32_t> tids = numbered_entries(directory + "/task", vanished);
     std::erase(tids, raw(pid));
     // A main thread that has exited shows no maps, though the other threads go on.
-    const bool has_exited = maps->empty() && !tids.empty();
-    if (has_exited)
+    const bool has_leader_exited = maps->empty() && !tids.empty();
+    if (has_leader_exited)
       maps = read_if_possible(fmt::format("{}/task/{}/maps", directory, tids.front())).value_or("");
-    const std::string mapper = has_exited ? proc_ / std::to_string(tids.front()) : Path(directory);
+    const std::string live_directory =
+        has_leader_exited ? proc_ / std::to_string(tids.front()) : Path(directory);
 
     RecordWriter writer(metadata_);
     writer.fork({pid, main_thread_of(pid), Pid{*parent}, Tid{*parent}, true});
@@ -114,7 +115,7 @@ class ProcessReader {
     for (std::string_view lines = *maps; !lines.empty();)
       if (std::optional<MmapRecord> map = parse_map(take_until(lines, '\n'), pid)) {
         const bool is_code = (map->protection & PROT_EXEC) != 0;
-        if (is_code && map->inode != 0) map->build_id = build_id_of(*map, mapper);
+        if (is_code && map->inode != 0) map->build_id = build_id_of(*map, live_directory);
         if (is_code || includes_data_maps_) writer.mmap(*map);
       }
     ProcessRecords process{pid, Pid{*parent}, std::move(writer.bytes()), {.processes = 1, .threads = 1}};

@@ -9,8 +9,6 @@ namespace perfmill {
 inline constexpr uint64_t perf_magic = 0x32454c4946524550;  // "PERFILE2"
 inline constexpr uint64_t pipe_header_size = 16;
 inline constexpr uint64_t file_header_size = 104;
-// In the place of perf's version, in a file from `perfmill snapshot`.
-inline constexpr std::string_view snapshot_writer = "perfmill snapshot";
 
 // Both take the first bytes of an input.
 bool is_recording(Bytes start);

@@ -63,6 +63,9 @@ struct CpuPlace {
   auto operator<=>(const CpuPlace&) const = default;
 };
 
+// In the place of perf's version, in a file from `perfmill snapshot`.
+inline constexpr std::string_view snapshot_writer = "perfmill snapshot";
+
 struct Metadata {
   std::endian order = std::endian::native;
   bool is_pipe = false;
@@ -97,6 +100,7 @@ struct Metadata {
     absl::flat_hash_map<uint64_t, size_t> by_id;
   } updatable;
 
+  bool is_snapshot() const { return perf_version == snapshot_writer; }
   bool has(Feature feature) const { return features[raw(feature)]; }
   // When the recording was made, as nearly as is known.
   int64_t date() const { return wall_clock != 0 ? wall_clock : modified; }

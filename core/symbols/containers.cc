@@ -49,6 +49,8 @@ std::vector<Path> container_roots() {
   return roots;
 }
 
+Path path_in_root_of(Pid pid, const Path& path) { return folder_of(pid) / "root" / path.relative_path(); }
+
 Path live_jit_map(Pid pid, int64_t recorded) {
   if (!inode_of(folder_of(pid) / "root") ||
       start_of(pid).value_or(nanoseconds::max()) > nanoseconds(recorded))
@@ -56,7 +58,7 @@ Path live_jit_map(Pid pid, int64_t recorded) {
   const std::string status = read_if_possible(folder_of(pid) / "status").value_or("");
   const std::string_view pids = status_field(status, "NSpid").value_or("");
   const auto own_pid = parse_number<int32_t>(pids.substr(pids.rfind('\t') + 1));
-  const Path inside = folder_of(pid) / fmt::format("root/tmp/perf-{}.map", own_pid.value_or(raw(pid)));
+  const Path inside = path_in_root_of(pid, fmt::format("/tmp/perf-{}.map", own_pid.value_or(raw(pid))));
   return inode_of(inside) && inode_of(inside) != inode_of(fmt::format("/tmp/perf-{}.map", raw(pid))) ? inside
                                                                                                      : Path();
 }

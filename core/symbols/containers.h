@@ -10,6 +10,8 @@ namespace perfmill {
 // One way through /proc to each root but this process's.
 std::vector<Path> container_roots();
 
+Path path_in_root_of(Pid pid, const Path& path);
+
 // The process's JIT map, if only its root leads there. That is named by the pid that the process sees.
 // `recorded` is in nanoseconds since the epoch; a process that started later only has the same number.
 Path live_jit_map(Pid pid, int64_t recorded);

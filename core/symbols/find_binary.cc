@@ -47,10 +47,18 @@ std::vector<Path> debug_files_by_id(Bytes build_id) {
   return paths;
 }
 
+// The same build may have been installed again, which only its id can show.
+DsoSpec without_deleted_mark(DsoSpec spec) {
+  constexpr std::string_view mark = " (deleted)";
+  for (std::string* name : {&spec.path, &spec.name})
+    if (!spec.build_id.empty() && name->ends_with(mark)) name->resize(name->size() - mark.size());
+  return spec;
+}
+
 class BinarySearch {
  public:
   BinarySearch(const DsoSpec& spec, const SymbolOptions& options)
-      : spec_(spec), options_(options), build_id_(spec.build_id) {}
+      : spec_(without_deleted_mark(spec)), options_(options), build_id_(spec.build_id) {}
 
   BinaryFiles run(const ListRoots& containers) && {
     if (spec_.kind == DsoKind::vdso) {
@@ -146,7 +154,7 @@ class BinarySearch {
       files_.symbols = file;
   }
 
-  const DsoSpec& spec_;
+  const DsoSpec spec_;
   const SymbolOptions& options_;
   std::string build_id_;
   std::optional<uint32_t> checksum_;

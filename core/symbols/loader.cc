@@ -207,10 +207,12 @@ void SymbolLoader::load_module(const DsoSpec& spec, LoadedDso& dso) {
   for (const Path& path : kallsyms_paths(spec)) {
     const Kallsyms* list = kallsyms(path, dso);
     Buffer<ListedSymbol> symbols = list ? list->symbols(spec.name, -raw(spec.start)) : Buffer<ListedSymbol>();
-    constexpr FileOffset page{4096};
-    const bool is_in_place =
-        std::ranges::any_of(symbols, [](const ListedSymbol& each) { return each.start < page; }) &&
-        relocation(spec, list->address_of(spec.reference_symbol)) == 0;
+    const auto has_symbol_in_page = [&](int64_t page) {
+      return std::ranges::contains(
+          symbols, page, [](const ListedSymbol& each) { return static_cast<int64_t>(each.start) >> 12; });
+    };
+    const bool is_in_place = has_symbol_in_page(0) && !has_symbol_in_page(-1) &&
+                             relocation(spec, list->address_of(spec.reference_symbol)) == 0;
     if (!is_in_place) continue;
     dso.symbols = SymbolTable(std::move(symbols), SymbolTable::Names::listed);
     return;

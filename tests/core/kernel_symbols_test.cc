@@ -88,6 +88,16 @@ TEST_F(KernelSymbols, OfAnotherBootAreRelocatedButThoseOfItsModulesAreNotUsed) {
   }
 }
 
+TEST_F(KernelSymbols, OfAModuleThatHasMovedDownAreNotUsed) {
+  recording.kernel_map(kernel_base, 0x2000);
+  recording.kernel_map(module, 0x1000, "/lib/modules/1.0/my-mod.ko");
+  recording.sample(1, 1, module + 8);
+  const std::string kallsyms = save("kallsyms",
+                                    "ffffffff81000000 T _text\nffffffffbffff000 t first\t[my_mod]\n"
+                                    "ffffffffc0000000 t second\t[my_mod]\n");
+  EXPECT_EQ(sums(save(recording), "sym", {"--kallsyms", kallsyms}), (Sums{{"0x8", 1}}));
+}
+
 TEST_F(KernelSymbols, AreNotTakenFromAListThatCannotBeRelocated) {
   recording.kernel_map(kernel_base + 0x200000, 0x2000);
   recording.sample(1, 1, kernel_base + 0x201010);

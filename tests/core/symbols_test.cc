@@ -1,4 +1,5 @@
 #include <sys/auxv.h>
+#include <sys/sysmacros.h>
 
 #include <csignal>
 
@@ -313,14 +314,58 @@ TEST_F(Symbols, OfSeveralFilesWithOneBuildIdGetAWarning) {
   const std::string app = compile("app", two_functions, {});
   record(app, {"main"});
   record_build_id(app);
-  const auto messages_after_mapping = [&](uint32_t generation) {
-    recording.records.mmap(
-        {.pid = Pid{2}, .tid = Tid{2}, .length = 0x1000, .path = app, .inode = 5, .generation = generation});
+  const std::string before = recording.records.bytes();
+  const auto messages_after_mapping = [&](uint32_t generation, uint64_t inode = 0) {
+    recording.records.mmap({.pid = Pid{2},
+                            .tid = Tid{2},
+                            .length = 0x1000,
+                            .path = app,
+                            .inode = inode,
+                            .generation = generation});
     return run({"report", "-i", save(recording)}).messages;
   };
   EXPECT_EQ(messages_after_mapping(1), "");
   EXPECT_EQ(messages_after_mapping(1), "");
   EXPECT_THAT(messages_after_mapping(2), HasSubstr(app + " was replaced during the recording"));
+  // Maps from /proc have no generation.
+  recording.records.bytes() = before;
+  EXPECT_THAT(messages_after_mapping(0, 5), HasSubstr(app + " was replaced during the recording"));
+}
+
+TEST_F(Symbols, OfAProcessThatStillRunsComeFromItsOwnFileWhateverIdThePathHas) {
+  const std::string app = compile("app", two_functions, {});
+  const struct stat status = File::open(app).status();
+  recording.metadata.hostname = this_machine().nodename;
+  recording.metadata.build_ids.push_back(
+      {.mode = CpuMode::user, .build_id = std::string(20, 'x'), .path = app});
+  recording.set(Feature::build_id);
+  const auto names_in = [&](int pid) {
+    recording.records.bytes().clear();
+    recording.records.mmap({.pid = Pid{pid},
+                            .tid = Tid{pid},
+                            .length = 0x100000,
+                            .path = app,
+                            .major = major(status.st_dev),
+                            .minor = minor(status.st_dev),
+                            .inode = status.st_ino});
+    recording.sample(pid, 1, offset_of(*ElfFile::open(app), "main"));
+    return names();
+  };
+  EXPECT_TRUE(names_in(getpid()).contains("main"));
+  EXPECT_FALSE(names_in(INT32_MAX).contains("main"));
+}
+
+TEST_F(Symbols, OfADeletedFileComeFromTheSameBuildAtItsPath) {
+  const std::string app = compile("app", two_functions, {});
+  const std::string deleted = app + " (deleted)";
+  const std::string id = ElfFile::open(app)->build_id();
+  recording.sample(1, 1, offset_of(*ElfFile::open(app), "main"));
+  MmapRecord map{.pid = Pid{1}, .tid = Tid{1}, .length = 0x100000, .path = deleted};
+  recording.records.mmap(map);
+  EXPECT_FALSE(names().contains("main"));
+  map.build_id = id;
+  recording.records.mmap(map);
+  EXPECT_TRUE(names().contains("main"));
 }
 
 TEST_F(Symbols, OfAGuestsKernelNameTheirOwnOptionWhenMissing) {

@@ -1,4 +1,5 @@
 // Threads, comms and maps, as the sample's time finds them.
+#include "core/base/this_machine.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -155,17 +156,21 @@ TEST_F(Threads, ASnapshotIsTheStartingStateOfARecordingWithNoSyntheticRecords) {
   recording.sample(12, 6, 0x1010);
   EXPECT_THAT(run({"report", "-i", save(recording), "--tasks-from", path("tasks.data")}).messages,
               HasSubstr("50.00% of the samples are in no mapping"));
+  recording.metadata.hostname = "far.away";
+  recording.set(Feature::hostname);
+  EXPECT_THAT(run({"report", "-i", save(recording), "--tasks-from", path("tasks.data")}).messages,
+              HasSubstr("it is from far.away, but"));
 }
 
 TEST_F(Threads, ASnapshotHasTheMapsOfAProcessWhoseMainThreadHasExited) {
   save("proc/10/status", "Name:\tapp\nPPid:\t0\n");
   save("proc/10/maps", "");
   save("proc/10/task/11/comm", "worker\n");
-  save("proc/10/task/11/maps", "1000-2000 r-xp 00000000 08:01 77 /app\n");
+  save("proc/10/task/11/maps", "1000-2000 r-xp 00000000 08:01 77 /app \n");
   output_of({"snapshot", "--proc", path("proc"), "-o", path("tasks.data")});
   recording.sample(11, 5, 0x1010);
   EXPECT_EQ(sums(save(recording), "comm,dso", {"--tasks-from", path("tasks.data")}),
-            (Sums{{"worker app", 1}}));
+            (Sums{{"worker app ", 1}}));
 }
 
 TEST_F(Threads, ASnapshotKnowsABinaryByItsBuildId) {
@@ -176,6 +181,7 @@ TEST_F(Threads, ASnapshotKnowsABinaryByItsBuildId) {
        fmt::format("1000-2000 r-xp 00001000 08:01 {} /app\n", File::open(binary).status().st_ino));
   output_of({"snapshot", "--proc", path("proc"), "-o", path("tasks.data")});
   save("rebuilt/app", read_file(PERFMILL_KILLER));
+  recording.metadata.hostname = this_machine().nodename;
   recording.sample(10, 5, 0x1010);
   const auto messages_with = [&](const std::string& root) {
     return run({"report", "-i", save(recording), "--tasks-from", path("tasks.data"), "--symfs", path(root)})
