@@ -13,12 +13,12 @@ int64_t now() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-// The files beside any other may be another recording's.
-std::optional<Path> folder_headed_by(const Path& input) {
+// A link to a directory's header may lie anywhere, but so may what a directory of links leads to. Empty for a
+// pipe.
+Path place_of_header(const Path& input) {
   std::error_code no_name;
-  for (const Path& file : {absolute(input), canonical(input == "-" ? "/dev/stdin" : input, no_name)})
-    if (file.filename() == "data") return file.parent_path();
-  return std::nullopt;
+  return input.filename() == "data" ? absolute(input)
+                                    : canonical(input == "-" ? "/dev/stdin" : input, no_name);
 }
 
 }  // namespace
@@ -58,10 +58,11 @@ Input::Content& Input::content() {
     content_ = open(path_ == "-" ? File::standard_input() : File::open(is_folder ? path_ / "data" : path_));
     auto* recording = std::get_if<Recording>(&*content_);
     if (!recording) return;
-    const std::optional<Path> folder = is_folder ? absolute(path_) : folder_headed_by(path_);
-    if (!folder) return;
-    if (recording->metadata.has(Feature::directory)) add_directory_streams(*recording, *folder);
-    if (const Path copy = *folder / "kcore_dir/kallsyms"; exists(copy, error))
+    const Path header = place_of_header(is_folder ? path_ / "data" : path_);
+    if (!header.empty() && recording->metadata.has(Feature::directory))
+      add_directory_streams(*recording, header.parent_path());
+    if (const Path copy = header.parent_path() / "kcore_dir/kallsyms";
+        header.filename() == "data" && exists(copy, error))
       recording->metadata.kallsyms_path = copy;
   });
   return content_.value();

@@ -3,13 +3,15 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace perfmill {
 namespace {
 
 constexpr size_t disk_sector = 512;
 constexpr size_t block_header_size = 3;
-constexpr size_t telling_bytes = 8;
+// zstd overlooks a sector of zeros only when it has found no match for far longer than this.
+constexpr size_t telling_bytes = size_t{16} << 10;
 static_assert(Decompressor::block_size == ZSTD_BLOCKSIZE_MAX);
 
 size_t bytes_before_zeroed_sector(Bytes payload) {
@@ -44,8 +46,8 @@ bool Decompressor::step(Bytes& payload, Buffer<char>& out) {
   last_input_.erase(0, last_input_.size() - std::min(last_input_.size(), telling_bytes));
   payload.remove_prefix(input.pos);
   has_more_output_ = output.pos == output.size;
-  is_inside_block_ = wanted != 0 && wanted != block_header_size;
-  return is_sound && ZSTD_isError(wanted) == 0;
+  is_inside_block_ = (wanted != 0 && wanted != block_header_size) || !zeroed_sectors_.empty();
+  return is_sound && ZSTD_isError(wanted) == 0 && zeroed_sectors_.size() * disk_sector <= block_size;
 }
 
 // perf writes no checksum, and zstd may turn a zeroed sector into records that never were. So many zeros are
@@ -53,7 +55,8 @@ bool Decompressor::step(Bytes& payload, Buffer<char>& out) {
 // rest of their block.
 bool Decompressor::vouches_for_zeros(Bytes output) const {
   return std::ranges::all_of(zeroed_sectors_, [&](Bytes sector) {
-    return output == sector.substr(sector.size() - disk_sector) || output.contains(sector);
+    return output == sector.substr(sector.size() - disk_sector) ||
+           memmem(output.data(), output.size(), sector.data(), sector.size()) != nullptr;
   });
 }
 

@@ -118,8 +118,9 @@ TEST_F(Inputs, OfADirectoryAreOrderedAsAWhole) {
     save_part("threads/data.0", samples);
     save_part("threads/data.1", rename);
     EXPECT_EQ(sums(path("threads"), "comm"), (Sums{{"old", 1}, {"new", 2}}));
-    std::filesystem::create_symlink("data", path("threads/link"));
-    for (const char* script : {R"("$0" report -i "$1/link")", R"("$0" report -i - <"$1/data")"})
+    for (const char* script :
+         {R"(ln -sf "$1/data" "$1.link" && "$0" report -i "$1.link")",
+          R"(gzip -k "$1/data" && "$0" report -i "$1/data.gz")", R"("$0" report -i - <"$1/data")"})
       EXPECT_EQ(shell(script, path("threads")).output, output_of({"report", "-i", path("threads")}));
     EXPECT_THAT(shell(R"(cd "$1" && cat data | "$0" report -i - 2>&1)", path("threads")).output,
                 HasSubstr("its data.N files are missing"));
@@ -244,26 +245,29 @@ TEST_F(Inputs, AreWholeWhereCompressionLeftZerosAsTheyWere) {
   EXPECT_EQ(sums(save("noisy.data", bytes), "sym"), (Sums{{"0x10", 8}}));
 }
 
-TEST_F(Inputs, AreWholeWhereZerosAreLiteralsOfACompressedBlock) {
-  RecordingBuilder plain({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
-  const std::string zeros(604, '\0');
-  Sample sample = RecordingBuilder::at(1, 1, 0x10);
-  sample.raw = zeros;
-  plain.records.sample(sample);
-  const std::string literals = std::exchange(plain.records.bytes(), {});
-  plain.set(Feature::compressed);
-  // The headers of a frame, a block and its raw literals, which no sequence follows.
-  ByteWriter frame(std::endian::little);
-  frame.put(0xfd2fb528U, uint8_t{0}, uint8_t{0x48});
-  frame.put(static_cast<uint16_t>((literals.size() + 3) << 3 | 4), uint8_t{0});
-  frame.put(static_cast<uint16_t>(literals.size() << 4 | 4)).put_bytes(literals).put(uint8_t{0});
-  const size_t all_but_end = frame.bytes.size() - 20;
-  plain.records.record(RecordType::compressed, 0, frame.bytes.substr(0, all_but_end));
-  const Outcome unfinished = run({"report", "-i", save(plain)});
-  EXPECT_EQ(unfinished.status, 3);
-  EXPECT_THAT(unfinished.messages, HasSubstr("its compressed data ends inside a record"));
-  plain.records.record(RecordType::compressed, 0, frame.bytes.substr(all_but_end));
-  EXPECT_EQ(sums(save(plain), "sym"), (Sums{{"0x10", 1}}));
+TEST_F(Inputs, AreWholeWhereZerosFollowManyLiteralsOfACompressedBlock) {
+  const auto report = [&](size_t bytes_before, size_t missing) {
+    RecordingBuilder plain({event("cycles", basic_fields | PERF_SAMPLE_RAW)});
+    const std::string data = std::string(bytes_before, 'x') + std::string(604, '\0');
+    Sample sample = RecordingBuilder::at(1, 1, 0x10);
+    sample.raw = data;
+    plain.records.sample(sample);
+    const std::string literals = std::exchange(plain.records.bytes(), {});
+    // The headers of a frame, a block and its raw literals, which no sequence follows.
+    ByteWriter frame(std::endian::little);
+    frame.put(0xfd2fb528U, uint8_t{0}, uint8_t{0x48});
+    for (const size_t header : {(literals.size() + 4) << 3 | 4, literals.size() << 4 | 12})
+      frame.put(static_cast<uint16_t>(header), static_cast<uint8_t>(header >> 16));
+    frame.put_bytes(literals).put(uint8_t{0});
+    plain.set(Feature::compressed);
+    plain.records.record(RecordType::compressed, 0, frame.bytes.substr(0, frame.bytes.size() - missing));
+    const Outcome outcome = run({"report", "-q", "-s", "sym", "-i", save(plain)});
+    return fmt::format("{} {}{}", outcome.status, outcome.out, outcome.messages);
+  };
+  EXPECT_THAT(report(40'000, 0), StartsWith("0    100.00%"));
+  EXPECT_THAT(report(8'000, 0), AllOf(StartsWith("3 "), HasSubstr("could not be read")));
+  EXPECT_THAT(report(40'000, 200),
+              AllOf(StartsWith("3 "), HasSubstr("its compressed data ends inside a record")));
 }
 
 TEST_F(Inputs, FromAPipeThatEndsInsideAPayloadSaySo) {
