@@ -122,8 +122,8 @@ void GrowthTest::drop_slow_run(std::vector<Runs>& nights, std::span<const Sample
   std::vector<Runs> others = nights;
   for (Runs& night : others) std::erase(night, slowest);
   std::erase(others, Runs());
-  // Fewer say too little about their noise.
-  if (runs_of(others).size() < 3) return;
+  // Among fewer it may well be the other of two speeds, which the new runs have by chance.
+  if (runs_of(others).size() < 8) return;
   if (const Difference step = compare_means(runs, others, {slowest}); is_large_step(step, step.growth()))
     nights = others;
 }
@@ -138,8 +138,9 @@ Difference GrowthTest::compare_means(std::span<const SampledValue> runs, Nights 
   Difference difference{before.mean, after.mean, settings_.tolerance * before.mean + slowdown,
                         HUGE_VAL,    0,          old_runs};
   if (std::isinf(student)) return difference;
-  if (settings_.counts_night_noise && old_nights.size() > 1)
-    difference.night_margin = student * night_error(means_of(runs, old_nights));
+  if (old_nights.size() > 1)
+    difference.night_margin =
+        std::min(student * night_error(means_of(runs, old_nights)), settings_.most_night_noise * before.mean);
   const double pooled_variance =
       (before.squares + after.squares) / std::max(before.count + after.count - 2, 1.0);
   difference.margin = std::max(

@@ -49,13 +49,13 @@ struct Difference {
 // One-sided.
 class GrowthTest {
  public:
-  // The tolerance and the slowdown are parts of the old mean.
+  // The tolerance, slowdown and noise are parts of the old mean.
   struct Settings {
     double significance = 0;
     double tolerance = 0;
     double host_slowdown = 0;  // which is no growth
+    double most_night_noise = 0;
     size_t least_degrees_of_freedom = 0;
-    bool counts_night_noise = false;
   };
 
   GrowthTest(const Settings& settings, const Sides& sides);

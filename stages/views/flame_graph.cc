@@ -147,11 +147,12 @@ class FlameDrawing {
     std::vector<std::pair<std::string, std::string>> items;
     if (options_.is_differential()) {
       items = {{"grew", change_colour(1)}, {"shrank", change_colour(-1)}};
-      // It makes all else look as if it had grown.
-      if (const uint64_t gone = undrawn().samples; gone > 0)
+      const double before = percent_of(undrawn().samples, total_.samples);
+      const double now = percent_of(undrawn().period, total_.period);
+      // What is gone makes all else look as if it had grown.
+      if (before - now >= 0.01)
         items.emplace_back(
-            fmt::format("{:.2f}% of the baseline is in stacks that are gone, or too narrow to draw",
-                        percent_of(gone, total_.samples)),
+            fmt::format("gone, or too narrow to draw: {:.2f}% of the baseline, and {:.2f}% now", before, now),
             "none");
     } else {
       for (const std::string_view name : {"user", "kernel", "JIT", "inlined", "no symbol"})

@@ -16,6 +16,13 @@ namespace {
 
 using Outcome = FunctionVerdict::Outcome;
 
+// A compiler numbers parallel regions and lambdas by their place, so the name may have been another's.
+bool is_numbered(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"._omp_fn.", ".omp_outlined", "{lambda(", "$_", "{closure#", "lambda$", "-fun-"},
+      [&](const char* mark) { return name.contains(mark); });
+}
+
 class Gate {
  public:
   Gate(const Selection& rows, std::span<const std::string> run_names, const Sides& sides,
@@ -87,7 +94,8 @@ class Gate {
       FunctionVerdict verdict{std::string(profile_.text(function)), Outcome::passed, test.compare(runs)};
       // One that surely shrank needs no mention.
       const Difference& change = verdict.change;
-      if (change.margin + std::min(change.growth(), 0.0) > change.tolerated)
+      if (change.margin + std::min(change.growth(), 0.0) > change.tolerated ||
+          change.percent_of_old(change.growth()) > options_.fail_above)
         verdict.outcome = Outcome::too_noisy;
       if (change.excess() > 0) verdict.outcome = Outcome::regressed;
       judged.push_back({function, std::move(runs), std::move(verdict)});
@@ -109,6 +117,7 @@ class Gate {
 
   double growth_of_new_code(const Judged& judged) const {
     const Difference& change = judged.verdict.change;
+    if (is_numbered(judged.verdict.name)) return change.growth();
     const std::vector<SampledValue> borrowed = sums_.borrowed_values_of(judged.function);
     return std::clamp(mean_of(borrowed, sides_.new_runs) - mean_of(borrowed, change.old_runs), 0.0,
                       change.growth());
@@ -167,8 +176,9 @@ class Gate {
     // With fewer runs it is as strict as with three a side, since no other test could fail them.
     const GrowthTest test({.significance = 1 - options_.confidence,
                            .tolerance = options_.fail_above / 100,
-                           .least_degrees_of_freedom = 4,
-                           .counts_night_noise = true},
+                           // A change of the code looks like noise between nights too.
+                           .most_night_noise = 2 * options_.fail_above / 100,
+                           .least_degrees_of_freedom = 4},
                           sides_);
     return test.compare(paces);
   }

@@ -16,7 +16,7 @@ std::string old_runs_text(const Difference& change, const GateResult& result) {
   const size_t count = change.old_runs.size();
   return count == result.old_runs
              ? ""
-             : fmt::format(" against {} of the old runs, since its speed changed among them", count);
+             : fmt::format(" against {} of the old runs, since the others had another speed", count);
 }
 
 // "+15.2% (+12.0% to +18.4%)".
@@ -39,11 +39,14 @@ std::string change_text(const FunctionVerdict& function, const GateResult& resul
 }
 
 std::string path_text(const FunctionVerdict& function) {
-  return fmt::to_string(fmt::join(function.call_path, " > "));
+  constexpr size_t most_frames = 8;
+  const std::span all(function.call_path);
+  return fmt::format("{}{}", all.size() > most_frames ? "... > " : "",
+                     fmt::join(all.last(std::min(all.size(), most_frames)), " > "));
 }
 
 std::string noise_text(const FunctionVerdict& function) {
-  const std::optional<double> least = function.change.percent_of_old(function.change.margin);
+  const std::optional<double> least = function.change.percent_of_old(function.change.allowance());
   return least && std::isfinite(*least) ? fmt::format("only {:+.1f}% or more would show", *least)
                                         : "more runs are needed";
 }

@@ -14,6 +14,13 @@ std::string without_folder(std::string_view name, char separator) {
                                         : fmt::format("{}{}", name.substr(0, path + 1), base_name(name));
 }
 
+std::string_view without_final_number(std::string_view name, char separator) {
+  const size_t last = name.rfind(separator);
+  return last != std::string_view::npos && parse_number<uint32_t>(name.substr(last + 1))
+             ? name.substr(0, last)
+             : name;
+}
+
 // "*parse /src/app.js:12:15". An "o" before the tier marks code that took over from a running loop.
 std::string lasting_v8_name(std::string_view name) {
   if (name.starts_with("o*") || name.starts_with("o+")) name.remove_prefix(1);
@@ -22,9 +29,7 @@ std::string lasting_v8_name(std::string_view name) {
   for (const std::string_view tier : {"-liftoff", "-turbofan"})
     if (name.ends_with(tier)) return std::string(name.substr(0, name.size() - tier.size()));
   // Only its place tells an anonymous function from the others.
-  const bool is_anonymous = name.starts_with(' ');
-  while (!is_anonymous && name.contains(':') && parse_number<uint32_t>(name.substr(name.rfind(':') + 1)))
-    name = name.substr(0, name.rfind(':'));
+  if (!name.starts_with(' ')) name = without_final_number(without_final_number(name, ':'), ':');
   return without_folder(name, ' ');
 }
 
@@ -34,6 +39,14 @@ std::string lasting_jit_name(std::string_view name) {
   for (const std::string_view kind : {"JS:", "LazyCompile:", "Eval:", "Script:"})
     if (name.starts_with(kind)) return std::string(kind) + lasting_v8_name(name.substr(kind.size()));
   if (name.starts_with("py::")) return without_folder(name, ':');
+  // Ruby: "[JIT] parse@/src/app.rb:12".
+  if (name.starts_with("[JIT] ")) return without_folder(without_final_number(name, ':'), '@');
+  // PHP: "TRACE-1$parse$12".
+  if (name.starts_with("TRACE-") && name.contains('$'))
+    return "TRACE" + without_folder(without_final_number(name.substr(name.find('$')), '$'), '$');
+  // Julia numbers its functions as it compiles them.
+  for (const std::string_view kind : {"julia_", "jfptr_", "japi1_", "japi3_"})
+    if (name.starts_with(kind)) return std::string(without_final_number(name, '_'));
   // .NET: "void [app] Program::Main()[QuickJitted]".
   const size_t tier = name.rfind(")[");
   return std::string(tier != std::string_view::npos && name.ends_with(']') ? name.substr(0, tier + 1) : name);

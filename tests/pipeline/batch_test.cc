@@ -132,10 +132,12 @@ TEST_F(Batch, AllowsForAHostWhoseSpeedVariesFromNightToNight) {
     }
     return group().at("verdict").get<std::string>();
   };
-  EXPECT_EQ(last_of({2000, 2000, 2000, 2000, 2220}), "regressed");
-  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2220}), "in doubt");
+  EXPECT_EQ(last_of({2000, 2000, 2000, 2000, 2190}), "regressed");
+  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2190}), "in doubt");
+  EXPECT_THAT(read_file(path("out/groups/app/gate.txt")), HasSubstr("hash  +9.5%"));
+  EXPECT_EQ(last_of({2000, 1700, 2400}), "regressed");
   EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2500}), "regressed");
-  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2220}, 300), "regressed");
+  EXPECT_EQ(last_of({2040, 1940, 2060, 1960, 2190}, 300), "regressed");
   // The usual nights after a lucky one must join the baseline, or it would never leave.
   EXPECT_EQ(last_of({2000, 2000, 1500, 2000}), "passed");
 }

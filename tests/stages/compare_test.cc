@@ -120,7 +120,7 @@ TEST_F(Comparing, DiffComputesAndSortsAsPerfDoes) {
   EXPECT_THAT(diff({"--format", "csv"}), HasSubstr("\ncycles,20,20,100,90,90,200,25,grows,,user\n"));
   EXPECT_THAT(output_of(Words{"diff", "--format", "flamegraph"} + files + symbols()),
               AllOf(HasSubstr("<title>grows (90 cycles, 45.00%, +25.00 points)</title>"),
-                    HasSubstr(">10.00% of the baseline is in stacks that are gone")));
+                    HasSubstr("too narrow to draw: 10.00% of the baseline, and 0.00% now")));
   expect_refusal(run({"diff", "-q", files[0], profile("other", {{"a", 1}}, "faults")}),
                  "has none of the events");
 }
@@ -262,10 +262,13 @@ TEST_F(Comparing, GateIsNotBlindedByOneVerySlowOldRun) {
     stacks["sort main"] = samples;
     return stacks;
   };
-  const std::vector<Sums> old_runs{usual, with_sort(6000), usual, usual, usual};
+  std::vector<Sums> old_runs(9, usual);
+  old_runs[1] = with_sort(6000);
   EXPECT_THAT(gate(old_runs, thrice(with_sort(3900))).out,
-              ::testing::ContainsRegex("Regressed:\n  sort  \\+30.0% [^\n]* against 4 of the old runs"));
+              ::testing::ContainsRegex("Regressed:\n  sort  \\+30.0% [^\n]* against 8 of the old runs"));
   EXPECT_EQ(gate(old_runs, thrice(usual)).status, 0);
+  // Among few, it may be the other of two speeds.
+  EXPECT_EQ(gate({usual, usual, usual, with_sort(3900)}, thrice(with_sort(3900))).status, 0);
 }
 
 TEST_F(Comparing, GateNamesTheNewFunctionThatItsCallerAnswersFor) {
@@ -327,6 +330,16 @@ TEST_F(Comparing, GatePassesAFunctionThatWasSplitOffButNoNewWorkBeyondIt) {
               HasSubstr("Regressed:\n  other  +10.0%"));
 }
 
+TEST_F(Comparing, GateDoubtsNumberedRegionsThatChangedPlacesButFailsOneThatGrew) {
+  const auto regions = [](uint64_t first, uint64_t second) {
+    return thrice({{"main._omp_fn.0 main", first}, {"main._omp_fn.1 main", second}, {"other main", 1000}});
+  };
+  EXPECT_THAT(gate(regions(5000, 1000), regions(1000, 5000)).out,
+              ::testing::ContainsRegex("^PASS.*In doubt"));
+  EXPECT_THAT(gate(regions(5000, 1000), regions(5000, 1300)).out,
+              HasSubstr("Regressed:\n  main._omp_fn.1  +30.0%"));
+}
+
 TEST_F(Comparing, GateSaysWhenRunsSpendMuchLongerInTheKernel) {
   Sums slower = usual;
   slower["k_irq"] += 300;
@@ -351,6 +364,10 @@ TEST(JitNames, LastAcrossTiersLinesAndCheckouts) {
            {"LazyCompile:^get size /app.js:7", "LazyCompile:get size app.js"},
            {"JS:wasm-function[0]-0-liftoff", "JS:wasm-function[0]-0"},
            {"JS:", "JS:"},
+           {"[JIT] block in parse@/ci/old/app.rb:12", "[JIT] block in parse@app.rb"},
+           {"TRACE-7$Tree::walk$31", "TRACE$Tree::walk"},
+           {"TRACE-2$/ci/old/app.php$3", "TRACE$app.php"},
+           {"julia_step_2_131", "julia_step_2"},
            {"py::Tree.walk:/ci/old/tree.py", "py::Tree.walk:tree.py"},
            {"int32 [app] Program::Sum(int32[])[OptimizedTier1]", "int32 [app] Program::Sum(int32[])"},
            {"int[] Sorter.sort(int[])", "int[] Sorter.sort(int[])"}})
