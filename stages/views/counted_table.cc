@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <ranges>
+#include <set>
 
 namespace perfmill {
 namespace {
@@ -26,6 +27,42 @@ class RunningMean {
   long double count_ = 0;
   long double mean_ = 0;
   long double squares_ = 0;
+};
+
+// One event of one group, over the runs.
+class CellSums {
+ public:
+  void add(size_t run, const Count& count) {
+    state_ = std::max(state_, count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
+    members_ = std::max(members_, count.members);
+    // It never got its turn. One that was never enabled is a true zero: its task or cgroup was idle.
+    if (count.running == 0 && count.enabled != 0) return enabled_in_vain_.add(count.enabled);
+    count_.add(count.value);
+    by_run_.set(run, static_cast<double>(count.value));
+    running_.add(count.running);
+    enabled_.add(count.enabled);
+  }
+
+  StatCell cell(uint64_t members_of_group) && {
+    StatCell cell{.state = state_,
+                  .members = state_ == StatCell::State::not_supported ? members_of_group : members_};
+    const bool is_counted = state_ == StatCell::State::counted;
+    cell.enabled = static_cast<uint64_t>((is_counted ? enabled_ : enabled_in_vain_).mean());
+    if (!is_counted) return cell;
+    cell.count = count_.mean();
+    cell.running = static_cast<uint64_t>(running_.mean());
+    cell.spread = count_.standard_error().transform(
+        [&](double error) { return error == 0 ? 0 : 100 * error / static_cast<double>(cell.count); });
+    cell.by_run = std::move(by_run_);
+    return cell;
+  }
+
+ private:
+  StatCell::State state_ = StatCell::State::not_supported;
+  uint64_t members_ = 0;
+  RunningMean count_, running_, enabled_;
+  RunningMean enabled_in_vain_;
+  CountsByRun by_run_;
 };
 
 std::string label_of(const Aggregate& aggregate, Aggregation aggregation, const Profile& profile) {
@@ -80,21 +117,17 @@ class CountedTable final : public StatTable {
     if (std::ranges::any_of(runs_, has_elapsed_time) && !std::ranges::all_of(runs_, has_elapsed_time))
       warnings.emplace_back(
           "some runs give no elapsed time, so CPUs utilized rests on the others; count duration_time too");
+    warn_of_uneven_events();
     if (run_count < profile.inputs.size())
       warnings.emplace_back("these are the counts, without the samples; --by shows them");
   }
 
   StatInterval interval(size_t index) const override {
-    struct Sums {
-      RunningMean count, running, enabled;
-      RunningMean enabled_in_vain;  // in the runs that did not count it
-      StatCell::State state = StatCell::State::not_supported;
-      CountsByRun by_run;
-    };
     using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
     struct GroupSums {
       StatGroup group;
-      std::vector<Sums> sums;
+      std::vector<CellSums> sums;
+      uint64_t members = 0;
       const RunCounts* last_run = nullptr;
     };
     std::map<Place, GroupSums> groups;
@@ -111,24 +144,14 @@ class CountedTable final : public StatTable {
       if (index >= run.by_interval.size()) continue;
       for (const CountRow* row : run.by_interval[index]) {
         const Aggregate& aggregate = row->key.aggregate;
-        auto& [group, sums, last_run] =
+        auto& [group, sums, members, last_run] =
             groups[{aggregate.place, aggregate.cpu, aggregate.tid, profile_.text(aggregate.comm)}];
         if (sums.empty()) group.label = label_of(aggregate, aggregation, profile_);
         if (std::exchange(last_run, &run) != &run)
           group.elapsed_by_run.push_back(static_cast<double>(length));
         sums.resize(events.size());
-        group.members = std::max(group.members, row->count.members);
-        Sums& sum = sums[row->key.event];
-        sum.state = std::max(
-            sum.state, row->count.running == 0 ? StatCell::State::not_counted : StatCell::State::counted);
-        if (row->count.running != 0) {
-          sum.count.add(row->count.value);
-          sum.by_run.set(group.elapsed_by_run.size() - 1, static_cast<double>(row->count.value));
-          sum.running.add(row->count.running);
-          sum.enabled.add(row->count.enabled);
-        } else {
-          sum.enabled_in_vain.add(row->count.enabled);
-        }
+        members = std::max(members, row->count.members);
+        sums[row->key.event].add(group.elapsed_by_run.size() - 1, row->count);
       }
     }
     if (groups.empty()) groups[{}].sums.resize(events.size());
@@ -137,15 +160,7 @@ class CountedTable final : public StatTable {
                         elapsed.standard_error()};
     for (auto& [place, entry] : groups) {
       StatGroup& group = result.groups.emplace_back(std::move(entry.group));
-      for (Sums& sum : entry.sums) {
-        const std::optional<double> error = sum.count.standard_error();
-        group.cells.push_back(
-            {sum.state, sum.count.mean(), static_cast<uint64_t>(sum.running.mean()),
-             static_cast<uint64_t>((sum.by_run.empty() ? sum.enabled_in_vain : sum.enabled).mean()),
-             error ? std::optional(*error == 0 ? 0 : 100 * *error / static_cast<double>(sum.count.mean()))
-                   : std::nullopt,
-             std::nullopt, std::move(sum.by_run)});
-      }
+      for (CellSums& sum : entry.sums) group.cells.push_back(std::move(sum).cell(entry.members));
     }
     return result;
   }
@@ -155,6 +170,17 @@ class CountedTable final : public StatTable {
     const ShadowStats* stats;
     std::vector<std::vector<const CountRow*>> by_interval;
   };
+
+  // By name, since cgroups come and go.
+  void warn_of_uneven_events() {
+    std::map<std::string_view, std::set<const RunCounts*>> runs_by_name;
+    for (const RunCounts& run : runs_)
+      for (const uint32_t event : run.stats->events) runs_by_name[events[event].name].insert(&run);
+    std::erase_if(runs_by_name, [&](const auto& each) { return each.second.size() == runs_.size(); });
+    if (!runs_by_name.empty())
+      warnings.push_back(
+          fmt::format("only some of the runs have {}", fmt::join(std::views::keys(runs_by_name), ", ")));
+  }
 
   void add_run(const InputInfo& input) {
     const ShadowStats& stats = input.shadow_stats;

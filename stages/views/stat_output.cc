@@ -90,8 +90,15 @@ class StatWriter {
     };
     // As perf does, it lists CPUs and threads under each event, but events under each set of CPUs.
     if (table_.aggregation == Aggregation::cpu || table_.aggregation == Aggregation::thread) {
-      for (const uint32_t event : table_.shown_events)
-        for (const StatGroup& group : interval.groups) append(group, event);
+      for (const uint32_t event : table_.shown_events) {
+        const auto has_event = [&](const StatGroup& group) {
+          return group.cells[event].state != StatCell::State::not_supported;
+        };
+        // A core type's or a package's events are not for every CPU.
+        const bool is_anywhere = std::ranges::any_of(interval.groups, has_event);
+        for (const StatGroup& group : interval.groups)
+          if (!is_anywhere || has_event(group)) append(group, event);
+      }
     } else {
       for (const StatGroup& group : interval.groups) {
         const bool has_title = format_.kind == Kind::text && table_.is_sampled && !group.label.empty();
@@ -139,10 +146,10 @@ class StatWriter {
         table_.has_intervals ? fmt::format("{:>16} ", seconds_text(row.interval.end, true)) : "";
     const std::string label = printable(row.group.label);
     switch (table_.aggregation) {
-      case Aggregation::core: return prefix + fmt::format("{:<15} {:4} ", label, row.group.members);
-      case Aggregation::die: return prefix + fmt::format("{:<12} {:4} ", label, row.group.members);
+      case Aggregation::core: return prefix + fmt::format("{:<15} {:4} ", label, row.cell.members);
+      case Aggregation::die: return prefix + fmt::format("{:<12} {:4} ", label, row.cell.members);
       case Aggregation::socket:
-      case Aggregation::node: return prefix + fmt::format("{:<6} {:4} ", label, row.group.members);
+      case Aggregation::node: return prefix + fmt::format("{:<6} {:4} ", label, row.cell.members);
       case Aggregation::cpu: return prefix + fmt::format("{:<11}", label);
       case Aggregation::thread:
         return prefix + fmt::format("{:>{}}{:<9}", label.substr(0, label.rfind('-')), 16,
@@ -189,7 +196,7 @@ class StatWriter {
     std::vector<std::string> prefix;
     if (table_.has_intervals) prefix.push_back(seconds_text(row.interval.end, true));
     if (!row.group.label.empty()) prefix.push_back(separated_name(row.group.label, has_members()));
-    if (has_members()) prefix.push_back(fmt::to_string(row.group.members));
+    if (has_members()) prefix.push_back(fmt::to_string(row.cell.members));
     std::vector<std::string> fields = prefix;
     fields.insert(fields.end(),
                   {row.value(), separated_name(row.event.unit, false), separated_name(row.event.name, true)});
@@ -221,7 +228,7 @@ class StatWriter {
     if (!row.group.label.empty())
       add_text(prefix, table_.is_sampled ? "group" : aggregate_name(),
                std::string_view(row.group.label).substr(table_.aggregation == Aggregation::cpu ? 3 : 0));
-    if (has_members()) append_format(prefix, R"("aggregate-number" : {}, )", row.group.members);
+    if (has_members()) append_format(prefix, R"("aggregate-number" : {}, )", row.cell.members);
     text += prefix;
     add_text(text, "counter-value", row.value(6));
     add_text(text, "unit", row.event.unit);

@@ -39,11 +39,11 @@ struct StatCell {
   std::optional<double> spread;     // the standard error of the mean, in percent
   std::optional<uint64_t> samples;  // that the count rests on, if it was sampled
   CountsByRun by_run;               // of its group's runs, for metrics
+  uint64_t members = 0;             // the CPUs that were summed
 };
 
 struct StatGroup {
   std::string label;  // empty for the total
-  uint64_t members = 0;
   std::function<void(DataSink&)> add_fields;
   std::vector<StatCell> cells;                    // by event
   absl::InlinedVector<double, 1> elapsed_by_run;  // of the runs that have this group

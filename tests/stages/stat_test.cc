@@ -24,6 +24,24 @@ class Stat : public Fixture {
   const Words three_blocks{"cycles", "instructions", "cycles", "instructions", "cycles", "instructions"};
 };
 
+TEST_F(Stat, AnIdleRunIsAZeroButOneThatGotNoCounterIsLeftOut) {
+  const auto mean_with = [&](const std::string& line) {
+    return of_text("600,,faults,1000,100.00,,\n", {"-i", save("other.txt", line)});
+  };
+  EXPECT_EQ(mean_with("<not counted>,,faults,0,100.00,,\n"), "300,,faults,100.00%,500,100.00,,\n");
+  EXPECT_EQ(mean_with("<not counted>,,faults,0,0.00,,\n"), "600,,faults,0.00%,1000,100.00,,\n");
+  EXPECT_THAT(
+      run({"stat", "-i", path("stat.txt"), "-i", save("other.txt", "7,,cs,1000,100.00,,\n")}).messages,
+      HasSubstr("only some of the runs have cs, faults"));
+}
+
+TEST_F(Stat, AnEventOfSomeCpusKeepsToThose) {
+  for (const char* text :
+       {"CPU0,20,,cpu_core/cycles/,1000,100.00,,\nCPU1,10,,cpu_atom/cycles/,1000,100.00,,\n",
+        "S0,4,20,,cycles,1000,100.00,,\nS0,1,10,,uncore/reads/,1000,100.00,,\n"})
+    EXPECT_EQ(of_text(text), text);
+}
+
 TEST_F(Stat, EachCgroupHasItsOwnDenominator) {
   StatBuilder recording(three_blocks, {"perf", "stat", "record", "-a", "-e", "cycles,instructions",
                                        "--for-each-cgroup", "A,B,C", "--", "make", "-G", "x"});
