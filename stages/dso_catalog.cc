@@ -117,7 +117,7 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid process) {
 // perf records one id for each path, but every container has its own file there.
 void DsoCatalog::check_build_id(DsoSpec& spec, const MappedFileKey& file, Pid process) {
   const std::optional<LocalFile> local = local_file(file);
-  const Path live = path_in_root_of(process, spec.path);
+  const Path live = local ? unchanged_file_of(process, spec.path, local->recorded) : Path();
   const std::shared_ptr<ElfFile> mapped = local && local->is_at(live) ? ElfFile::open(live) : nullptr;
   if (mapped && !build_ids_match(spec.build_id, mapped->build_id())) spec.build_id = mapped->build_id();
 
@@ -184,13 +184,16 @@ std::vector<std::string> DsoCatalog::warnings() const {
   if (has_wrong_vmlinux_)
     warnings.push_back(fmt::format("{} is not used, since its build id is not that of the recorded kernel",
                                    context_.dsos.options().vmlinux.native()));
+  std::vector<std::string_view> doubtful;
   for (const auto& [path, files] : files_by_path_)
-    if (files.are_several && !files.are_all_checked)
-      warnings.push_back(
-          fmt::format("{} was replaced during the recording, or is another file in a container, so its names "
-                      "may be wrong; "
-                      "perf record --buildid-mmap tells the files apart",
-                      path));
+    if (files.are_several && !files.are_all_checked) doubtful.emplace_back(path);
+  if (!doubtful.empty())
+    warnings.push_back(fmt::format(
+        "{} was replaced during the recording, or is another file in a container{}. Unless those are one "
+        "build, "
+        "their names may be wrong; perf record --buildid-mmap tells the files apart",
+        doubtful.front(),
+        doubtful.size() > 1 ? fmt::format(", and so it is with {} more paths", doubtful.size() - 1) : ""));
   return warnings;
 }
 

@@ -9,7 +9,7 @@ namespace perfmill {
 namespace {
 
 constexpr size_t disk_sector = 512;
-constexpr size_t block_header_size = 3;
+constexpr size_t zstd_block_header_size = 3;
 // zstd overlooks a sector of zeros only when it has found no match for far longer than this.
 constexpr size_t telling_bytes = size_t{16} << 10;
 static_assert(Decompressor::block_size == ZSTD_BLOCKSIZE_MAX);
@@ -46,7 +46,7 @@ bool Decompressor::step(Bytes& payload, Buffer<char>& out) {
   last_input_.erase(0, last_input_.size() - std::min(last_input_.size(), telling_bytes));
   payload.remove_prefix(input.pos);
   has_more_output_ = output.pos == output.size;
-  is_inside_block_ = (wanted != 0 && wanted != block_header_size) || !zeroed_sectors_.empty();
+  is_inside_block_ = (wanted != 0 && wanted != zstd_block_header_size) || !zeroed_sectors_.empty();
   return is_sound && ZSTD_isError(wanted) == 0 && zeroed_sectors_.size() * disk_sector <= block_size;
 }
 

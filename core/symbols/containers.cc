@@ -15,6 +15,8 @@ using std::chrono::nanoseconds;
 
 Path folder_of(Pid pid) { return fmt::format("/proc/{}", raw(pid)); }
 
+Path path_in_root_of(Pid pid, const Path& path) { return folder_of(pid) / "root" / path.relative_path(); }
+
 std::optional<uint64_t> inode_of(const Path& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 ? std::optional(status.st_ino) : std::nullopt;
@@ -49,7 +51,16 @@ std::vector<Path> container_roots() {
   return roots;
 }
 
-Path path_in_root_of(Pid pid, const Path& path) { return folder_of(pid) / "root" / path.relative_path(); }
+Path unchanged_file_of(Pid pid, const Path& path, int64_t recorded) {
+  constexpr std::chrono::milliseconds clock_tick(10);
+  const Path inside = path_in_root_of(pid, path);
+  struct stat status{};
+  if (stat(inside.c_str(), &status) != 0) return {};
+  const nanoseconds start = start_of(pid).value_or(nanoseconds::max());
+  const nanoseconds changed =
+      std::chrono::seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
+  return start <= nanoseconds(recorded) && changed <= start + clock_tick ? inside : Path();
+}
 
 Path live_jit_map(Pid pid, int64_t recorded) {
   if (!inode_of(folder_of(pid) / "root") ||

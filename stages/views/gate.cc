@@ -16,11 +16,14 @@ namespace {
 
 using Outcome = FunctionVerdict::Outcome;
 
-// A compiler numbers parallel regions and lambdas by their place, so the name may have been another's.
-bool is_numbered(std::string_view name) {
-  return std::ranges::any_of(
-      std::array{"._omp_fn.", ".omp_outlined", "{lambda(", "$_", "{closure#", "lambda$", "-fun-"},
-      [&](const char* mark) { return name.contains(mark); });
+// A compiler numbers a function's parallel regions and lambdas by their place. Returns what their names
+// share, or nothing for any other name.
+std::string_view numbered_family_of(std::string_view name) {
+  for (const std::string_view mark :
+       {"._omp_fn.", ".omp_outlined", "::{lambda(", "::$_", "::{closure#", "lambda$", "-fun-"})
+    if (const size_t place = name.find(mark); place != std::string_view::npos)
+      return name.substr(0, place + mark.size());
+  return {};
 }
 
 class Gate {
@@ -115,12 +118,15 @@ class Gate {
                : 0;
   }
 
-  double growth_of_new_code(const Judged& judged) const {
+  // Or of code that had another number.
+  double growth_of_new_code(const Judged& judged, std::span<const Judged> all) const {
     const Difference& change = judged.verdict.change;
-    if (is_numbered(judged.verdict.name)) return change.growth();
     const std::vector<SampledValue> borrowed = sums_.borrowed_values_of(judged.function);
-    return std::clamp(mean_of(borrowed, sides_.new_runs) - mean_of(borrowed, change.old_runs), 0.0,
-                      change.growth());
+    double growth = mean_of(borrowed, sides_.new_runs) - mean_of(borrowed, change.old_runs);
+    if (const std::string_view family = numbered_family_of(judged.verdict.name); !family.empty())
+      for (const Judged& other : all)
+        if (other.verdict.name.starts_with(family)) growth += saving_of(other);
+    return std::clamp(growth, 0.0, change.growth());
   }
 
   // A function's caller is not always known: there may be no stacks, a tail call leaves no frame, and frame
@@ -141,14 +147,14 @@ class Gate {
       }
       if (each.verdict.outcome != Outcome::regressed) continue;
       growth += change.growth();
-      new_code += growth_of_new_code(each);
+      new_code += growth_of_new_code(each, judged);
       allowance = std::max(allowance, change.allowance());
     }
     if (growth - vanished - std::min(new_code, other_savings) > allowance) return;
     for (Judged& each : judged)
       if (const Difference& change = each.verdict.change;
           each.verdict.outcome == Outcome::regressed &&
-          (vanished > 0 || change.excess() <= growth_of_new_code(each)))
+          (vanished > 0 || change.excess() <= growth_of_new_code(each, judged)))
         each.verdict.outcome = Outcome::moved;
   }
 

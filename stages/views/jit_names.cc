@@ -39,11 +39,15 @@ std::string lasting_jit_name(std::string_view name) {
   for (const std::string_view kind : {"JS:", "LazyCompile:", "Eval:", "Script:"})
     if (name.starts_with(kind)) return std::string(kind) + lasting_v8_name(name.substr(kind.size()));
   if (name.starts_with("py::")) return without_folder(name, ':');
+  const auto without_line = [](std::string_view text, char separator) {
+    const bool is_anonymous = text.starts_with("[JIT] block ") || text.contains("{closure");
+    return is_anonymous ? text : without_final_number(text, separator);
+  };
   // Ruby: "[JIT] parse@/src/app.rb:12".
-  if (name.starts_with("[JIT] ")) return without_folder(without_final_number(name, ':'), '@');
+  if (name.starts_with("[JIT] ")) return without_folder(without_line(name, ':'), '@');
   // PHP: "TRACE-1$parse$12".
   if (name.starts_with("TRACE-") && name.contains('$'))
-    return "TRACE" + without_folder(without_final_number(name.substr(name.find('$')), '$'), '$');
+    return "TRACE" + without_folder(without_line(name.substr(name.find('$')), '$'), '$');
   // Julia numbers its functions as it compiles them.
   for (const std::string_view kind : {"julia_", "jfptr_", "japi1_", "japi3_"})
     if (name.starts_with(kind)) return std::string(without_final_number(name, '_'));

@@ -333,13 +333,11 @@ TEST_F(Symbols, OfSeveralFilesWithOneBuildIdGetAWarning) {
 }
 
 TEST_F(Symbols, OfAProcessThatStillRunsComeFromItsOwnFileWhateverIdThePathHas) {
-  const std::string app = compile("app", two_functions, {});
-  const struct stat status = File::open(app).status();
   recording.metadata.hostname = this_machine().nodename;
-  recording.metadata.build_ids.push_back(
-      {.mode = CpuMode::user, .build_id = std::string(20, 'x'), .path = app});
   recording.set(Feature::build_id);
-  const auto names_in = [&](int pid) {
+  const auto is_named = [&](int pid, const std::string& app) {
+    const struct stat status = File::open(app).status();
+    recording.metadata.build_ids = {{.mode = CpuMode::user, .build_id = std::string(20, 'x'), .path = app}};
     recording.records.bytes().clear();
     recording.records.mmap({.pid = Pid{pid},
                             .tid = Tid{pid},
@@ -348,11 +346,14 @@ TEST_F(Symbols, OfAProcessThatStillRunsComeFromItsOwnFileWhateverIdThePathHas) {
                             .major = major(status.st_dev),
                             .minor = minor(status.st_dev),
                             .inode = status.st_ino});
-    recording.sample(pid, 1, offset_of(*ElfFile::open(app), "main"));
-    return names();
+    recording.sample(pid, 1, offset_of(*ElfFile::open(app), "hash_word"));
+    return names().contains("hash_word");
   };
-  EXPECT_TRUE(names_in(getpid()).contains("main"));
-  EXPECT_FALSE(names_in(INT32_MAX).contains("main"));
+  const std::string old = source_path("examples/symfs/opt/demo/wordcount");
+  EXPECT_TRUE(is_named(getpid(), old));
+  EXPECT_FALSE(is_named(INT32_MAX, old));
+  // Written after this process started, so it may have mapped other bytes.
+  EXPECT_FALSE(is_named(getpid(), compile("app", R"(extern "C" void hash_word() {} int main() {})", {})));
 }
 
 TEST_F(Symbols, OfADeletedFileComeFromTheSameBuildAtItsPath) {

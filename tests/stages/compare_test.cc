@@ -331,12 +331,12 @@ TEST_F(Comparing, GatePassesAFunctionThatWasSplitOffButNoNewWorkBeyondIt) {
 }
 
 TEST_F(Comparing, GateDoubtsNumberedRegionsThatChangedPlacesButFailsOneThatGrew) {
-  const auto regions = [](uint64_t first, uint64_t second) {
-    return thrice({{"main._omp_fn.0 main", first}, {"main._omp_fn.1 main", second}, {"other main", 1000}});
+  const auto regions = [](uint64_t first, uint64_t second, uint64_t other = 5000) {
+    return thrice({{"main._omp_fn.0 main", first}, {"main._omp_fn.1 main", second}, {"other main", other}});
   };
   EXPECT_THAT(gate(regions(5000, 1000), regions(1000, 5000)).out,
               ::testing::ContainsRegex("^PASS.*In doubt"));
-  EXPECT_THAT(gate(regions(5000, 1000), regions(5000, 1300)).out,
+  EXPECT_THAT(gate(regions(5000, 1000), regions(5000, 1300, 3000)).out,
               HasSubstr("Regressed:\n  main._omp_fn.1  +30.0%"));
 }
 
@@ -364,7 +364,9 @@ TEST(JitNames, LastAcrossTiersLinesAndCheckouts) {
            {"LazyCompile:^get size /app.js:7", "LazyCompile:get size app.js"},
            {"JS:wasm-function[0]-0-liftoff", "JS:wasm-function[0]-0"},
            {"JS:", "JS:"},
-           {"[JIT] block in parse@/ci/old/app.rb:12", "[JIT] block in parse@app.rb"},
+           {"[JIT] block in parse@/ci/old/app.rb:12", "[JIT] block in parse@app.rb:12"},
+           {"[JIT] parse@/ci/old/app.rb:12", "[JIT] parse@app.rb"},
+           {"TRACE-3${closure}$9", "TRACE${closure}$9"},
            {"TRACE-7$Tree::walk$31", "TRACE$Tree::walk"},
            {"TRACE-2$/ci/old/app.php$3", "TRACE$app.php"},
            {"julia_step_2_131", "julia_step_2"},
