@@ -202,12 +202,11 @@ Metadata read_pipe_header(ByteSource& source) {
   source.skip(pipe_header_size);
   while (read_opening_record(source, metadata)) {
   }
-  if (metadata.events.empty() &&
-      Record::at(Cursor(source.peek(record_header_size), metadata.order), 0).from_kernel())
+  if (const Record first = Record::at(Cursor(source.peek(record_header_size), metadata.order), 0);
+      metadata.events.empty() && first.size >= record_header_size && first.from_kernel())
     fail(
         "its records come before its events, as when perf record --overwrite or --tail-synthesize writes a "
-        "pipe; "
-        "record to a file");
+        "pipe; record to a file");
   if (starts_with_stat_config(source, metadata.order)) metadata.features.set(raw(Feature::stat));
   metadata.data_offset = source.offset();
   name_events(metadata);

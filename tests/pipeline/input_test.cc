@@ -287,6 +287,7 @@ TEST_F(Inputs, ThatCannotBeUsedAreRefusedInOneLine) {
       recording.records.bytes().substr(recording.records.bytes().size() - sample_size);
   expect_refusal(run({"report", "-i", save("tail", opening.substr(0, 16) + samples + opening.substr(16))}),
                  "--tail-synthesize");
+  expect_refusal(run({"report", "-i", save("bare", opening.substr(0, 16))}), "it describes no event");
   expect_refusal(run({"report", "-i", path("absent")}), "No such file");
   expect_refusal(run({"report", "-i", save("empty", "")}), "it is empty");
   expect_refusal(run({"report", "-i", save("notes", "hello\n")}),
