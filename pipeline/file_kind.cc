@@ -1,13 +1,10 @@
 #include "pipeline/file_kind.h"
 
 #include "core/format/archive.h"
-#include "core/format/header.h"
 #include "core/profile/stored_profile.h"
 
 namespace perfmill {
 namespace {
-
-static_assert(magic_size >= pipe_header_size);
 
 FileKind kind_by_magic(Bytes start) {
   if (is_recording(start)) return FileKind::recording;

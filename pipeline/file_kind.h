@@ -2,11 +2,12 @@
 #pragma once
 
 #include "core/base/file.h"
+#include "core/format/header.h"
 
 namespace perfmill {
 
 // Enough of a file to tell its kind by.
-inline constexpr size_t magic_size = 16;
+inline constexpr size_t magic_size = pipe_header_size;
 
 enum class FileKind : uint8_t {
   recording,  // from perf record, or an archive too broken to tell

@@ -190,8 +190,7 @@ std::vector<std::string> DsoCatalog::warnings() const {
   if (!doubtful.empty())
     warnings.push_back(fmt::format(
         "{} was replaced during the recording, or is another file in a container{}. Unless those are one "
-        "build, "
-        "their names may be wrong; perf record --buildid-mmap tells the files apart",
+        "build, their names may be wrong; perf record --buildid-mmap tells the files apart",
         doubtful.front(),
         doubtful.size() > 1 ? fmt::format(", and so it is with {} more paths", doubtful.size() - 1) : ""));
   return warnings;

@@ -60,17 +60,17 @@ double student_threshold(double significance, size_t degrees_of_freedom) {
 
 }  // namespace
 
-Sides::Sides(std::span<const Runs> nights, size_t run_count)
+Sides::Sides(std::span<const Runs> nights, size_t all_runs)
     : old_nights(nights),
       old_runs(runs_of(nights)),
-      new_runs(std::from_range, std::views::iota(old_runs.size(), run_count)) {}
+      new_runs(std::from_range, std::views::iota(old_runs.size(), all_runs)) {}
 
 GrowthTest::GrowthTest(const Settings& settings, const Sides& sides)
     : settings_(settings),
       sides_(sides),
       normal_(
           quantile(complement(boost::math::normal_distribution<double, Policy>(), settings.significance))) {
-  for (size_t degrees = 0; degrees < sides.old_runs.size() + sides.new_runs.size(); ++degrees)
+  for (size_t degrees = 0; degrees < sides.run_count(); ++degrees)
     student_.push_back(
         student_threshold(settings.significance, std::max(degrees, settings.least_degrees_of_freedom)));
 }

@@ -22,7 +22,8 @@ using Runs = std::vector<size_t>;
 
 struct Sides {
   // The old runs come first.
-  Sides(std::span<const Runs> nights, size_t run_count);
+  Sides(std::span<const Runs> nights, size_t all_runs);
+  size_t run_count() const { return old_runs.size() + new_runs.size(); }
 
   std::span<const Runs> old_nights;  // oldest first
   Runs old_runs;

@@ -51,8 +51,10 @@ class FlameDrawing {
   FlameDrawing(std::vector<FlameBox> boxes, const FlameOptions& options)
       : options_(options), boxes_(std::move(boxes)), total_(boxes_.front().weight) {
     keep_within_budget();
-    for (const FlameBox& box : boxes_)
+    for (const FlameBox& box : boxes_) {
+      undrawn_ = undrawn_.minus(box.own);
       if (box.name.size() > longest_title) long_names_.try_emplace(box.name, long_names_.size());
+    }
   }
 
   std::string draw() const {
@@ -72,7 +74,7 @@ class FlameDrawing {
 )",
         page_width, title_height + controls_height + frames_height, page_width / 2,
         escape_markup(options_.title), controls(controls_top), letter_width, percent_of_whole(total_.period),
-        undrawn().period > 0 ? " data-is-partial=\"\"" : "");
+        undrawn_.period > 0 ? " data-is-partial=\"\"" : "");
     double largest_change = 0;
     for (const FlameBox& box : boxes_) largest_change = std::max(largest_change, std::abs(change_of(box)));
     for (const FlameBox& box : boxes_)
@@ -97,13 +99,6 @@ class FlameDrawing {
 
   double percent_of_whole(uint64_t weight) const {
     return percent_of(weight, options_.whole.value_or(total_.period));
-  }
-
-  // Of the stacks that go on past the boxes.
-  Weight undrawn() const {
-    Weight rest = total_;
-    for (const FlameBox& box : boxes_) rest = rest.minus(box.own);
-    return rest;
   }
 
   // Drops the narrowest boxes, and of equally wide ones the deepest, so none loses its parent.
@@ -147,8 +142,8 @@ class FlameDrawing {
     std::vector<std::pair<std::string, std::string>> items;
     if (options_.is_differential()) {
       items = {{"grew", change_colour(1)}, {"shrank", change_colour(-1)}};
-      const double before = percent_of(undrawn().samples, total_.samples);
-      const double now = percent_of(undrawn().period, total_.period);
+      const double before = percent_of(undrawn_.samples, total_.samples);
+      const double now = percent_of(undrawn_.period, total_.period);
       // What is gone makes all else look as if it had grown.
       if (before - now >= 0.01)
         items.emplace_back(
@@ -201,6 +196,7 @@ class FlameDrawing {
   const FlameOptions& options_;
   std::vector<FlameBox> boxes_;
   const Weight total_;
+  Weight undrawn_ = total_;                        // of the stacks that go on past the boxes
   std::map<std::string_view, size_t> long_names_;  // each is written once, for the script to search and show
 };
 

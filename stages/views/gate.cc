@@ -31,7 +31,6 @@ class Gate {
   Gate(const Selection& rows, std::span<const std::string> run_names, const Sides& sides,
        const GateOptions& options)
       : profile_(rows.profile()),
-        run_count_(run_names.size()),
         sides_(sides),
         options_(options),
         event_(comparable_event(rows, run_names, options)),
@@ -77,8 +76,9 @@ class Gate {
 
   // What all functions grew by, as far as the old nights differ by as much.
   double host_slowdown(std::span<const Judged> judged) const {
+    if (options_.metric != GateOptions::Metric::period) return 0;
     const std::vector<SampledValue> paces = paces_of(judged);
-    if (options_.metric != GateOptions::Metric::period || paces.empty()) return 0;
+    if (paces.empty()) return 0;
     const Difference pace = compare_paces(paces);
     return pace.excess() > 0
                ? 0
@@ -163,7 +163,7 @@ class Gate {
   std::vector<SampledValue> paces_of(std::span<const Judged> judged) const {
     const bool has_moved_time = std::ranges::contains(
         judged, Outcome::moved, [](const Judged& each) { return each.verdict.outcome; });
-    std::vector<std::vector<double>> relative(run_count_);  // by run and function
+    std::vector<std::vector<double>> relative(sides_.run_count());  // by run and function
     for (const Judged& each : judged) {
       const double usual = each.verdict.change.old_mean + each.verdict.change.new_mean;
       if (usual == 0 || each.verdict.outcome == Outcome::moved ||
@@ -214,7 +214,7 @@ class Gate {
       std::erase_if(rows, [&](const Row* row) { return NamedStacks::stack_of(*row).size() <= depth; });
       std::map<std::string_view, std::vector<Totals>> frames;
       for (const Row* row : rows)
-        frames.try_emplace(name_in(row), run_count_)
+        frames.try_emplace(name_in(row), sides_.run_count())
             .first->second[run_of(profile_, *row)]
             .add({row->period, row->samples});
       const auto best = std::ranges::max_element(
@@ -232,7 +232,6 @@ class Gate {
   }
 
   const Profile& profile_;
-  const size_t run_count_;
   const Sides& sides_;
   const GateOptions& options_;
   ChosenEvent event_;
