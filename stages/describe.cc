@@ -4,7 +4,6 @@
 
 #include "core/base/text.h"
 #include "core/format/header_text.h"
-#include "core/stat/metrics.h"
 #include "core/stat/stat_cgroups.h"
 
 namespace perfmill {
@@ -23,7 +22,7 @@ std::vector<EventInfo> describe_events(const Metadata& metadata, const RecordTal
                       .lost_samples = counted.lost,
                       .recordings = metadata.has(Feature::stat) ? 0U : 1U});
     // Not every perf says so, and its recordings must still add up with the others'.
-    if (is_clock(event.attr) && !metadata.has(Feature::stat))
+    if (event.attr.is_clock() && !metadata.has(Feature::stat))
       std::tie(events.back().unit, events.back().scale) = std::pair("msec", 1e-6);
   }
   for (const EventGroup& group : metadata.groups) {

@@ -108,25 +108,30 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid process) {
   spec.name = base_name(path);
   spec.path = std::move(path);
   spec.build_id = build_id_of(file, spec.path, std::nullopt);
-  if (spec.kind == DsoKind::file && file.build_id == StringId::none && !spec.build_id.empty())
-    check_build_id(spec, file, process);
+  if (spec.kind == DsoKind::file && file.build_id == StringId::none && !spec.build_id.empty()) {
+    // perf records one id for each path, but every container has its own file there.
+    const std::optional<std::string> live = live_build_id(file, spec.path, process);
+    if (live && !build_ids_match(spec.build_id, *live)) spec.build_id = *live;
+    files_by_path_[spec.path].add(file, live.has_value());
+  }
   identify(spec, file);
   return spec;
 }
 
-// perf records one id for each path, but every container has its own file there.
-void DsoCatalog::check_build_id(DsoSpec& spec, const MappedFileKey& file, Pid process) {
+std::optional<std::string> DsoCatalog::live_build_id(const MappedFileKey& file, const Path& path,
+                                                     Pid process) const {
   const std::optional<LocalFile> local = local_file(file);
-  const Path live = local ? unchanged_file_of(process, spec.path, local->recorded) : Path();
+  const Path live = local ? unchanged_file_of(process, path, local->recorded) : Path();
   const std::shared_ptr<ElfFile> mapped = local && local->is_at(live) ? ElfFile::open(live) : nullptr;
-  if (mapped && !build_ids_match(spec.build_id, mapped->build_id())) spec.build_id = mapped->build_id();
+  return mapped ? std::optional(mapped->build_id()) : std::nullopt;
+}
 
-  FilesAtPath& files = files_by_path_[spec.path];
-  files.are_all_checked &= mapped != nullptr;
+void DsoCatalog::FilesAtPath::add(const MappedFileKey& file, bool is_checked) {
+  are_all_checked &= is_checked;
   // Maps that perf read from /proc have no generation.
-  uint32_t& generation = files.generations[file.inode];
-  files.are_several |= files.generations.size() > 1 ||
-                       (generation != 0 && file.generation != 0 && generation != file.generation);
+  uint32_t& generation = generations[file.inode];
+  are_several |=
+      generations.size() > 1 || (generation != 0 && file.generation != 0 && generation != file.generation);
   generation = std::max(generation, file.generation);
 }
 

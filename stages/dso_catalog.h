@@ -28,10 +28,13 @@ class DsoCatalog {
     absl::flat_hash_map<uint64_t, uint32_t> generations;  // by inode
     bool are_several = false;
     bool are_all_checked = true;
+
+    void add(const MappedFileKey& file, bool is_checked);
   };
 
   DsoSpec user_spec(const MappedFileKey& file, Pid process);
-  void check_build_id(DsoSpec& spec, const MappedFileKey& file, Pid process);
+  // Nothing unless the process still runs here, and its file is as it was.
+  std::optional<std::string> live_build_id(const MappedFileKey& file, const Path& path, Pid process) const;
   DsoSpec kernel_based_spec(DsoKind kind, std::optional<Pid> guest) const;
   std::string build_id_of(const MappedFileKey& file, const std::string& path, std::optional<Pid> guest) const;
   // Nothing unless the recording's paths mean this machine's files.

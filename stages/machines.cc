@@ -1,6 +1,7 @@
 #include "stages/machines.h"
 
 #include "core/base/text.h"
+#include "core/symbols/symbol_lists.h"
 
 namespace perfmill {
 namespace {
@@ -35,16 +36,11 @@ void Machines::add_guest(Pid pid, const Path& modules, size_t partition_count, D
 
   const std::optional<File> list = File::open_if_regular(modules);
   const std::string text = list ? list->read_rest() : "";
-  for (const std::string_view line : split(text, "\n")) {
-    // name size users dependencies state address
-    const std::vector<std::string_view> words = split(trim(line), " ");
-    if (words.size() < 6 || !words[5].starts_with("0x")) continue;
-    const uint64_t start = parse_number<uint64_t>(words[5].substr(2), 16).value_or(0);
-    const uint64_t size = parse_number<uint32_t>(words[1]).value_or(0);
-    const std::string name = fmt::format("[{}]", words[0]);
-    Dso& module = dsos.get(
-        {.kind = DsoKind::module, .name = name, .path = name, .start = Address{start}, .guest = pid});
-    if (start != 0) machine.add_kernel_map({Address{start}, Address{start + size}, {}, &module}, {});
+  for (const ListedModule& module : parse_module_list(text)) {
+    const std::string name = fmt::format("[{}]", module.name);
+    Dso& dso =
+        dsos.get({.kind = DsoKind::module, .name = name, .path = name, .start = module.start, .guest = pid});
+    machine.add_kernel_map({module.start, end_of(module.start, module.size), {}, &dso}, {});
   }
 }
 

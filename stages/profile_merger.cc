@@ -2,7 +2,6 @@
 
 #include <ranges>
 
-#include "core/stat/metrics.h"
 #include "stages/merge.h"
 
 namespace perfmill {
@@ -38,7 +37,7 @@ std::vector<bool> counted_events(const Profile& profile) {
 void add_event(EventInfo& sum, const EventInfo& event) {
   const bool has_other_unit = sum.unit != event.unit && !sum.unit.empty() && !event.unit.empty();
   // A clock counts nanoseconds, whether its perf showed those or msec.
-  if ((sum.scale != event.scale || has_other_unit) && !is_clock(event.attr))
+  if ((sum.scale != event.scale || has_other_unit) && !event.attr.is_clock())
     fail("the inputs count {} in different units", event.name);
   if (event.scale < sum.scale || (event.scale == sum.scale && sum.unit.empty()))
     std::tie(sum.unit, sum.scale) = std::tie(event.unit, event.scale);

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "core/stat/metrics.h"
+#include "core/format/event_name.h"
 #include "core/stat/stat_file.h"
 #include "core/stat/stat_runs.h"
 
@@ -73,7 +73,7 @@ class RunReader {
                                  .attr = attr_from_name(is_renamed_clock ? "task-clock" : name),
                                  .unit = line.unit,
                                  .scale = is_whole(line.unit) ? 1 : 1e-6});
-    if (is_clock(profile_.events[entry->second].attr) && !line.unit.empty() && line.unit != "ns" &&
+    if (profile_.events[entry->second].attr.is_clock() && !line.unit.empty() && line.unit != "ns" &&
         line.unit != "msec")
       fail("it gives {} in '{}', and perf writes it in msec", name, line.unit);
     if (profile_.events[entry->second].unit != line.unit)

@@ -65,6 +65,7 @@ struct Attr {
     return samples(PERF_SAMPLE_BRANCH_STACK) && !has_lbr_call_stack() && !has_user_stack();
   }
   bool is_dummy() const { return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_DUMMY; }
+  bool is_clock() const { return type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK; }
   int precise_ip() const { return static_cast<int>(flags >> precise_ip_bit & 3); }
 
   // perf's name for the event, for recordings that store none.

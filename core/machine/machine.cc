@@ -111,12 +111,6 @@ void Machine::publish(Timestamp oldest_wanted) {
   });
 }
 
-size_t Machine::thread_count() const {
-  size_t count = 0;
-  for (const Partition& each : partitions_) count += each.size();
-  return count;
-}
-
 Machine::Biography& Machine::writable_biography(LifeId life) {
   return life.serial == 0 ? first_lives_[life.tid] : later_lives_[life.serial - 1];
 }

@@ -45,7 +45,6 @@ class Machine {
   // Shows readers the lives and maps since the last call, in parallel. Frees the lives whose tid was reused
   // before `oldest_wanted`: no sample may ask for an earlier time.
   void publish(Timestamp oldest_wanted = {});
-  size_t thread_count() const;
 
   // What outlasts a life. Read it when the writer is done.
   struct Biography {

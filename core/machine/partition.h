@@ -23,7 +23,6 @@ class alignas(cache_line) Partition {
   void publish(Timestamp oldest_wanted);
   // How many lives that would add or free.
   size_t lives_to_publish(Timestamp oldest_wanted) const;
-  size_t size() const { return threads_.size(); }
 
  private:
   using Birth = std::pair<Tid, Moment>;

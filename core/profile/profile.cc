@@ -1,5 +1,7 @@
 #include "core/profile/profile.h"
 
+#include <ranges>
+
 namespace perfmill {
 
 void drop_counts(Profile& profile) {
@@ -16,6 +18,25 @@ void drop_counts(Profile& profile) {
   }
   profile.events = std::move(kept);
   for (Row* row : profile.store.rows) row->event = numbers[row->event];
+}
+
+void check_intervals_agree(std::span<const InputInfo> inputs) {
+  const auto first = std::ranges::find_if(inputs, &InputInfo::has_counts);
+  uint64_t longest = 0;
+  uint64_t shortest = UINT64_MAX;
+  for (const InputInfo& input : inputs | std::views::filter(&InputInfo::has_counts)) {
+    const ShadowStats& stats = input.shadow_stats;
+    if (stats.has_intervals != first->shadow_stats.has_intervals)
+      fail("{} has a run that is unlike an earlier one: only one has intervals", input.name);
+    if (!stats.has_intervals || stats.interval_ends.empty()) continue;
+    const uint64_t length = stats.usual_interval_length();
+    longest = std::max(longest, length);
+    // A lone interval was cut short, so it may be shorter than the others' but not longer.
+    if (stats.interval_ends.size() > 1) shortest = std::min(shortest, length);
+    if (longest / 5 > shortest / 4)
+      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", input.name,
+           length / 1'000'000, (length == longest ? shortest : longest) / 1'000'000);
+  }
 }
 
 void number_repeated_events(std::vector<EventInfo>& events) {

@@ -104,6 +104,8 @@ struct Profile {
 
 // Leaves a profile that has samples and counts as if the counts had never been merged into it.
 void drop_counts(Profile& profile);
+// Refuses counts that no table could show as runs of one thing.
+void check_intervals_agree(std::span<const InputInfo> inputs);
 // Sets `repeat`, once the names and cgroups of an input's events are final.
 void number_repeated_events(std::vector<EventInfo>& events);
 // Extends `leaders` to all the events. One that is in no group is its own leader.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/base/text.h"
+#include "core/format/event_name.h"
 
 namespace perfmill {
 
@@ -57,38 +57,12 @@ constexpr auto metric_table = std::to_array<Rule>({
      [](const Rule::Counts& counts) { return 1e9 * counts.own / counts.first; }},
 });
 
-struct EventName {
-  std::string_view pmu, event, modifiers;
-};
-
-// "cycles:u", "cpu_core/cycles/u", "cpu_core/cycles:u/" or "cycles [cpu_core]".
-EventName split_name(std::string_view name) {
-  EventName parts;
-  if (const size_t bracket = name.find(" ["); bracket != std::string_view::npos && name.ends_with(']')) {
-    parts.pmu = name.substr(bracket + 2, name.size() - bracket - 3);
-    name = name.substr(0, bracket);
-  }
-  parts.event = name;
-  if (name.contains('/')) {
-    parts.pmu = take_until(name, '/');
-    parts.event = take_until(name, '/');
-    parts.modifiers = name;
-  }
-  const size_t colon = parts.event.rfind(':');
-  if (colon != std::string_view::npos &&
-      parts.event.find_first_not_of("ukhIGHpPSDWebR", colon + 1) == std::string_view::npos) {
-    parts.modifiers = parts.event.substr(colon + 1);
-    parts.event = parts.event.substr(0, colon);
-  }
-  return parts;
-}
-
 std::string generic_name_of(const EventInfo& event) {
-  if (is_clock(event.attr)) return "clock";
-  if (event.attr.type != PERF_TYPE_HARDWARE && event.attr.type != PERF_TYPE_HW_CACHE)
-    return std::string(split_name(event.name).event == "cpu-cycles" ? "cycles"
-                                                                    : split_name(event.name).event);
-  return Attr{.type = event.attr.type, .config = event.attr.config}.generic_name();
+  if (event.attr.is_clock()) return "clock";
+  if (event.attr.type == PERF_TYPE_HARDWARE || event.attr.type == PERF_TYPE_HW_CACHE)
+    return Attr{.type = event.attr.type, .config = event.attr.config}.generic_name();
+  const std::string_view name = split_event_name(event.name).event;
+  return std::string(name == "cpu-cycles" ? "cycles" : name);
 }
 
 uint64_t exclude_bits(const Attr& attr) {
@@ -121,53 +95,13 @@ Metric as_rate(Metric metric) {
 
 }  // namespace
 
-bool is_clock(const Attr& attr) {
-  return attr.type == PERF_TYPE_SOFTWARE && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
-Attr attr_from_name(std::string_view name) {
-  static const auto known = [] {
-    std::map<std::string, std::pair<uint32_t, uint64_t>, std::less<>> names;
-    const auto add = [&](uint32_t type, uint64_t config) {
-      names[Attr{.type = type, .config = config}.generic_name()] = {type, config};
-    };
-    for (uint64_t config = 0; config < PERF_COUNT_HW_MAX; ++config) add(PERF_TYPE_HARDWARE, config);
-    for (uint64_t config = 0; config < PERF_COUNT_SW_MAX; ++config) add(PERF_TYPE_SOFTWARE, config);
-    for (uint64_t cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; ++cache)
-      for (const uint64_t result : {PERF_COUNT_HW_CACHE_RESULT_ACCESS, PERF_COUNT_HW_CACHE_RESULT_MISS})
-        add(PERF_TYPE_HW_CACHE, cache | result << 16);
-    for (const auto& [alias, generic] : {std::pair("cpu-cycles", "cycles"),
-                                         {"branch-instructions", "branches"},
-                                         {"cs", "context-switches"},
-                                         {"faults", "page-faults"},
-                                         {"migrations", "cpu-migrations"},
-                                         {"idle-cycles-frontend", "stalled-cycles-frontend"},
-                                         {"idle-cycles-backend", "stalled-cycles-backend"}})
-      names[alias] = names[generic];
-    return names;
-  }();
-  const EventName parts = split_name(name);
-  Attr attr{.type = PERF_TYPE_RAW, .config = hash_bytes(parts.event)};
-  if (const auto found = known.find(parts.event); found != known.end())
-    std::tie(attr.type, attr.config) = found->second;
-  const auto has = [&](std::string_view letters) {
-    return parts.modifiers.find_first_of(letters) != std::string_view::npos;
-  };
-  if (has("ukh") && !has("u")) attr.set(AttrFlag::exclude_user);
-  if (has("ukh") && !has("k")) attr.set(AttrFlag::exclude_kernel);
-  if (has("ukh") && !has("h")) attr.set(AttrFlag::exclude_hv);
-  if (has("I")) attr.set(AttrFlag::exclude_idle);
-  if (has("G") && !has("H")) attr.set(AttrFlag::exclude_host);
-  return attr;
-}
-
 MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint32_t> shown)
     : bound_(events.size()) {
   // Or a file that repeats an event would need memory by the square of its events.
   constexpr size_t most_partners = 8;
   // Each core type of a hybrid CPU has its own counts, but they all share the clock.
   const auto scope = [&](uint32_t index, std::string_view name) {
-    const std::string_view pmu = split_name(events[index].name).pmu;
+    const std::string_view pmu = split_event_name(events[index].name).pmu;
     return std::tuple(std::string(name), events[index].cgroup, exclude_bits(events[index].attr),
                       name == "clock" || pmu == "cpu" ? "" : pmu);
   };

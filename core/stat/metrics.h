@@ -23,11 +23,6 @@ struct Metric {
   int decimals() const { return form == Form::three_decimals ? 3 : (form == Form::whole ? 0 : 2); }
 };
 
-bool is_clock(const Attr& attr);
-
-// The type, config and exclude bits that an event's name stands for, as far as metrics need them.
-Attr attr_from_name(std::string_view name);
-
 class MetricRules {
  public:
   // Pairs each shown event with the others that its metrics need: of its cgroup, with its exclude bits.

@@ -1,6 +1,15 @@
 #include "core/stat/shadow_stats.h"
 
 namespace perfmill {
+namespace {
+
+bool can_be_summed_to(Aggregation have, Aggregation want) {
+  using enum Aggregation;
+  return have == want || have == finest || want == global || (have == core && want == die) ||
+         ((have == core || have == die) && want == socket);
+}
+
+}  // namespace
 
 Aggregate Aggregate::within(Aggregation aggregation) const {
   switch (aggregation) {
@@ -16,12 +25,22 @@ Aggregate Aggregate::within(Aggregation aggregation) const {
   return *this;
 }
 
+uint64_t ShadowStats::interval_length(size_t index) const {
+  return interval_ends[index] - (index > 0 ? std::min(interval_ends[index - 1], interval_ends[index]) : 0);
+}
+
+uint64_t ShadowStats::usual_interval_length() const {
+  std::vector<uint64_t> lengths(std::max<size_t>(interval_ends.size() - 1, 1));
+  for (size_t index = 0; index < lengths.size(); ++index) lengths[index] = interval_length(index);
+  std::ranges::sort(lengths);
+  return lengths[(lengths.size() - 1) / 2];
+}
+
 void choose_aggregation(ShadowStats& stats, std::optional<Aggregation> wanted) {
   const Aggregation have = stats.aggregation;
   const Aggregation want = wanted.value_or(stats.recorded);
   if (stats.events.empty() || want == Aggregation::finest) return;
-  if (have != want && have != Aggregation::finest && want != Aggregation::global &&
-      (want > have || have > Aggregation::core))
+  if (!can_be_summed_to(have, want))
     fail("its counts are {}, which cannot give counts {}", aggregation_name(have), aggregation_name(want));
   stats.aggregation = want;
 }

@@ -15,6 +15,11 @@ namespace perfmill {
 // Stored profiles use these numbers: add to the end only.
 enum class Aggregation : uint8_t { global, socket, die, core, node, cpu, thread, finest };
 
+constexpr bool is_over_sets_of_cpus(Aggregation aggregation) {
+  return aggregation == Aggregation::socket || aggregation == Aggregation::die ||
+         aggregation == Aggregation::core || aggregation == Aggregation::node;
+}
+
 // What was counted: a CPU, a thread, or a set of CPUs. Parts that were summed over are -1.
 struct Aggregate {
   CpuPlace place;
@@ -83,6 +88,10 @@ struct ShadowStats {
   std::vector<uint64_t> interval_ends;  // nanoseconds from the start; 0 if unknown
   std::vector<uint32_t> events;         // in perf stat's order, counted or not
   Buffer<CountRow> counts;
+
+  uint64_t interval_length(size_t index) const;
+  // The lower median, without the last interval, which is cut short, unless it is the only one.
+  uint64_t usual_interval_length() const;
 };
 
 // Sets the aggregation of counts that are already summed; the caller then sums them further.

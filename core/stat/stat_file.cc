@@ -7,7 +7,7 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "core/stat/metrics.h"
+#include "core/format/event_name.h"
 
 namespace perfmill {
 namespace {

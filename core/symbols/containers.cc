@@ -36,6 +36,12 @@ std::optional<nanoseconds> start_of(Pid pid) {
          nanoseconds(uptime.tv_nsec) + *ticks * (nanoseconds(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK));
 }
 
+// One that started after the recording only has the same number.
+std::optional<nanoseconds> start_of_recorded(Pid pid, int64_t recorded) {
+  const std::optional<nanoseconds> start = start_of(pid);
+  return start <= nanoseconds(recorded) ? start : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Path> container_roots() {
@@ -56,16 +62,14 @@ Path unchanged_file_of(Pid pid, const Path& path, int64_t recorded) {
   const Path inside = path_in_root_of(pid, path);
   struct stat status{};
   if (stat(inside.c_str(), &status) != 0) return {};
-  const nanoseconds start = start_of(pid).value_or(nanoseconds::max());
+  const std::optional<nanoseconds> start = start_of_recorded(pid, recorded);
   const nanoseconds changed =
       std::chrono::seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
-  return start <= nanoseconds(recorded) && changed <= start + clock_tick ? inside : Path();
+  return start && changed <= *start + clock_tick ? inside : Path();
 }
 
 Path live_jit_map(Pid pid, int64_t recorded) {
-  if (!inode_of(folder_of(pid) / "root") ||
-      start_of(pid).value_or(nanoseconds::max()) > nanoseconds(recorded))
-    return {};
+  if (!inode_of(folder_of(pid) / "root") || !start_of_recorded(pid, recorded)) return {};
   const std::string status = read_if_possible(folder_of(pid) / "status").value_or("");
   const std::string_view pids = status_field(status, "NSpid").value_or("");
   const auto own_pid = parse_number<int32_t>(pids.substr(pids.rfind('\t') + 1));

@@ -104,6 +104,17 @@ Buffer<ListedSymbol> Kallsyms::symbols(std::string_view module, uint64_t shift) 
   return symbols;
 }
 
+std::vector<ListedModule> parse_module_list(std::string_view text) {
+  std::vector<ListedModule> modules;
+  for (text = without_byte_order_mark(text); !text.empty();) {
+    // name size users dependencies state address
+    std::vector<std::string_view> words = split(trim(take_line(text)), " ");
+    if (const uint64_t start = words.size() < 6 ? 0 : take_hex(words[5]).value_or(0); start != 0)
+      modules.push_back({words[0], Address{start}, parse_number<uint32_t>(words[1]).value_or(0)});
+  }
+  return modules;
+}
+
 Buffer<ListedSymbol> parse_jit_map(std::string_view text) {
   Buffer<ListedSymbol> symbols;
   for (text = without_byte_order_mark(text); !text.empty();) {

@@ -1,4 +1,4 @@
-// The two text formats that list symbols: kallsyms and JIT maps. Names are views of the text.
+// The text formats that list code by address: kallsyms, modules and JIT maps. Names are views of the text.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -29,6 +29,15 @@ class Kallsyms {
 
   std::vector<Block> blocks_;
 };
+
+struct ListedModule {
+  std::string_view name;
+  Address start;
+  uint32_t size;
+};
+
+// /proc/modules, without those whose address kptr_restrict hid.
+std::vector<ListedModule> parse_module_list(std::string_view text);
 
 // /tmp/perf-PID.map: hex start, hex size, name.
 Buffer<ListedSymbol> parse_jit_map(std::string_view text);

@@ -2,7 +2,6 @@
 
 #include "core/base/file_lock.h"
 #include "pipeline/cli/shared_options.h"
-#include "stages/views/stat_table.h"
 #include "stages/views/warnings.h"
 
 namespace perfmill {

@@ -84,18 +84,6 @@ std::string counts_text(Aggregation aggregation) {
                      aggregation_name(aggregation));
 }
 
-uint64_t interval_length(std::span<const uint64_t> ends, size_t index) {
-  return ends[index] - (index > 0 ? std::min(ends[index - 1], ends[index]) : 0);
-}
-
-// The lower median, without the last interval, which is cut short, unless it is the only one.
-uint64_t usual_length(std::span<const uint64_t> ends) {
-  std::vector<uint64_t> lengths(std::max<size_t>(ends.size() - 1, 1));
-  for (size_t index = 0; index < lengths.size(); ++index) lengths[index] = interval_length(ends, index);
-  std::ranges::sort(lengths);
-  return lengths[(lengths.size() - 1) / 2];
-}
-
 class CountedTable final : public StatTable {
  public:
   explicit CountedTable(const Profile& profile) : profile_(profile) {
@@ -122,7 +110,7 @@ class CountedTable final : public StatTable {
       warnings.emplace_back("these are the counts, without the samples; --by shows them");
   }
 
-  StatInterval interval(size_t index) const override {
+  StatPart part(size_t index) const override {
     using Place = std::tuple<CpuPlace, int32_t, Tid, std::string_view>;
     struct GroupSums {
       StatGroup group;
@@ -137,7 +125,7 @@ class CountedTable final : public StatTable {
       const std::vector<uint64_t>& ends = run.stats->interval_ends;
       uint64_t length = 0;
       if (index < ends.size() && ends[index] != 0) {
-        length = has_intervals ? interval_length(ends, index) : ends[index];
+        length = has_intervals ? run.stats->interval_length(index) : ends[index];
         end.add(ends[index]);
         elapsed.add(length);
       }
@@ -146,7 +134,11 @@ class CountedTable final : public StatTable {
         const Aggregate& aggregate = row->key.aggregate;
         auto& [group, sums, members, last_run] =
             groups[{aggregate.place, aggregate.cpu, aggregate.tid, profile_.text(aggregate.comm)}];
-        if (sums.empty()) group.label = label_of(aggregate, aggregation, profile_);
+        if (sums.empty()) {
+          group.label = label_of(aggregate, aggregation, profile_);
+          group.aggregate = aggregate;
+          group.comm = profile_.text(aggregate.comm);
+        }
         if (std::exchange(last_run, &run) != &run)
           group.elapsed_by_run.push_back(static_cast<double>(length));
         sums.resize(events.size());
@@ -156,8 +148,8 @@ class CountedTable final : public StatTable {
     }
     if (groups.empty()) groups[{}].sums.resize(events.size());
 
-    StatInterval result{static_cast<uint64_t>(end.mean()), static_cast<double>(elapsed.mean()),
-                        elapsed.standard_error()};
+    StatPart result{static_cast<uint64_t>(end.mean()), static_cast<double>(elapsed.mean()),
+                    elapsed.standard_error()};
     for (auto& [place, entry] : groups) {
       StatGroup& group = result.groups.emplace_back(std::move(entry.group));
       for (CellSums& sum : entry.sums) group.cells.push_back(std::move(sum).cell(entry.members));
@@ -205,7 +197,7 @@ class CountedTable final : public StatTable {
     run.by_interval.resize(stats.interval_ends.size() + (stats.interval_ends.empty() ? 1 : 0));
     for (const CountRow& row : stats.counts)
       if (row.key.interval < run.by_interval.size()) run.by_interval[row.key.interval].push_back(&row);
-    interval_count = std::max(interval_count, run.by_interval.size());
+    part_count = std::max(part_count, run.by_interval.size());
   }
 
   const Profile& profile_;
@@ -213,25 +205,6 @@ class CountedTable final : public StatTable {
 };
 
 }  // namespace
-
-void check_intervals_agree(std::span<const InputInfo> inputs) {
-  const auto first = std::ranges::find_if(inputs, &InputInfo::has_counts);
-  uint64_t longest = 0;
-  uint64_t shortest = UINT64_MAX;
-  for (const InputInfo& input : inputs | std::views::filter(&InputInfo::has_counts)) {
-    const ShadowStats& stats = input.shadow_stats;
-    if (stats.has_intervals != first->shadow_stats.has_intervals)
-      fail("{} has a run that is unlike an earlier one: only one has intervals", input.name);
-    if (!stats.has_intervals || stats.interval_ends.empty()) continue;
-    const uint64_t length = usual_length(stats.interval_ends);
-    longest = std::max(longest, length);
-    // A lone interval was cut short, so it may be shorter than the others' but not longer.
-    if (stats.interval_ends.size() > 1) shortest = std::min(shortest, length);
-    if (longest / 5 > shortest / 4)
-      fail("{} has intervals of {} ms, but an earlier input has intervals of {} ms", input.name,
-           length / 1'000'000, (length == longest ? shortest : longest) / 1'000'000);
-  }
-}
 
 std::unique_ptr<StatTable> counted_stat_table(const Profile& profile) {
   check_intervals_agree(profile.inputs);

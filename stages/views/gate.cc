@@ -6,7 +6,6 @@
 
 #include "core/base/regex.h"
 #include "core/base/text.h"
-#include "core/stat/metrics.h"
 #include "stages/views/event_choice.h"
 #include "stages/views/gate_runs.h"
 #include "stages/views/gate_sums.h"
@@ -49,7 +48,7 @@ class Gate {
         result.usual_pace = median(means_of(paces, sides_.old_nights));
       }
       result.kernel_growth_percent = kernel_growth_percent();
-      result.counts_nanoseconds = is_clock(profile_.events[sums_.stacks()[0].event].attr);
+      result.counts_nanoseconds = profile_.events[sums_.stacks()[0].event].attr.is_clock();
     }
     add_call_paths(judged);
     for (Judged& function : judged) result.functions.push_back(std::move(function.verdict));

@@ -22,7 +22,7 @@ std::string shadow_stats_html(const Selection& rows) {
   const std::optional<std::string> failure = failure_of([&] {
     constexpr size_t most_intervals = 20;
     const auto counted = counted_stat_table(rows.profile());
-    counted->interval_count = std::min(counted->interval_count, most_intervals);
+    counted->part_count = std::min(counted->part_count, most_intervals);
     if (counted->run_count > 0) write_stat_table(*counted, {}, text);
   });
   if (failure) append_format(text.text, "The counts cannot be shown: {}\n", *failure);

@@ -33,17 +33,16 @@ class SampledTable final : public StatTable {
       orders.push_back({.number = [member](const Table::Line& line) { return line[member].period; }});
     for (const SortKey* key : keys) orders.push_back({key});
     table.sort(orders);
-    // Not real intervals: pieces that can be formatted side by side.
-    interval_count = std::max<size_t>((table.size() + lines_per_piece - 1) / lines_per_piece, 1);
+    part_count = std::max<size_t>((table.size() + lines_per_part - 1) / lines_per_part, 1);
   }
 
-  StatInterval interval(size_t index) const override {
+  StatPart part(size_t index) const override {
     const Table& table = table_.value();
     // A slice of time is not as long as the whole.
     const bool is_sliced = grouping_.rows().profile().plan.fields.has(Field::time);
-    StatInterval result{.elapsed = elapsed_};
-    for (size_t place = index * lines_per_piece;
-         place < std::min(table.size(), (index + 1) * lines_per_piece); ++place) {
+    StatPart result{.elapsed = elapsed_};
+    for (size_t place = index * lines_per_part; place < std::min(table.size(), (index + 1) * lines_per_part);
+         ++place) {
       const Table::Line line = table[place];
       const KeyInput input = grouping_.input(line.any());
       StatGroup& group = result.groups.emplace_back();
@@ -75,7 +74,7 @@ class SampledTable final : public StatTable {
   }
 
  private:
-  static constexpr size_t lines_per_piece = 512;
+  static constexpr size_t lines_per_part = 512;
 
   // A merged profile may hold counts too, and events that only some of its recordings sampled.
   void choose_events(const Profile& profile) {

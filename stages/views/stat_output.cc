@@ -8,7 +8,7 @@ using Kind = StatFormat::Kind;
 
 // One event of one group.
 struct StatRow {
-  const StatInterval& interval;
+  const StatPart& part;
   const StatGroup& group;
   const EventInfo& event;
   const StatCell& cell;
@@ -52,15 +52,13 @@ class StatWriter {
     if (format_.kind == Kind::text) out.write(heading());
     if (format_.kind == Kind::csv) out.write(field_names());
     produce_in_order(
-        table_.interval_count, [&](size_t index, std::string& text) { append_interval(text, index); },
+        table_.part_count, [&](size_t index, std::string& text) { append_part(text, index); },
         [&](std::string_view text) { out.write(text); });
     if (format_.kind == Kind::json) out.write("]}\n");
   }
 
  private:
-  bool has_members() const {
-    return table_.aggregation != Aggregation::global && table_.aggregation <= Aggregation::node;
-  }
+  bool has_members() const { return is_over_sets_of_cpus(table_.aggregation); }
   std::string_view aggregate_name() const {
     return std::array{"", "socket", "die", "core", "node", "cpu", "thread", ""}[raw(table_.aggregation)];
   }
@@ -75,16 +73,16 @@ class StatWriter {
 
   std::string field_names() const {
     const StatGroup group{.add_fields = [&](DataSink& sink) { table_.add_blank_fields(sink); }};
-    return csv_heading([&](DataRow& data) { fill(data, {StatInterval{}, group, EventInfo{}, StatCell{}}); });
+    return csv_heading([&](DataRow& data) { fill(data, {StatPart{}, group, EventInfo{}, StatCell{}}); });
   }
 
-  void append_interval(std::string& text, size_t index) const {
-    const StatInterval interval = table_.interval(index);
+  void append_part(std::string& text, size_t index) const {
+    const StatPart part = table_.part(index);
     bool is_first = index == 0;
     const auto append = [&](const StatGroup& group, uint32_t event) {
       const auto count_of = [&](size_t run, uint32_t other) { return group.cells[other].by_run[run]; };
       append_row(text,
-                 {interval, group, table_.events[event], group.cells[event],
+                 {part, group, table_.events[event], group.cells[event],
                   rules_.of(event, count_of, group.elapsed_by_run)},
                  std::exchange(is_first, false));
     };
@@ -95,38 +93,36 @@ class StatWriter {
           return group.cells[event].state != StatCell::State::not_supported;
         };
         // A core type's or a package's events are not for every CPU.
-        const bool is_anywhere = std::ranges::any_of(interval.groups, has_event);
-        for (const StatGroup& group : interval.groups)
+        const bool is_anywhere = std::ranges::any_of(part.groups, has_event);
+        for (const StatGroup& group : part.groups)
           if (!is_anywhere || has_event(group)) append(group, event);
       }
     } else {
-      for (const StatGroup& group : interval.groups) {
+      for (const StatGroup& group : part.groups) {
         const bool has_title = format_.kind == Kind::text && table_.is_sampled && !group.label.empty();
         if (has_title) append_format(text, "{} {}:\n", is_first ? "" : "\n", printable(group.label));
         for (const uint32_t event : table_.shown_events) append(group, event);
       }
     }
     if (format_.kind == Kind::text && !table_.has_intervals &&
-        (!table_.is_sampled || index + 1 == table_.interval_count))
-      append_footer(text, interval);
+        (!table_.is_sampled || index + 1 == table_.part_count))
+      append_footer(text, part);
   }
 
-  bool knows_elapsed(const StatInterval& interval) const {
-    return interval.elapsed > 0 && table_.is_elapsed_exact;
-  }
+  bool knows_elapsed(const StatPart& part) const { return part.elapsed > 0 && table_.is_elapsed_exact; }
 
-  void append_footer(std::string& text, const StatInterval& interval) const {
+  void append_footer(std::string& text, const StatPart& part) const {
     text += '\n';
-    if (!knows_elapsed(interval)) return;
-    if (!interval.elapsed_error)
-      return append_format(text, " {:17.9f} seconds time elapsed\n\n", interval.elapsed / 1e9);
+    if (!knows_elapsed(part)) return;
+    if (!part.elapsed_error)
+      return append_format(text, " {:17.9f} seconds time elapsed\n\n", part.elapsed / 1e9);
     const int decimals =
-        *interval.elapsed_error > 0
-            ? std::clamp(static_cast<int>(std::ceil(-std::log10(*interval.elapsed_error / 1e9))) + 2, 0, 9)
+        *part.elapsed_error > 0
+            ? std::clamp(static_cast<int>(std::ceil(-std::log10(*part.elapsed_error / 1e9))) + 2, 0, 9)
             : 9;
     append_format(text, " {0:17.{3}f} +- {1:.{3}f} seconds time elapsed  ( +-{2:6.2f}% )\n\n",
-                  interval.elapsed / 1e9, *interval.elapsed_error / 1e9,
-                  100 * *interval.elapsed_error / interval.elapsed, decimals);
+                  part.elapsed / 1e9, *part.elapsed_error / 1e9, 100 * *part.elapsed_error / part.elapsed,
+                  decimals);
   }
 
   void append_row(std::string& text, const StatRow& row, bool is_first) const {
@@ -143,7 +139,7 @@ class StatWriter {
 
   std::string text_prefix(const StatRow& row) const {
     std::string prefix =
-        table_.has_intervals ? fmt::format("{:>16} ", seconds_text(row.interval.end, true)) : "";
+        table_.has_intervals ? fmt::format("{:>16} ", seconds_text(row.part.interval_end, true)) : "";
     const std::string label = printable(row.group.label);
     switch (table_.aggregation) {
       case Aggregation::core: return prefix + fmt::format("{:<15} {:4} ", label, row.cell.members);
@@ -152,8 +148,8 @@ class StatWriter {
       case Aggregation::node: return prefix + fmt::format("{:<6} {:4} ", label, row.cell.members);
       case Aggregation::cpu: return prefix + fmt::format("{:<11}", label);
       case Aggregation::thread:
-        return prefix + fmt::format("{:>{}}{:<9}", label.substr(0, label.rfind('-')), 16,
-                                    label.substr(std::min(label.rfind('-'), label.size())));
+        if (label.empty()) return prefix;
+        return prefix + fmt::format("{:>16}-{:<8}", printable(row.group.comm), raw(row.group.aggregate.tid));
       default: return prefix;
     }
   }
@@ -194,7 +190,7 @@ class StatWriter {
 
   void append_separated(std::string& text, const StatRow& row) const {
     std::vector<std::string> prefix;
-    if (table_.has_intervals) prefix.push_back(seconds_text(row.interval.end, true));
+    if (table_.has_intervals) prefix.push_back(seconds_text(row.part.interval_end, true));
     if (!row.group.label.empty()) prefix.push_back(separated_name(row.group.label, has_members()));
     if (has_members()) prefix.push_back(fmt::to_string(row.cell.members));
     std::vector<std::string> fields = prefix;
@@ -224,10 +220,11 @@ class StatWriter {
     };
     std::string prefix = "{";
     if (table_.has_intervals)
-      append_format(prefix, R"("interval" : {}, )", seconds_text(row.interval.end, true));
+      append_format(prefix, R"("interval" : {}, )", seconds_text(row.part.interval_end, true));
     if (!row.group.label.empty())
-      add_text(prefix, table_.is_sampled ? "group" : aggregate_name(),
-               std::string_view(row.group.label).substr(table_.aggregation == Aggregation::cpu ? 3 : 0));
+      add_text(
+          prefix, table_.is_sampled ? "group" : aggregate_name(),
+          table_.aggregation == Aggregation::cpu ? fmt::to_string(row.group.aggregate.cpu) : row.group.label);
     if (has_members()) append_format(prefix, R"("aggregate-number" : {}, )", row.cell.members);
     text += prefix;
     add_text(text, "counter-value", row.value(6));
@@ -246,7 +243,7 @@ class StatWriter {
   }
 
   void fill(DataRow& data, const StatRow& row) const {
-    if (table_.has_intervals) data.integer("interval_end", row.interval.end);
+    if (table_.has_intervals) data.integer("interval_end", row.part.interval_end);
     if (row.group.add_fields) row.group.add_fields(data);
     if (table_.aggregation != Aggregation::global) data.text("aggregate", row.group.label);
     data.text("event", row.event.name);
@@ -274,8 +271,8 @@ class StatWriter {
     }
     // A slice of time has no length of its own.
     const bool has_elapsed =
-        knows_elapsed(row.interval) && std::ranges::any_of(row.group.elapsed_by_run, std::identity{});
-    data.number("elapsed", has_elapsed ? fmt::format("{:.0f}", row.interval.elapsed) : "");
+        knows_elapsed(row.part) && std::ranges::any_of(row.group.elapsed_by_run, std::identity{});
+    data.number("elapsed", has_elapsed ? fmt::format("{:.0f}", row.part.elapsed) : "");
   }
 
   const StatTable& table_;

@@ -44,13 +44,16 @@ struct StatCell {
 
 struct StatGroup {
   std::string label;  // empty for the total
+  Aggregate aggregate;
+  std::string_view comm;  // the aggregate's
   std::function<void(DataSink&)> add_fields;
   std::vector<StatCell> cells;                    // by event
   absl::InlinedVector<double, 1> elapsed_by_run;  // of the runs that have this group
 };
 
-struct StatInterval {
-  uint64_t end = 0;
+// Groups that are made and formatted together: an interval's, or a stretch of a sampled table's.
+struct StatPart {
+  uint64_t interval_end = 0;
   double elapsed = 0;  // nanoseconds; 0 if unknown
   std::optional<double> elapsed_error;
   std::vector<StatGroup> groups;
@@ -63,7 +66,7 @@ class StatTable {
  public:
   virtual ~StatTable() = default;
   // Safe to call from several threads.
-  virtual StatInterval interval(size_t index) const = 0;
+  virtual StatPart part(size_t index) const = 0;
   // The fields that its groups add, with no values to speak of.
   virtual void add_blank_fields(DataSink& /*sink*/) const {}
 
@@ -72,15 +75,13 @@ class StatTable {
   std::string title;
   std::vector<std::string> warnings;
   size_t run_count = 1;
-  size_t interval_count = 1;
+  size_t part_count = 1;
   bool has_intervals = false;
   bool is_elapsed_exact = true;
   bool is_sampled = false;
   Aggregation aggregation = Aggregation::global;
 };
 
-// Refuses counts that no table could show as runs of one thing.
-void check_intervals_agree(std::span<const InputInfo> inputs);
 // From perf stat's own counts. Each input is a run.
 std::unique_ptr<StatTable> counted_stat_table(const Profile& profile);
 

@@ -167,10 +167,9 @@ TEST(Machine, ALifeIsFreedOnceItsTidIsReusedAndItsLastReferenceGoes) {
   ThreadView old = machine.view(Pid{2}, Tid{2}, moment_at(15));
   const std::weak_ptr<const Thread> life = old.thread;
   machine.publish(Timestamp{20});
-  EXPECT_EQ(machine.thread_count(), 3U);
+  EXPECT_EQ(life.use_count(), 2);
   machine.publish(Timestamp{21});
-  EXPECT_EQ(machine.thread_count(), 2U);
-  EXPECT_FALSE(life.expired());
+  EXPECT_EQ(life.use_count(), 1);
   old = {};
   EXPECT_TRUE(life.expired());
 }

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "core/stat/metrics.h"
+#include "core/format/event_name.h"
 
 namespace perfmill::testing {
 namespace {
