@@ -95,6 +95,7 @@ struct Chunk {
 
   // From decode.
   size_t first_record = 0;
+  size_t waiting_bytes = 0;  // its part of the context's
   std::unique_ptr<Decoded> decoded;
   std::unique_ptr<ShardWork> work;
 

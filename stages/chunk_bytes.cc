@@ -28,8 +28,7 @@ void ChunkBytes::park(SpillFile& spill) {
 }
 
 void ChunkBytes::fetch(SpillFile& spill) {
-  if (std::exchange(state_, State::ready) != State::ready && pages_)
-    pages_->map(mapped_.substr(begin_, size()));
+  if (!std::exchange(is_fetched_, true) && pages_) pages_->map(mapped_.substr(begin_, size()));
   if (spilled_at_) {
     buffer_.resize(size());
     spill.take(*spilled_at_, buffer_);
@@ -41,14 +40,13 @@ void ChunkBytes::unmap() {
   // Its last record reaches into the next chunk, which may be done already. Reading it mapped pages there
   // too.
   constexpr size_t overhang = size_t{256} << 10;
-  if (std::exchange(state_, State::unmapped) == State::ready && pages_)
+  if (std::exchange(is_fetched_, false) && pages_)
     pages_->unmap_soon(mapped_.substr(begin_, size() + overhang));
 }
 
 void ChunkBytes::discard() {
   unmap();
   buffer_ = Buffer<char>();
-  state_ = State::away;
 }
 
 }  // namespace perfmill

@@ -43,19 +43,16 @@ class ChunkBytes {
   // Only unmaps a mapped file's pages, which stay in the page cache, until the next fetch().
   void unmap();
   void fetch(SpillFile& spill);
-  bool is_in_memory() const { return state_ != State::away; }
   void discard();
 
  private:
-  enum class State : uint8_t { away, unmapped, ready };
-
   MappedPages* pages_ = nullptr;
   Bytes mapped_;
   Buffer<char> buffer_;
   size_t begin_ = 0;
   size_t end_ = 0;
   std::optional<uint64_t> spilled_at_;
-  State state_ = State::away;
+  bool is_fetched_ = false;
 };
 
 }  // namespace perfmill

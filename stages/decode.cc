@@ -253,13 +253,19 @@ class ChunkDecoder {
   Sample sample_;
 };
 
+// Returns the bytes of all the chunks that wait.
+size_t set_waiting(bool is_waiting, Chunk& chunk, StageContext& context) {
+  const size_t bytes = is_waiting ? chunk.bytes.size() : 0;
+  return context.waiting_bytes += bytes - std::exchange(chunk.waiting_bytes, bytes);
+}
+
 }  // namespace
 
 void decode_from_guess(Chunk& chunk, StageContext& context) {
   chunk.bytes.fetch(context.spill);
   ChunkDecoder decoder(chunk, context);
   const size_t guess = decoder.guess_first_record();
-  const size_t waiting_bytes = context.waiting_bytes += chunk.bytes.size();
+  const size_t waiting_bytes = set_waiting(true, chunk, context);
   try {
     decoder.run(guess);
   } catch (const Error&) {
@@ -272,14 +278,14 @@ void decode_from_guess(Chunk& chunk, StageContext& context) {
   // Unmapping pages interrupts the other cores, and decoding them again costs more still.
   if (waiting_bytes > context.tuning.waiting_budget / 2) chunk.bytes.unmap();
   if (waiting_bytes > context.tuning.waiting_budget) {
-    context.waiting_bytes -= chunk.bytes.size();
+    set_waiting(false, chunk, context);
     chunk.bytes.park(context.spill);
     chunk.work.reset();
   }
 }
 
 void decode_from(size_t first_record, Chunk& chunk, StageContext& context) {
-  if (!chunk.bytes.is_in_memory()) context.waiting_bytes += chunk.bytes.size();
+  set_waiting(true, chunk, context);
   chunk.bytes.fetch(context.spill);
   ChunkDecoder(chunk, context).run(first_record);
 }
@@ -287,7 +293,7 @@ void decode_from(size_t first_record, Chunk& chunk, StageContext& context) {
 void prepare_for_shards(Chunk& chunk, StageContext& context) {
   if (!chunk.work) decode_from(chunk.first_record, chunk, context);
   chunk.bytes.fetch(context.spill);
-  context.waiting_bytes -= chunk.bytes.size();
+  set_waiting(false, chunk, context);
   chunk.decoded.reset();
   for (const auto& [index, base] : chunk.counter_bases) chunk.work->counter_deltas[index] -= base;
 }
