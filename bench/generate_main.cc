@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "bench/generator.h"
+#include "pipeline/cli/option_values.h"
 #include "pipeline/cli/options.h"
-#include "pipeline/cli/shared_options.h"
 
 int main(int argc, char** argv) try {
   using namespace perfmill;

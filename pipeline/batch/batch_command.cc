@@ -1,7 +1,8 @@
 #include "pipeline/batch/night.h"
 #include "pipeline/batch/slurm.h"
+#include "pipeline/cli/command.h"
 #include "pipeline/cli/command_line.h"
-#include "pipeline/cli/shared_options.h"
+#include "pipeline/cli/option_values.h"
 
 namespace perfmill {
 namespace {

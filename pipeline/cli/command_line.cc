@@ -1,6 +1,7 @@
 #include "pipeline/cli/command_line.h"
 
 #include "pipeline/cli/help.h"
+#include "pipeline/cli/option_values.h"
 #include "pipeline/cli/output_guard.h"
 #include "pipeline/cli/process_setup.h"
 #include "pipeline/cli/shared_options.h"

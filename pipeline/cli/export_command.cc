@@ -1,3 +1,4 @@
+#include "pipeline/cli/input_list.h"
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/event_choice.h"
 #include "stages/views/flame_graph.h"

@@ -1,6 +1,8 @@
 #include <ranges>
 
 #include "core/base/file_lock.h"
+#include "pipeline/cli/input_list.h"
+#include "pipeline/cli/option_values.h"
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/warnings.h"
 

@@ -87,15 +87,45 @@ void Options::refuse_section(std::string_view heading, std::string_view what) co
     if (option.section == heading) refuse_given({long_name(option.names).c_str()}, what);
 }
 
+// Where a shell variable is not set, CLI11 would take the next word as the value.
+std::vector<std::string> Options::with_clear_values(std::span<const std::string> arguments) const {
+  const auto find = [&](std::string_view word) {
+    const auto found = std::ranges::find_if(
+        listed_, [&](const Listed& option) { return std::ranges::contains(split(option.names, ","), word); });
+    return found == listed_.end() ? nullptr : &*found;
+  };
+  std::vector<std::string> words;
+  for (; !arguments.empty() && arguments.front() != "--"; arguments = arguments.subspan(1)) {
+    const std::string& word = arguments.front();
+    const bool ends_at_equals = word.starts_with("--") && word.ends_with('=');
+    const Listed* option = find(std::string_view(word).substr(0, word.size() - (ends_at_equals ? 1 : 0)));
+    if (option && !option->value.empty() && ends_at_equals) {
+      words.insert(words.end(), {long_name(option->names), ""});
+      continue;
+    }
+    if (option && option->needs_value() && arguments.size() > 1 &&
+        find(std::string_view(arguments[1]).substr(0, arguments[1].find('='))))
+      refuse_missing_value(long_name(option->names));
+    words.push_back(word);
+  }
+  words.append_range(arguments);
+  return words;
+}
+
+void Options::refuse_missing_value(std::string_view name) const {
+  fail("{} needs a value (see perfmill {} --help)", name, command_);
+}
+
 void Options::parse(std::span<const std::string> arguments, const Path& folder) {
   folder_ = folder;
+  std::vector<std::string> words = with_clear_values(arguments);
+  std::ranges::reverse(words);
   try {
-    parser_->app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    parser_->app.parse(words);
   } catch (const CLI::ParseError& error) {
     std::string_view problem = trim(error.what());
     // CLI11's words for that are "--jobs: 1 required  missing".
-    if (problem.ends_with(" missing"))
-      fail("{} needs a value (see perfmill {} --help)", take_until(problem, ':'), command_);
+    if (problem.ends_with(" missing")) refuse_missing_value(take_until(problem, ':'));
     fail("{} (see perfmill {} --help)", problem, command_);
   }
   bool takes_options = true;

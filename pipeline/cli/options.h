@@ -27,6 +27,8 @@ class Options {
     std::string value;  // its placeholder; empty for a switch
     std::string help;
     std::vector<std::string> suggestions;  // for completing its value
+
+    bool needs_value() const { return !value.empty() && !value.starts_with('['); }
   };
 
   explicit Options(std::string command);
@@ -111,6 +113,8 @@ class Options {
   struct Parser;
 
   static std::string long_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
+  std::vector<std::string> with_clear_values(std::span<const std::string> arguments) const;
+  [[noreturn]] void refuse_missing_value(std::string_view name) const;
 
   std::string command_;
   std::string section_ = "Options";

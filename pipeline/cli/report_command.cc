@@ -1,5 +1,6 @@
 #include <ranges>
 
+#include "pipeline/cli/input_list.h"
 #include "pipeline/cli/shared_options.h"
 #include "stages/describe.h"
 #include "stages/views/event_choice.h"
@@ -15,7 +16,7 @@ class ReportCommand final : public Command {
  public:
   Help help() const override {
     return {"report",
-            "[-i FILE]... [OPTIONS]",
+            "[-i FILE]... [OPTIONS] [SYMBOL-FILTER]",
             "Show where the samples are, as perf report --stdio does",
             {"-i perf.data --percent-limit 1", "--no-children -g none -s comm,dso",
              "-s sym --format csv -o symbols.csv", "--format html -o report.html"}};
@@ -23,14 +24,7 @@ class ReportCommand final : public Command {
 
   void add_options(Options& options, CommonOptions& common) override {
     inputs_.add_option(options);
-    options.positionals([&](const std::string& word) {
-      // perf takes a bare word as a symbol filter, but one that names a file was meant as the input.
-      const bool names_input = is_regular_file(Path(word)) || is_regular_file(Path(word) / "data") ||
-                               word == "-" || word.ends_with(".data") || word.ends_with(".pmill");
-      if (names_input || word.empty() || !report_.filters.symbol_substring.empty())
-        fail("unexpected argument '{}'; name an input with -i", word);
-      report_.filters.symbol_substring = word;
-    });
+    options.positionals([&](const std::string& word) { take_bare_word(word); });
     options.choice("--format", {"text", "json", "csv", "html"},
                    "text for people (default), or a form for programs or browsers", format_);
     options.text("--event", "NAME", "the event of an HTML report (default: the first that has samples)",
@@ -89,37 +83,20 @@ class ReportCommand final : public Command {
   }
 
   void check_options(const Options& options) const override {
-    if (summary_ != Summary::none && format_ != Format::text)
-      fail("--header-only, --stats, --tasks and --mmaps have only a text form");
-    for (const char* list : {"--tasks", "--mmaps"})
-      options.refuse_together({"--header-only", "--stats", list});
-    if (format_ == Format::html && (!report_.sort.empty() || !report_.fields.empty() || report_.hierarchy ||
-                                    report_.memory_mode || report_.branch_mode.value_or(false)))
-      fail("an HTML report lists functions, so it takes no sort keys, fields or modes");
-    if (summary_ != Summary::none)
-      options.refuse_section("Filters", "--header-only, --stats, --tasks and --mmaps");
-    if (format_ != Format::html) options.refuse_given({"--event"}, "this format, which shows every event");
-    if (format_ != Format::text)
-      options.refuse_given(
-          {"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"}, "this format");
-    if (format_ == Format::html)
-      options.refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph", "--inverted",
-                            "--show-cpu-utilization", "--show-nr-samples", "--show-total-period", "--ns",
-                            "--time-quantum", "--full-source-path"},
-                           "an HTML report");
-    if (format_ == Format::html && report_.filters.parent.empty())
-      options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
-    if (format_ == Format::html && !report_.filters.only_with_parent)
-      options.refuse_given({"--parent"}, "an HTML report without --exclude-other");
-    if (format_ == Format::html && !report_.filters.symbol_substring.empty())
-      fail("--symbol-filter does not apply to an HTML report, which has its own search");
-    if (format_ != Format::text && report_.hierarchy) fail("--hierarchy has only a text form");
+    if (summary_ != Summary::none) check_summary_options(options);
+    if (format_ == Format::html) {
+      check_html_options(options);
+    } else {
+      options.refuse_given({"--event"}, "this format, which shows every event");
+    }
+    if (format_ == Format::text) return;
+    options.refuse_given({"--header", "--field-separator", "--column-widths", "--group", "--group-sort-idx"},
+                         "this format");
+    if (report_.hierarchy) fail("--hierarchy has only a text form");
     if (format_ == Format::csv && report_.asks_for_graphs())
       fail("CSV has no call graphs; use --format json");
     if (format_ == Format::json && (report_.call_graph.print_limit != 0 || report_.call_graph.lists_chains()))
       fail("JSON has whole trees, so -g takes no print limit there, and neither flat nor folded");
-    for (const std::string& list : {report_.sort, report_.fields})
-      parse_columns(list.substr(list.starts_with('+') ? 1 : 0));
   }
 
   void run(Run& run) override {
@@ -154,14 +131,48 @@ class ReportCommand final : public Command {
   enum class Format : uint8_t { text, json, csv, html };
   enum class Summary : uint8_t { none, header, stats, tasks, maps };
 
+  // perf takes it as a symbol filter, but one that names a file was likely meant as the input.
+  void take_bare_word(const std::string& word) {
+    if (is_regular_file(Path(word)) || is_regular_file(Path(word) / "data") || word == "-" || word.empty() ||
+        word.ends_with(".data") || word.ends_with(".pmill"))
+      fail("unexpected argument '{}'; name an input with -i, or a symbol with --symbol-filter", word);
+    std::string& filter = report_.filters.symbol_substring;
+    if (!filter.empty()) fail("unexpected argument '{}'; the symbol filter is already '{}'", word, filter);
+    filter = word;
+  }
+
+  void check_summary_options(const Options& options) const {
+    if (format_ != Format::text) fail("--header-only, --stats, --tasks and --mmaps have only a text form");
+    for (const char* list : {"--tasks", "--mmaps"})
+      options.refuse_together({"--header-only", "--stats", list});
+    options.refuse_section("Filters", "--header-only, --stats, --tasks and --mmaps");
+  }
+
+  void check_html_options(const Options& options) const {
+    options.refuse_given({"--sort", "--fields", "--hierarchy", "--mem-mode", "--branch-stack"},
+                         "an HTML report, which lists functions");
+    options.refuse_given({"--percent-limit", "--percentage", "--no-children", "--call-graph", "--inverted",
+                          "--show-cpu-utilization", "--show-nr-samples", "--show-total-period", "--ns",
+                          "--time-quantum", "--full-source-path"},
+                         "an HTML report");
+    const Filters& filters = report_.filters;
+    if (filters.parent.empty()) options.refuse_given({"--exclude-other"}, "an HTML report without --parent");
+    if (!filters.only_with_parent)
+      options.refuse_given({"--parent"}, "an HTML report without --exclude-other");
+    if (!filters.symbol_substring.empty())
+      fail("--symbol-filter does not apply to an HTML report, which has its own search");
+  }
+
   void add_table_options(Options& options) {
     options.section("Tables");
-    options.text("-s,--sort", "KEYS",
-                 "group and sort by these, as in comm,dso,sym; +KEYS adds to the default", report_.sort);
-    options.text("-F,--fields", "KEYS", "show these columns; +KEYS adds to the default", report_.fields);
+    options.value("-s,--sort", "KEYS",
+                  "group and sort by these, as in comm,dso,sym; +KEYS adds to the default",
+                  [&](const std::string& text) { report_.sort = ColumnList::parse(text); });
+    options.value("-F,--fields", "KEYS", "show these columns; +KEYS adds to the default",
+                  [&](const std::string& text) { report_.fields = ColumnList::parse(text); });
     options.flag("-n,--show-nr-samples", "add a column of sample counts", report_.show_samples);
     options.flag("--show-total-period", "add a column of periods", report_.show_period);
-    options.flag("--show-cpu-utilization", "add columns for kernel and user mode",
+    options.flag("--showcpuutilization,--show-cpu-utilization", "add columns for kernel and user mode",
                  report_.show_cpu_utilization);
     options.value("--percent-limit", "N", "hide rows and branches under this percentage",
                   [&](const std::string& text) {
@@ -184,6 +195,7 @@ class ReportCommand final : public Command {
     add_separator_option(options, report_.text_style.separator);
     options.value("-w,--column-widths", "LIST", "cut or pad the columns to these widths",
                   [&](const std::string& text) {
+                    report_.text_style.widths.clear();
                     for (const std::string_view width : split(text, ",")) {
                       if (!parse_number<uint16_t>(width)) fail("'{}' is not a column's width", width);
                       report_.text_style.widths.push_back(parse_number<uint16_t>(width).value_or(0));

@@ -1,34 +1,19 @@
 #include "pipeline/cli/shared_options.h"
 
-#include <absl/strings/ascii.h>
-
-#include <cmath>
 #include <cstdlib>
 
 #include "core/symbols/elf_file.h"
+#include "pipeline/cli/option_values.h"
 #include "stages/views/gate.h"
 
 namespace perfmill {
 namespace {
 
-// A comma before a space is part of a C++ name.
-std::vector<std::string> split_names(const std::string& text) {
-  std::vector<std::string> names;
-  for (std::string& piece : parse_list(text)) {
-    if (piece.starts_with(' ') && !names.empty()) {
-      names.back() += ',' + piece;
-    } else {
-      names.push_back(std::move(piece));
-    }
-  }
-  return names;
-}
-
 // As in perf, "file://PATH" stands for that file's lines.
 Options::Take add_names_to(Options& options, std::vector<std::string>& target) {
   return [&options, &target](const std::string& text) {
     constexpr std::string_view prefix = "file://";
-    for (std::string& name : split_names(text)) {
+    for (std::string& name : parse_names(text)) {
       if (!name.starts_with(prefix)) {
         target.push_back(std::move(name));
         continue;
@@ -71,63 +56,7 @@ Path existing_directory(const std::string& path) {
   return path;
 }
 
-// A number, then one of `units` in any case.
-std::optional<uint64_t> parse_with_unit(std::string text,
-                                        std::initializer_list<std::pair<std::string_view, double>> units) {
-  absl::AsciiStrToLower(&text);
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const std::optional<double> number = parse_number<double>(std::string_view(text).substr(0, digits));
-  for (const auto& [unit, factor] : units)
-    if (number && trim(std::string_view(text).substr(digits)) == unit && *number * factor >= 1 &&
-        *number * factor < 0x1p63)
-      return static_cast<uint64_t>(std::llround(*number * factor));
-  return std::nullopt;
-}
-
 }  // namespace
-
-std::vector<std::string> parse_list(const std::string& text) {
-  std::vector<std::string> words;
-  for (const std::string_view word : split(text, ","))
-    if (!word.empty()) words.emplace_back(word);
-  // As from a shell variable that is not set, which must not turn a filter off.
-  if (words.empty()) fail("the list '{}' is empty", text);
-  return words;
-}
-
-uint64_t parse_size(const std::string& text) {
-  const auto size = parse_with_unit(text, {{"", 1},
-                                           {"k", 0x1p10},
-                                           {"m", 0x1p20},
-                                           {"g", 0x1p30},
-                                           {"t", 0x1p40},
-                                           {"kb", 0x1p10},
-                                           {"mb", 0x1p20},
-                                           {"gb", 0x1p30},
-                                           {"tb", 0x1p40}});
-  if (!size) fail("'{}' is not a size such as 512M or 8G", text);
-  return *size;
-}
-
-// perf would read the pipe, and so hangs under ssh or CI, where it stays open and empty.
-std::vector<Input> InputList::inputs(Run& run) const {
-  if (paths_.empty() && run.has_piped_input)
-    run.warn("reading perf.data, not the pipe on standard input; -i - reads that");
-  return run.inputs(paths());
-}
-
-void InputList::add_option(Options& options) {
-  options.value("-i,--input", "FILE",
-                "a recording, its directory, a stored profile, or - for stdin; several are added up "
-                "(default: perf.data)",
-                [this](const std::string& path) { add(path); });
-}
-
-std::pair<std::string, std::string> parse_assignment(std::string_view option, const std::string& text) {
-  const size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string::npos) fail("{} takes NAME=VALUE, not '{}'", option, text);
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
 
 void check_kernel_image(const Path& path) {
   const std::shared_ptr<ElfFile> file = ElfFile::open(path);
@@ -171,10 +100,10 @@ void add_filter_options(Options& options, Filters& filters, Plan& plan, FilterLe
   options.section("Filters");
   options.value(names("-c,", "-C,", "--comms"), "LIST", "show only these commands; file://PATH reads a list",
                 add_names_to(options, filters.comms));
-  options.value(names("-d,", "-d,", "--dsos"), "LIST", "show only these binaries",
+  options.value(names("-d,", "-d,", "--dsos"), "LIST", "show only samples that were taken in these binaries",
                 add_names_to(options, filters.dsos));
-  options.value(names("-S,", "-S,", "--symbols"), "LIST", "show only these symbols",
-                add_names_to(options, filters.symbols));
+  options.value(names("-S,", "-S,", "--symbols"), "LIST",
+                "show only samples that were taken in these symbols", add_names_to(options, filters.symbols));
   options.text("--symbol-filter", "TEXT", "show only symbols that contain this", filters.symbol_substring);
   options.value("--cgroups", "LIST", "show only these cgroups and those below them",
                 add_names_to(options, filters.cgroups));
@@ -218,12 +147,7 @@ void add_stack_options(Options& options, Plan& plan) {
 
 void add_time_quantum_option(Options& options, Plan& plan) {
   options.value("--time-quantum", "TIME", "the step of the time key, in s, ms, us or ns (default: 100ms)",
-                [&](const std::string& text) {
-                  const auto quantum =
-                      parse_with_unit(text, {{"", 1}, {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}});
-                  if (!quantum) fail("'{}' is not a time such as 100ms", text);
-                  plan.time_quantum = *quantum;
-                });
+                [&](const std::string& text) { plan.time_quantum = parse_nanoseconds(text); });
 }
 
 void add_separator_option(Options& options, std::string& separator) {

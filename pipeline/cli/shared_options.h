@@ -6,20 +6,6 @@
 
 namespace perfmill {
 
-// The inputs of a command.
-class InputList {
- public:
-  void add(const Path& path) { paths_.push_back(path); }
-  void add_option(Options& options);
-
-  // perf.data, if none was given.
-  std::vector<Path> paths() const { return paths_.empty() ? std::vector<Path>{"perf.data"} : paths_; }
-  std::vector<Input> inputs(Run& run) const;
-
- private:
-  std::vector<Path> paths_;
-};
-
 void add_symbol_options(Options& options, CommonOptions& common);
 // perf diff gives -c and -C other meanings than perf report does.
 enum class FilterLetters : uint8_t { report, diff, none };
@@ -40,11 +26,5 @@ SymbolOptions with_default_cache(SymbolOptions symbols);
 
 // Refuses what cannot be a vmlinux, such as a vmlinuz.
 void check_kernel_image(const Path& path);
-
-// "8G", "512M" or bytes.
-uint64_t parse_size(const std::string& text);
-std::vector<std::string> parse_list(const std::string& text);
-// "KEY=VALUE".
-std::pair<std::string, std::string> parse_assignment(std::string_view option, const std::string& text);
 
 }  // namespace perfmill

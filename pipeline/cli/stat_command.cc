@@ -1,3 +1,4 @@
+#include "pipeline/cli/input_list.h"
 #include "pipeline/cli/shared_options.h"
 #include "stages/views/columns.h"
 #include "stages/views/stat_table.h"
@@ -116,6 +117,7 @@ class StatCommand final : public Command {
              aggregation_name(plan_.aggregation.value_or(Aggregation::global)));
     }
     std::vector<const SortKey*> keys;
+    if (list.empty()) return keys;
     for (const Column& column : parse_columns(list)) {
       if (!column.key || column.key->unit != SampleUnit::sample || column.key->needs_stack)
         fail("--by takes sort keys of plain samples, such as cgroup, comm, pid, cpu, dso and sym");

@@ -87,12 +87,13 @@ std::vector<Column> parse_columns(std::string list) {
     if (column == Column{}) refuse_column(name);
     if (!std::ranges::contains(columns, column)) columns.push_back(column);
   }
+  if (columns.empty()) fail("the list of keys is empty");
   return columns;
 }
 
 void ColumnLayout::add(Cell cell) {
-  if (cells_.size() < style_.widths.size() && style_.widths[cells_.size()] != 0) {
-    cell.width = style_.widths[cells_.size()];
+  if (const size_t place = next_width_++; place < style_.widths.size() && style_.widths[place] != 0) {
+    cell.width = style_.widths[place];
     cell.is_cut = true;
   }
   cells_.push_back(std::move(cell));
@@ -179,16 +180,22 @@ size_t ColumnLayout::width(size_t gap_width) const {
   return sum;
 }
 
-std::vector<std::string> ColumnLayout::headings(bool always_underlined) const {
+std::string ColumnLayout::names() const {
   std::vector<std::string> names;
-  std::vector<std::string> dots;
-  for (const Cell& cell : cells_) {
+  for (const Cell& cell : cells_)
     names.push_back(cell.key ? fmt::format("{:<{}.{}}", cell.heading, cell.width, cell.width)
                              : fmt::format("{:>{}}", cell.heading, cell.width));
-    dots.emplace_back(cell.width, '.');
-  }
-  if (!style_.separator.empty() && !always_underlined) return {fmt::to_string(fmt::join(names, gap()))};
-  return {fmt::to_string(fmt::join(names, gap())), fmt::to_string(fmt::join(dots, gap()))};
+  return fmt::to_string(fmt::join(names, gap()));
+}
+
+std::string ColumnLayout::dots() const {
+  std::vector<std::string> dots;
+  for (const Cell& cell : cells_) dots.emplace_back(cell.width, '.');
+  return fmt::to_string(fmt::join(dots, gap()));
+}
+
+std::vector<std::string> ColumnLayout::headings() const {
+  return style_.separator.empty() ? std::vector{names(), dots()} : std::vector{names()};
 }
 
 void ColumnLayout::append_line(std::string& out, const Table& table, const Table::Line& line) const {

@@ -39,7 +39,7 @@ const std::string* only_value_of(const SortKey& key, const Filters& filters);
 // Without those of which a filter allows only one value, unless that leaves none.
 std::vector<const SortKey*> telling_keys(const std::vector<const SortKey*>& keys, const Filters& filters);
 
-// Each column once. Refuses an unknown name, and lists the valid ones.
+// Each column once. Refuses an empty list, and an unknown name with the valid ones.
 std::vector<Column> parse_columns(std::string list);
 
 struct TextStyle {
@@ -59,6 +59,8 @@ class ColumnLayout {
   void add_measure(const Measure& measure, std::string heading, const Table& table,
                    std::span<const Totals> totals);
   void add_key(const SortKey& key);
+  // A column that is not shown still has its place among the widths.
+  void leave_out() { ++next_width_; }
   // Makes each key as wide as its longest text in `table`. Only lines of that table may then be appended.
   void fit(const Table& table);
 
@@ -66,8 +68,11 @@ class ColumnLayout {
     return style_.separator.empty() ? "  " : std::string_view(style_.separator);
   }
   size_t width(size_t gap_width) const;
-  // The names, and with -t off a line of dots. Neither starts with perf's "# ".
-  std::vector<std::string> headings(bool always_underlined = false) const;
+  // Neither starts with perf's "# ".
+  std::string names() const;
+  std::string dots() const;
+  // The names, and with -t off the dots.
+  std::vector<std::string> headings() const;
   void append_line(std::string& out, const Table& table, const Table::Line& line) const;
 
  private:
@@ -86,6 +91,7 @@ class ColumnLayout {
   void append_key(std::string& out, const Cell& cell, const KeyInput& input) const;
 
   TextStyle style_;
+  size_t next_width_ = 0;
   std::vector<Cell> cells_;
 };
 

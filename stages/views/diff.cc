@@ -34,7 +34,6 @@ std::vector<const SortKey*> diff_keys(const std::string& sort) {
       fail("diff cannot sort by {}", column.key ? std::string_view(column.key->name) : column.measure->name);
     keys.push_back(column.key->name == by_name.name ? &by_name : column.key);
   }
-  if (keys.empty()) fail("--sort names no key");
   return keys;
 }
 

@@ -1,5 +1,6 @@
 // A report as JSON or CSV. docs/formats.md lists the fields.
 #include "stages/views/call_graph_text.h"
+#include "stages/views/lines_with_graphs.h"
 #include "stages/views/report.h"
 
 namespace perfmill {
@@ -72,7 +73,7 @@ void write_report_data(const Report& report, DataFormat format, Output& out) {
   const ReportQuery& query = report.query();
   const Profile& profile = report.rows().profile();
   const bool is_json = format == DataFormat::json;
-  CallGraphs graphs(report.grouping(), query.call_graph, report.totals(), query.options.key_style);
+  CallGraphs graphs(report.grouping(), query.options.call_graph, report.totals(), query.options.key_style);
   out.write(is_json ? fmt::format(R"({{"inputs":{},"events":[)", inputs_json(profile))
                     : report_heading(report));
   bool is_first_event = true;

@@ -19,16 +19,23 @@ void add_once(std::vector<Column>& columns, Column column) {
 
 }  // namespace
 
+ColumnList ColumnList::parse(const std::string& text) {
+  const bool adds = text.starts_with('+');
+  return {parse_columns(text.substr(adds ? 1 : 0)), adds};
+}
+
 ReportQuery::ReportQuery(ReportOptions given, const InputTraits& traits) : options(std::move(given)) {
   choose_unit(traits);
   // As in perf, the modes that have no Children still take their order from that option.
   const bool wants_children = options.children.value_or(true);
   children = wants_children && traits.has_stacks && unit == SampleUnit::sample && !options.hierarchy;
-  call_graph = options.call_graph;
+  CallGraphOptions& call_graph = options.call_graph;
   call_graph.caller_first = call_graph.caller_first.value_or(wants_children);
   if (!traits.has_stacks || (unit == SampleUnit::branch && !options.is_call_graph_given))
     call_graph.style = CallGraphOptions::Style::none;
   choose_columns(traits);
+  if (std::ranges::any_of(keys, &SortKey::needs_stack) && options.filters.parent.empty())
+    options.filters.parent = Filters::default_parent;
   check_keys(traits);
   if (children && std::ranges::contains(keys, find_sort_key("symbol")))
     shown_substring = std::exchange(options.filters.symbol_substring, {});
@@ -48,12 +55,13 @@ void ReportQuery::choose_unit(const InputTraits& traits) {
 
 // As in perf, -F replaces the usual numbers and default keys, and then no number leads the order.
 void ReportQuery::choose_columns(const InputTraits& traits) {
-  const bool replaces_fields = options.replaces_fields();
+  const bool replaces_fields = options.fields.replaces_default();
   if (replaces_fields && options.hierarchy) fail("--hierarchy cannot be combined with --fields");
-  std::string sort = options.sort;
-  if (sort.starts_with('+') || (sort.empty() && !replaces_fields))
-    sort.replace(0, 1, fmt::format("{},", default_sort(unit, traits)));
-  if (!options.filters.parent.empty()) sort += ",parent";
+  std::vector<Column> sort;
+  if (options.sort.adds_to_default || (options.sort.columns.empty() && !replaces_fields))
+    sort = parse_columns(std::string(default_sort(unit, traits)));
+  sort.append_range(options.sort.columns);
+  if (!options.filters.parent.empty()) sort.push_back({find_sort_key("parent")});
 
   const auto add_measure_if = [&](bool wanted, std::string_view name) {
     if (wanted && !replaces_fields) add_once(columns, {.measure = find_measure(name)});
@@ -61,21 +69,23 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
   add_measure_if(children, "overhead_children");
   add_measure_if(true, "overhead");
   // As in perf, a number leads the order unless the keys give its name, or one like it, a place of its own.
-  for (const Column& column : columns)
-    if (options.hierarchy || !sort.contains(column.measure->name)) order.push_back(column);
+  for (const Column& column : columns) {
+    const auto is_like_it = [&](const Column& key) {
+      return key.measure && key.measure->name.contains(column.measure->name);
+    };
+    if (options.hierarchy || std::ranges::none_of(sort, is_like_it)) order.push_back(column);
+  }
   for (const std::string_view name : {"overhead_sys", "overhead_us"})
     add_measure_if(options.show_cpu_utilization, name);
   for (const std::string_view name : {"overhead_guest_sys", "overhead_guest_us"})
     add_measure_if(options.show_cpu_utilization && options.filters.shows_guests, name);
   add_measure_if(options.show_samples, "sample");
   add_measure_if(options.show_period, "period");
-  for (const Column& column : parse_columns(options.fields.substr(options.fields.starts_with('+') ? 1 : 0)))
-    add_once(columns, column);
-  for (const Column& column : parse_columns(sort)) {
+  for (const Column& column : options.fields.columns) add_once(columns, column);
+  for (const Column& column : sort) {
     add_once(order, column);
     add_once(columns, column);
   }
-  if (columns.empty()) fail("--fields names no column");
   has_children_column = std::ranges::contains(columns, find_measure("overhead_children"), &Column::measure);
   if (traits.has_stacks && !children && has_children_column)
     fail(
@@ -86,7 +96,7 @@ void ReportQuery::choose_columns(const InputTraits& traits) {
     if (column.key) keys.push_back(column.key);
 }
 
-void ReportQuery::check_keys(const InputTraits& traits) {
+void ReportQuery::check_keys(const InputTraits& traits) const {
   for (const SortKey* key : keys) {
     if (key->unit == SampleUnit::branch && unit != key->unit)
       fail("the sort key {} needs branch mode{}", key->name,
@@ -96,7 +106,6 @@ void ReportQuery::check_keys(const InputTraits& traits) {
       fail("the sort key {} needs --mem-mode", key->name);
     if (key->needs_stack && !traits.has_stacks)
       fail("the sort key {} needs a recording with call graphs (perf record -g)", key->name);
-    if (key->needs_stack && options.filters.parent.empty()) options.filters.parent = Filters::default_parent;
   }
   if (options.filters.only_with_parent && options.filters.parent.empty())
     fail("--exclude-other needs --parent, or the sort key parent");
@@ -113,9 +122,9 @@ void ReportQuery::add_needs(Plan& plan) const {
     plan.stacks = true;
     plan.stack_frames.add(plan.own_frame);
   }
-  if (call_graph.style != CallGraphOptions::Style::none) {
+  if (options.call_graph.style != CallGraphOptions::Style::none) {
     plan.stacks = true;
-    plan.stack_frames.add(call_graph.detail());
+    plan.stack_frames.add(options.call_graph.detail());
     if (options.starts_with_symbol()) plan.stack_frames.add(plan.own_frame);
   }
   options.filters.add_needs(plan);

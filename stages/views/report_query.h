@@ -6,10 +6,19 @@
 
 namespace perfmill {
 
-// As the user gave them.
+// What --sort or --fields names. With a leading "+" it adds to the default.
+struct ColumnList {
+  static ColumnList parse(const std::string& text);
+
+  std::vector<Column> columns;
+  bool adds_to_default = false;
+
+  bool replaces_default() const { return !columns.empty() && !adds_to_default; }
+};
+
 struct ReportOptions {
-  std::string sort;
-  std::string fields;
+  ColumnList sort;
+  ColumnList fields;
   bool show_samples = false;
   bool show_period = false;
   bool show_cpu_utilization = false;
@@ -30,11 +39,13 @@ struct ReportOptions {
   TextStyle text_style;
   KeyStyle key_style;
 
-  bool replaces_fields() const { return !fields.empty() && !fields.starts_with('+'); }
   bool asks_for_graphs() const {
     return is_call_graph_given && call_graph.style != CallGraphOptions::Style::none;
   }
-  bool starts_with_symbol() const { return sort.starts_with("sym"); }
+  bool starts_with_symbol() const {
+    const SortKey* first = sort.replaces_default() ? sort.columns.front().key : nullptr;
+    return first && first->name.starts_with("sym");
+  }
 };
 
 // With the defaults that depend on the input filled in.
@@ -46,7 +57,6 @@ struct ReportQuery {
   SampleUnit unit = SampleUnit::sample;
   bool children = false;
   bool has_children_column = false;  // which -F can ask for without stacks
-  CallGraphOptions call_graph;
   std::vector<Column> columns;
   std::vector<Column> order;
   std::vector<const SortKey*> keys;
@@ -56,7 +66,7 @@ struct ReportQuery {
  private:
   void choose_unit(const InputTraits& traits);
   void choose_columns(const InputTraits& traits);
-  void check_keys(const InputTraits& traits);
+  void check_keys(const InputTraits& traits) const;
 };
 
 }  // namespace perfmill

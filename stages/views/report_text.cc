@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "stages/views/call_graph_text.h"
 #include "stages/views/input_facts.h"
+#include "stages/views/lines_with_graphs.h"
 #include "stages/views/report.h"
 #include "stages/views/warnings.h"
 
@@ -48,7 +49,7 @@ class TextReport {
         query_(report.query()),
         options_(query_.options),
         profile_(report.rows().profile()),
-        graphs_(report.grouping(), query_.call_graph, report.totals(), options_.key_style),
+        graphs_(report.grouping(), options_.call_graph, report.totals(), options_.key_style),
         out_(out),
         shown_keys_(shown_keys_of(query_)) {}
 
@@ -66,6 +67,8 @@ class TextReport {
   }
 
  private:
+  enum class Numbers : uint8_t { shown, left_out };
+
   void write_opening() const {
     std::string text =
         options_.show_header || options_.quiet
@@ -107,15 +110,19 @@ class TextReport {
     if (options_.text_style.separator.empty()) out_.write("#\n");
   }
 
-  ColumnLayout layout_of(const Table& table, bool with_measures, std::span<const SortKey* const> keys) const {
-    const bool names_self = query_.children && !options_.replaces_fields();
+  ColumnLayout layout_of(const Table& table, Numbers numbers, std::span<const SortKey* const> keys) const {
+    const bool names_self = query_.children && !options_.fields.replaces_default();
     ColumnLayout layout(options_.text_style);
     for (const auto& [key, measure] : query_.columns) {
-      if (measure && with_measures)
+      if (measure && numbers == Numbers::shown) {
         layout.add_measure(*measure,
                            std::string(names_self && measure->name == "overhead" ? "Self" : measure->heading),
                            table, report_.totals());
-      if (key && std::ranges::contains(keys, key)) layout.add_key(*key);
+      } else if (key && std::ranges::contains(keys, key)) {
+        layout.add_key(*key);
+      } else {
+        layout.leave_out();
+      }
     }
     layout.fit(table);
     return layout;
@@ -128,14 +135,14 @@ class TextReport {
     GraphPlace place{.event_period = report_.totals()[entry->event].period,
                      .separator = separator.empty() ? ";" : separator,
                      .direct = direct};
-    if (options_.fields.empty() && options_.starts_with_symbol())
+    if (options_.fields.columns.empty() && options_.starts_with_symbol())
       place.is_row_itself = [&](FrameId frame) { return graphs_.stands_for(frame, *entry); };
     append_call_graph(text, graphs_, *entry, *tree, place);
   }
 
   void write_table(const std::vector<uint32_t>& events) {
     Table table = report_.table_of(events);
-    const ColumnLayout layout = layout_of(table, true, shown_keys_);
+    const ColumnLayout layout = layout_of(table, Numbers::shown, shown_keys_);
     write_headings(layout.headings());
     report_.limit_and_sort(table, query_.order);
     const auto leaders =
@@ -164,8 +171,8 @@ class TextReport {
             report_.group_by({keys.begin(), keys.begin() + static_cast<ptrdiff_t>(depth + 1)})));
       Level& level = levels.emplace_back(
           depth + 1 < keys.size() ? *outer_groupings_[depth] : report_.grouping(), events);
-      level.numbers = layout_of(level.table, true, {});
-      level.key = layout_of(level.table, false, {&keys[depth], 1});
+      level.numbers = layout_of(level.table, Numbers::shown, {});
+      level.key = layout_of(level.table, Numbers::left_out, {&keys[depth], 1});
       report_.limit_and_sort(level.table, std::array{query_.order.front(), Column{keys[depth]}});
       for (uint32_t line = 0; line < level.table.size(); ++line) {
         const Table::Line cells = level.table[line];
@@ -229,12 +236,12 @@ class TextReport {
   }
 
   void write_hierarchy_headings(const std::deque<Level>& levels) const {
-    std::vector<std::string> lines = levels.front().numbers->headings(true);
+    std::vector<std::string> lines{levels.front().numbers->names(), levels.front().numbers->dots()};
     std::vector<std::string_view> names;
     size_t width = 0;
     for (size_t depth = 0; depth < levels.size(); ++depth) {
       names.push_back(trim(query_.keys[depth]->heading));
-      width = std::max(width, depth * hierarchy_indent + levels[depth].key->headings().front().size());
+      width = std::max(width, depth * hierarchy_indent + levels[depth].key->names().size());
     }
     const std::string& separator = options_.text_style.separator;
     const size_t indent = separator.empty() ? (levels.size() - 1) * hierarchy_indent : 0;

@@ -170,6 +170,11 @@ std::optional<std::string> no_samples_message(const Selection& rows) {
   if (!profile.rows().empty())
     return rows.hidden_guest_samples > 0 ? "there are no other samples to show"
                                          : "there are no samples that the filters keep";
+  if (const TimeFilter& times = profile.plan.time_filter;
+      times.is_set() && std::ranges::any_of(profile.events, &EventInfo::sample_records))
+    return fmt::format(
+        "there are no samples in --time {}; report --header-only shows the first and the last one's time",
+        times.text());
   const bool has_counts = std::ranges::any_of(profile.inputs, &InputInfo::has_counts);
   return fmt::format("there are no samples{}", has_counts ? "; perfmill stat shows the counts" : "");
 }

@@ -151,6 +151,36 @@ TEST_F(Reports, RefuseAFilterThatCouldDoNothing) {
   expect_refusal(run({"diff", file, file, "-t", "."}), "cannot be the field separator");
 }
 
+TEST_F(Reports, NeverTakeTheNextOptionForAValueThatIsMissing) {
+  const Words report{"report", "-i", two_programs()};
+  for (const std::string option : {"--dsos", "--symbol-filter", "--output", "--sort"}) {
+    expect_refusal(run(report + Words{option + '=', "--percent-limit", "1"}), "is empty");
+    expect_refusal(run(report + Words{option, "-n"}), option + " needs a value");
+  }
+  expect_refusal(run(report + Words{"-c", "--sort=comm"}), "--comms needs a value");
+  expect_refusal(run(report + Words{"-s", ","}), "is empty");
+  EXPECT_THAT(output_of(report + Words{"--comms=-n", "-g", "-n"}), HasSubstr("# comm: -n\n"));
+}
+
+TEST_F(Reports, TakeASpaceAfterACommaInAListOfNames) {
+  RecordingBuilder recording;
+  start_process(recording, 1, "server");
+  for (const char* name : {"main", "operator>><char, long>", "parse"})
+    recording.sample(1, 1, function(name), 5);
+  EXPECT_EQ(by(save(recording), "sym", {"-S", "main, operator>><char, long>", "-c", "client, server"}),
+            (Sums{{"main", 5}, {"operator>><char, long>", 5}}));
+}
+
+TEST_F(Reports, CountAHiddenColumnAmongTheWidthsAndTakeTheLastList) {
+  EXPECT_THAT(text(two_programs(), {"-q", "-c", "server", "-w", "20", "-w", "0,0,4,7"}),
+              HasSubstr("    50.00%  [JIT  [.] par\n"));
+}
+
+TEST_F(Reports, SayWhenNoSampleIsInTheirRangeOfTime) {
+  EXPECT_THAT(run({"report", "-i", two_programs(), "--time", "0,0.5"}).messages,
+              HasSubstr("there are no samples in --time 0,0.5"));
+}
+
 TEST_F(Reports, RefuseOptionsThatTheirFormatWouldIgnore) {
   const std::string file = two_programs();
   for (const Words& command :
