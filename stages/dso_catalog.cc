@@ -2,8 +2,8 @@
 
 #include "core/base/text.h"
 #include "core/base/this_machine.h"
-#include "core/symbols/containers.h"
 #include "core/symbols/find_binary.h"
+#include "core/symbols/live_processes.h"
 #include "stages/machines.h"
 
 namespace perfmill {
@@ -67,7 +67,7 @@ bool DsoCatalog::has_changed(const MappedFileKey& file, const Path& path) const 
          LocalFile{.recorded = context_.metadata.modified}.differs_from(path);
 }
 
-void DsoCatalog::identify(DsoSpec& spec, const MappedFileKey& file) const {
+void DsoCatalog::add_search_hints(DsoSpec& spec, const MappedFileKey& file) const {
   if (spec.kind != DsoKind::file && spec.kind != DsoKind::module) return;
   spec.has_changed = spec.build_id.empty() && has_changed(file, spec.path);
   const std::optional<LocalFile> local = local_file(file);
@@ -114,7 +114,7 @@ DsoSpec DsoCatalog::user_spec(const MappedFileKey& file, Pid process) {
     if (live && !build_ids_match(spec.build_id, *live)) spec.build_id = *live;
     files_by_path_[spec.path].add(file, live.has_value());
   }
-  identify(spec, file);
+  add_search_hints(spec, file);
   return spec;
 }
 
@@ -172,7 +172,7 @@ std::optional<Map> DsoCatalog::kernel_map(const side_band::Mapping& mapping, std
     spec.name = module_name(path).empty() ? std::string(base_name(path)) : module_name(path);
     spec.path = path;
     spec.build_id = build_id_of(file, path, guest);
-    identify(spec, file);
+    add_search_hints(spec, file);
     spec.start = mapping.start;
     if (!guest)
       std::tie(spec.reference_symbol, spec.reference_address) =

@@ -41,7 +41,7 @@ class DsoCatalog {
   std::optional<LocalFile> local_file(const MappedFileKey& file) const;
   bool has_changed(const MappedFileKey& file, const Path& path) const;
   // Adds what tells the file at `spec.path` from other builds, besides its id.
-  void identify(DsoSpec& spec, const MappedFileKey& file) const;
+  void add_search_hints(DsoSpec& spec, const MappedFileKey& file) const;
 
   StageContext& context_;
   bool is_from_this_host_;

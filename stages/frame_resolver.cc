@@ -173,8 +173,11 @@ uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address 
   const FrameDetail detail = plan_.stack_frames;
   const Place given = places_.place_of(scope, address, detail);
   // What was inlined at a call shows in the call instruction, not in the one after it.
-  const bool steps_back = kind == AddressKind::after_call && given.dso;
-  const Place place = steps_back ? places_.place_of(scope, Address{raw(address) - 1}, detail) : given;
+  const bool may_follow_call = kind == AddressKind::after_call && given.dso;
+  const Place before = may_follow_call ? places_.place_of(scope, Address{raw(address) - 1}, detail) : given;
+  // A signal's trampoline or a fiber's is returned to at its first byte, with only padding before it.
+  const bool steps_back = may_follow_call && (before.symbol || !given.symbol);
+  const Place& place = steps_back ? before : given;
   const Frame outer = places_.describe(place, detail);
   Frame plain = steps_back && plan_.stand_ins ? places_.describe(given, detail) : outer;
   const auto [known, is_new] =

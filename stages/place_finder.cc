@@ -73,7 +73,8 @@ CodeInfo PlaceFinder::code_at(const AddressScope& scope, Address address) {
   CallFrames* frames = place.dso->call_frames();
   if (!frames) return {.place = CodeInfo::Place::missing_binary};
   const std::optional<ElfAddress> in_file = place.dso->address_of(place.offset);
-  return {in_file ? frames->rule_at(*in_file) : nullptr, CodeInfo::Place::found};
+  return {in_file ? frames->rule_at(*in_file) : nullptr,
+          place.dso->has_only_debug_file() ? CodeInfo::Place::only_debug_file : CodeInfo::Place::found};
 }
 
 }  // namespace perfmill

@@ -46,6 +46,7 @@ class Dso {
   SourceLines* source_lines();
   // Null if the binary was not found.
   CallFrames* call_frames();
+  bool has_only_debug_file();
 
  private:
   Dso& source() { return unmoved_ ? *unmoved_ : *this; }

@@ -57,7 +57,8 @@ DwarfFile::DwarfFile(std::shared_ptr<ElfFile> file, std::shared_ptr<ElfFile> sup
     const bool is_packed =
         (section.header.sh_flags & SHF_COMPRESSED) != 0 && section.name.starts_with(".debug_");
     // libdw would follow the link by itself, to any kind of file and whatever --symfs says.
-    if ((is_packed && is_unused(section.name)) || section.name == ".gnu_debugaltlink") {
+    if ((is_packed && is_unused(section.name)) || section.name == ".gnu_debugaltlink" ||
+        section.name == ".debug_sup") {
       section.header.sh_type = SHT_NOBITS;
       gelf_update_shdr(section.handle, &section.header);
     } else if (is_packed && section.data()) {

@@ -4,6 +4,8 @@
 #include <lzma.h>
 #include <zlib.h>
 
+#include "core/format/record.h"
+
 namespace perfmill {
 namespace {
 
@@ -25,6 +27,12 @@ std::string unpack_xz(Bytes packed) {
 }
 
 }  // namespace
+
+bool build_ids_match(Bytes recorded, Bytes found) {
+  if (recorded == found || recorded == found.substr(0, max_build_id_size)) return true;
+  return !found.empty() && recorded.starts_with(found) &&
+         recorded.find_first_not_of('\0', found.size()) == Bytes::npos;
+}
 
 Bytes ElfSection::bytes() const {
   const Elf_Data* raw_data = handle ? elf_rawdata(handle, nullptr) : nullptr;

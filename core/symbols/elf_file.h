@@ -23,6 +23,9 @@ struct ElfSection {
   explicit operator bool() const { return handle != nullptr; }
 };
 
+// The recorded id is at most 20 bytes, and old recordings pad shorter ones with zeros.
+bool build_ids_match(Bytes recorded, Bytes found);
+
 class ElfFile {
  public:
   // Null unless it is a regular file, or an image, in ELF format.

@@ -1,34 +1,10 @@
 #include "core/symbols/find_binary.h"
 
-#include <link.h>
-#include <sys/auxv.h>
-
 #include "core/base/text.h"
-#include "core/base/this_machine.h"
-#include "core/format/record.h"
+#include "core/symbols/running_kernel.h"
 
 namespace perfmill {
 namespace {
-
-std::string build_id_in_notes(Bytes notes) {
-  for (Cursor in(notes); in.remaining() > 0;) {
-    const uint64_t name_size = in.read<uint32_t>();
-    const uint64_t size = in.read<uint32_t>();
-    const auto type = in.read<uint32_t>();
-    const std::string_view name = in.take_text((name_size + 3) / 4 * 4);
-    const Bytes content = in.take((size + 3) / 4 * 4).substr(0, size);
-    if (in.ok() && type == NT_GNU_BUILD_ID && name == "GNU") return std::string(content);
-  }
-  return {};
-}
-
-std::shared_ptr<ElfFile> own_vdso() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
-  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(getauxval(AT_SYSINFO_EHDR));
-  if (!header) return nullptr;
-  const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
-  return ElfFile::from_image(std::string(reinterpret_cast<const char*>(header), size));
-}
 
 // "ab/cdef...", with the zeros that an old recording added to a 16- or 8-byte id removed as well.
 std::vector<std::string> build_id_names(Bytes build_id) {
@@ -55,6 +31,26 @@ DsoSpec without_deleted_mark(DsoSpec spec) {
   return spec;
 }
 
+// Both are empty if there is no such section.
+struct SupplementLink {
+  Path path;
+  Bytes id;
+};
+
+// DWARF 5's form, which the supplement has too: a version, a flag, the path, and the id after its length.
+SupplementLink standard_link_in(const ElfFile& file) {
+  Bytes rest = file.section(".debug_sup").bytes();
+  rest.remove_prefix(std::min<size_t>(3, rest.size()));
+  const Path path = take_until(rest, '\0');
+  return {path, rest.substr(std::min<size_t>(1, rest.size()))};
+}
+
+SupplementLink gnu_link_in(const ElfFile& file) {
+  Bytes rest = file.section(".gnu_debugaltlink").bytes();
+  const Path path = take_until(rest, '\0');
+  return {path, rest};
+}
+
 class BinarySearch {
  public:
   BinarySearch(const DsoSpec& spec, const SymbolOptions& options)
@@ -77,6 +73,7 @@ class BinarySearch {
     if (!files_.runtime && spec_.local) try_containers(containers(), *spec_.local);
     if (files_.runtime || !build_id_.empty()) try_debug_files();
 
+    files_.has_only_debug_file = !files_.runtime && files_.symbols;
     if (!files_.runtime) files_.runtime = files_.symbols;
     if (!files_.runtime) files_.problem = why_not_found();
     return std::move(files_);
@@ -172,12 +169,6 @@ void BinaryFiles::offer(const std::shared_ptr<ElfFile>& file) {
   if (!debug_frame && file->debug_section("frame")) debug_frame = file;
 }
 
-bool build_ids_match(Bytes recorded, Bytes found) {
-  if (recorded == found || recorded == found.substr(0, max_build_id_size)) return true;
-  return !found.empty() && recorded.starts_with(found) &&
-         recorded.find_first_not_of('\0', found.size()) == Bytes::npos;
-}
-
 std::vector<Path> cache_directories(const SymbolOptions& options, Bytes build_id) {
   std::vector<Path> caches;
   for (const Path& root : options.symfs) caches.push_back(root / ".debug");
@@ -208,28 +199,19 @@ std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id) {
 }
 
 std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options) {
-  Bytes build_id = debug_file.section(".gnu_debugaltlink").bytes();
-  const Path link = take_until(build_id, '\0');
+  const bool is_standard = static_cast<bool>(debug_file.section(".debug_sup"));
+  const auto [link, id] = is_standard ? standard_link_in(debug_file) : gnu_link_in(debug_file);
   if (link.empty()) return nullptr;
   std::error_code ignored;
   std::vector<Path> paths = link.is_absolute()
                                 ? under_roots(options, link)
                                 : std::vector{canonical(debug_file.path(), ignored).parent_path() / link};
-  for (const Path& path : debug_files_by_id(build_id)) paths.append_range(under_roots(options, path));
+  for (const Path& path : debug_files_by_id(id)) paths.append_range(under_roots(options, path));
   for (const Path& path : paths)
-    if (std::shared_ptr<ElfFile> file = ElfFile::open(path); file && file->build_id() == build_id)
+    if (std::shared_ptr<ElfFile> file = ElfFile::open(path);
+        file && (is_standard ? standard_link_in(*file).id == id : file->build_id() == id))
       return file;
   return nullptr;
-}
-
-std::string running_kernel_build_id() {
-  return build_id_in_notes(read_if_possible("/sys/kernel/notes").value_or(""));
-}
-
-bool is_running_kernel(const DsoSpec& spec) {
-  if (spec.guest) return false;
-  if (!spec.kernel_build_id.empty()) return build_ids_match(spec.kernel_build_id, running_kernel_build_id());
-  return spec.kernel_release == this_machine().release;
 }
 
 }  // namespace perfmill

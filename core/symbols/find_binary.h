@@ -17,15 +17,13 @@ struct BinaryFiles {
   std::shared_ptr<ElfFile> symbols;  // .symtab
   std::shared_ptr<ElfFile> dwarf;    // .debug_info
   std::shared_ptr<ElfFile> debug_frame;
-  std::string problem;  // why there is no file
+  bool has_only_debug_file = false;  // as `runtime` too, though it has no .eh_frame
+  std::string problem;               // why there is no file
   std::vector<Path> consulted;
 
   // Keeps `file` for the roles that are open and that it can fill.
   void offer(const std::shared_ptr<ElfFile>& file);
 };
-
-// The recorded id is at most 20 bytes, and old recordings pad shorter ones with zeros.
-bool build_ids_match(Bytes recorded, Bytes found);
 
 // The directories in which `perf record` and `perf archive` keep a binary's files.
 std::vector<Path> cache_directories(const SymbolOptions& options, Bytes build_id);
@@ -41,9 +39,5 @@ std::shared_ptr<ElfFile> open_vmlinux(const Path& path, Bytes build_id);
 
 // The file into which dwz moved what `debug_file` shares with others. Null if there is none.
 std::shared_ptr<ElfFile> find_dwarf_supplement(const ElfFile& debug_file, const SymbolOptions& options);
-
-// Whether this machine runs the kernel of `spec`, as far as the recording tells.
-bool is_running_kernel(const DsoSpec& spec);
-std::string running_kernel_build_id();
 
 }  // namespace perfmill

@@ -4,8 +4,10 @@
 
 #include "core/base/text.h"
 #include "core/format/cursor.h"
-#include "core/symbols/containers.h"
 #include "core/symbols/elf_symbols.h"
+#include "core/symbols/live_processes.h"
+#include "core/symbols/plt.h"
+#include "core/symbols/running_kernel.h"
 
 namespace perfmill {
 namespace {
@@ -82,11 +84,11 @@ void SymbolLoader::load_elf(const DsoSpec& spec, LoadedDso& dso) {
   };
   if (!dso.files.symbols) dso.mini_debug_info = runtime.mini_debug_info();
   Buffer<ListedSymbol> symbols;
-  if (const ElfFile* full = dso.files.symbols ? dso.files.symbols.get() : dso.mini_debug_info.get())
-    list_elf_symbols(*full, full->section(".symtab"), place, symbols);
+  const ElfFile* full = dso.files.symbols ? dso.files.symbols.get() : dso.mini_debug_info.get();
+  if (full) list_elf_symbols(*full, full->section(".symtab"), place, symbols);
   dso.has_only_exports = spec.kind == DsoKind::file && symbols.empty();
   list_elf_symbols(runtime, runtime.section(".dynsym"), place, symbols);
-  list_plt_symbols(runtime, plt_names_, symbols);
+  list_plt_symbols(runtime, full ? *full : runtime, plt_names_, symbols);
   dso.symbols = SymbolTable(std::move(symbols), elf_names());
 }
 

@@ -35,19 +35,35 @@ uint64_t number_attribute(Dwarf_Die& die, unsigned name) {
   return value;
 }
 
-std::string_view function_name(Dwarf_Die& die) {
+// Moves to the entry that `die` is an instance or a definition of.
+bool go_to_origin(Dwarf_Die& die) {
+  Dwarf_Attribute link;
+  if (!dwarf_attr(&die, DW_AT_abstract_origin, &link) && !dwarf_attr(&die, DW_AT_specification, &link))
+    return false;
+  // libdw 0.188 follows DWARF 5's forms into the wrong file. GNU's has the same bytes.
+  if (link.form == DW_FORM_ref_sup4 || link.form == DW_FORM_ref_sup8) link.form = DW_FORM_GNU_ref_alt;
+  return dwarf_formref_die(&link, &die) != nullptr;
+}
+
+const char* text_attribute(Dwarf_Die& die, unsigned name) {
   Dwarf_Attribute attribute;
-  for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name})
-    if (const char* text = dwarf_formstring(dwarf_attr_integrate(&die, name, &attribute))) return text;
-  return "??";
+  return dwarf_formstring(dwarf_attr(&die, name, &attribute));
+}
+
+std::string_view function_name(Dwarf_Die die) {
+  constexpr int most_origins = 16;
+  const char* plain = nullptr;
+  for (int step = 0; step == 0 || (step <= most_origins && go_to_origin(die)); ++step) {
+    for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name})
+      if (const char* mangled = text_attribute(die, name)) return mangled;
+    if (!plain) plain = text_attribute(die, DW_AT_name);
+  }
+  return plain ? plain : "??";
 }
 
 // libdw opens it by itself, and would wait for ever at a FIFO.
 bool has_split_file(Dwarf_Die& unit) {
-  const auto text = [&](unsigned name) {
-    Dwarf_Attribute attribute;
-    return or_empty(dwarf_formstring(dwarf_attr(&unit, name, &attribute)));
-  };
+  const auto text = [&](unsigned name) { return or_empty(text_attribute(unit, name)); };
   const std::string_view name =
       text(DW_AT_dwo_name).empty() ? text(DW_AT_GNU_dwo_name) : text(DW_AT_dwo_name);
   std::error_code ignored;

@@ -164,6 +164,8 @@ UnwindEnd unwind(const Architecture& architecture, const Attr& attr, const Sampl
       end = UnwindEnd::missing_binary;
     } else {
       end = code.rule ? walk.step(*code.rule) : walk.step_by_frame_pointer();
+      if (end && !code.rule && code.place == CodeInfo::Place::only_debug_file)
+        end = UnwindEnd::missing_binary;
     }
     follows_call = !(code.rule && code.rule->is_signal_frame);
   }

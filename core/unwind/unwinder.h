@@ -24,7 +24,13 @@ struct Architecture {
 // What is known about the code at an address.
 struct CodeInfo {
   const UnwindRule* rule = nullptr;
-  enum class Place : uint8_t { unmapped, data, missing_binary, found } place = Place::unmapped;
+  enum class Place : uint8_t {
+    unmapped,
+    data,
+    missing_binary,
+    only_debug_file,
+    found
+  } place = Place::unmapped;
 };
 
 enum class UnwindEnd : uint8_t {

@@ -352,6 +352,12 @@ TEST_F(Symbols, OfAProcessThatStillRunsComeFromItsOwnFileWhateverIdThePathHas) {
   const std::string old = source_path("examples/symfs/opt/demo/wordcount");
   EXPECT_TRUE(is_named(getpid(), old));
   EXPECT_FALSE(is_named(INT32_MAX, old));
+  // As perf record links it into its cache.
+  const std::string linked = compile("linked", R"(extern "C" void hash_word() {} int main() {})", {});
+  std::filesystem::last_write_time(linked, std::filesystem::last_write_time(old));
+  EXPECT_FALSE(is_named(getpid(), linked));
+  std::filesystem::create_hard_link(linked, path("cached"));
+  EXPECT_TRUE(is_named(getpid(), linked));
   // Written after this process started, so it may have mapped other bytes.
   EXPECT_FALSE(is_named(getpid(), compile("app", R"(extern "C" void hash_word() {} int main() {})", {})));
 }
@@ -397,6 +403,9 @@ TEST_F(Symbols, NameTheStubsOfIfuncsThatLldKeepsApart) {
               {"-fuse-ld=lld"});
   record(app, {});
   recording.sample(1, 1, load_address + ElfFile::open(app)->section(".iplt").header.sh_offset);
+  EXPECT_EQ(names(), (Sums{{"multi@plt", 1}}));
+  run_tool({"objcopy", "--only-keep-debug", app, path("app.debug")});
+  run_tool({"objcopy", "--strip-all", "--add-gnu-debuglink", path("app.debug"), app});
   EXPECT_EQ(names(), (Sums{{"multi@plt", 1}}));
 }
 

@@ -186,6 +186,12 @@ TEST_F(Unwinding, SaysWhyStacksEndedEarly) {
   EXPECT_THAT(run({"report", "-i", file, "--symfs", path("")}).messages,
               HasSubstr("because a binary was missing"));
 }
+
+TEST_F(Unwinding, MissesABinaryOfWhichThereIsOnlyTheDebugFile) {
+  const std::string file = record_steps("gcc", {"-Wl,-z,now"});
+  run_tool({"objcopy", "--only-keep-debug", path("steps")});
+  EXPECT_THAT(run({"report", "-i", file}).messages, HasSubstr("because a binary was missing"));
+}
 #endif
 
 TEST(Unwind, DropsFramesInDataThatNoCodeFollowsAndRecoversALostFramePointer) {
@@ -456,6 +462,25 @@ TEST_F(SideFiles, OfDwzAreFoundByARelativeLinkOrUnderSymfsAndAreNeverAFifo) {
   run_tool({"dwz", "-m", path("common.debug"), compile_app("app", {}), compile_app("other", {"-O3"})});
   replace_with_fifo(path("common.debug"));
   EXPECT_EQ(stack_in(path("app"), path("app")), (Sums{{":1;main;??", 1}}));
+}
+
+TEST_F(SideFiles, OfDwzAreFoundInTheFormOfDwarf5) {
+  const std::string app = compile_app("app", {});
+  // With a copy, the function's entry moves there too, and not only its name.
+  std::filesystem::copy_file(app, path("copy"));
+  run_tool({"dwz", "-5", "-m", path("common.debug"), app, path("copy")});
+  EXPECT_EQ(stack_in(app, app), with_its_name);
+}
+
+TEST_F(Lines, DoNotHideAFunctionThatIsReturnedToAtItsFirstByte) {
+  const std::string app = compile("app", R"(int main() {}
+      asm(".text; nop; nop; .globl trampoline; .type trampoline, %function; trampoline: nop; .size trampoline, . - trampoline");)",
+                                  {"-g", "-fno-toplevel-reorder"});
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  recording.map(1, 0x100000, 0x100000, app);
+  const std::shared_ptr<ElfFile> file = ElfFile::open(app);
+  recording.stack(1, 1, {0x100000 + offset_of(*file, "main"), 0x100000 + offset_of(*file, "trampoline")});
+  EXPECT_EQ(folded(save(recording), {"--inline"}), (Sums{{":1;trampoline;main", 1}}));
 }
 
 TEST_F(SideFiles, OfSplitDwarfAreReadButAreNeverAFifo) {

@@ -1,4 +1,4 @@
-#include "core/symbols/containers.h"
+#include "core/symbols/live_processes.h"
 
 #include <unistd.h>
 
@@ -63,9 +63,13 @@ Path unchanged_file_of(Pid pid, const Path& path, int64_t recorded) {
   struct stat status{};
   if (stat(inside.c_str(), &status) != 0) return {};
   const std::optional<nanoseconds> start = start_of_recorded(pid, recorded);
+  // cp -p puts the time of writing back, but not this one. perf record moves it too, as it links the file
+  // into its cache.
   const nanoseconds changed =
       std::chrono::seconds(status.st_ctim.tv_sec) + nanoseconds(status.st_ctim.tv_nsec);
-  return start && changed <= *start + clock_tick ? inside : Path();
+  const bool is_unchanged = start && nanoseconds(modification_time(status)) <= *start + clock_tick &&
+                            changed <= (status.st_nlink > 1 ? nanoseconds(recorded) : *start) + clock_tick;
+  return is_unchanged ? inside : Path();
 }
 
 Path live_jit_map(Pid pid, int64_t recorded) {
