@@ -21,7 +21,6 @@ Profile read_input(Input& input, const Plan& plan, Session& session,
   }
   const StageTimer timer(session.timings, Stage::decode);
   if (const auto* stored = std::get_if<StoredProfile>(&content)) {
-    if (session.snapshot) fail("--tasks-from needs a recording, not a stored profile");
     auto [profile, parts] = stored->load(plan, dictionary, session.dsos.options().demangle);
     profile.store = merge_rows(std::move(parts));
     if (plan.samples && !plan.counts) drop_counts(profile);
@@ -139,12 +138,16 @@ Profile analyze(std::span<Input> inputs, const Plan& plan, Session& session,
   if (const size_t count = plan.time_filter_by_input.size(); count != 0 && count != inputs.size())
     fail("--time gives {} ranges for {} inputs", count, inputs.size());
   std::vector<Profile> parts(inputs.size());
+  std::atomic<size_t> stored_count = 0;
   ProfileMerger merger;
   for_each_input(
       inputs, session,
       [&](size_t index) {
         Plan own = plan;
         if (!plan.time_filter_by_input.empty()) own.time_filter = plan.time_filter_by_input[index];
+        if (session.snapshot && std::holds_alternative<StoredProfile>(inputs[index].content()) &&
+            ++stored_count == inputs.size())
+          fail("--tasks-from needs a recording, not a stored profile");
         parts[index] = analyze(inputs[index], own, session, dictionary);
         if (inputs.size() > 1) parts[index].history.reset();
       },

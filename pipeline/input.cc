@@ -147,11 +147,12 @@ InputTraits Input::traits() {
   return traits;
 }
 
-std::optional<Plan> Input::stored_plan() {
+std::optional<Input::StoredPlan> Input::stored_plan() {
   const std::optional<File> file = path_ == "-" ? std::nullopt : File::open_if_regular(path_);
   if (file ? kind_by_start(*file) != FileKind::stored_profile : is_directory(path_)) return std::nullopt;
   const auto* stored = std::get_if<StoredProfile>(&content());
-  std::optional<Plan> plan = stored && stored->has_rows() ? std::optional(stored->plan()) : std::nullopt;
+  std::optional<StoredPlan> plan =
+      stored ? std::optional(StoredPlan{stored->plan(), stored->has_rows()}) : std::nullopt;
   if (file) close();
   return plan;
 }

@@ -33,9 +33,12 @@ class Input {
   // Unpacked, and valid until close(). Empty for a recording that comes through a pipe.
   Bytes bytes();
   InputTraits traits();
-  // What it keeps, if it is a stored profile with samples. Only a pipe stays open, and no recording is
-  // unpacked for this.
-  std::optional<Plan> stored_plan();
+  struct StoredPlan {
+    Plan plan;
+    bool has_rows;
+  };
+  // What it keeps, if it is a stored profile. Only a pipe stays open, and no recording is unpacked for this.
+  std::optional<StoredPlan> stored_plan();
   // Frees what content() holds.
   void close();
   // Unlike a pipe.

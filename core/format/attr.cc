@@ -93,6 +93,14 @@ void Attr::write(ByteWriter& out) const {
   out.bytes.resize(start + size);
 }
 
+uint64_t Attr::exclude_bits() const {
+  Attr mask;
+  for (const AttrFlag flag : {AttrFlag::exclude_user, AttrFlag::exclude_kernel, AttrFlag::exclude_hv,
+                              AttrFlag::exclude_idle, AttrFlag::exclude_host})
+    mask.set(flag);
+  return flags & mask.flags;
+}
+
 std::string Attr::generic_name() const {
   std::string modifiers;
   if (has(AttrFlag::exclude_kernel) || has(AttrFlag::exclude_user) || has(AttrFlag::exclude_hv)) {

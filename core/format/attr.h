@@ -66,6 +66,8 @@ struct Attr {
   }
   bool is_dummy() const { return type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_DUMMY; }
   bool is_clock() const { return type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK; }
+  // The flags that leave a part of the machine uncounted.
+  uint64_t exclude_bits() const;
   int precise_ip() const { return static_cast<int>(flags >> precise_ip_bit & 3); }
 
   // perf's name for the event, for recordings that store none.

@@ -102,7 +102,4 @@ std::vector<StoredBlock> list_stored_blocks(Bytes file);
 
 [[noreturn]] void fail_as_damaged(std::string_view what);
 
-// Refuses, by name, whatever `wanted` needs that `kept` lacks.
-void check_stored_plan(const Plan& kept, const Plan& wanted);
-
 }  // namespace perfmill

@@ -1,8 +1,6 @@
-// What a stored profile keeps, and what a query may ask of it.
-#include <set>
+#include "core/profile/stored_plan.h"
 
 #include "core/base/text.h"
-#include "core/profile/stored_format.h"
 
 namespace perfmill {
 namespace {
@@ -24,12 +22,6 @@ std::optional<std::string_view> missing_word(const Plan& kept, const Plan& wante
   if (const auto word = missing_detail(kept.own_frame, wanted.own_frame)) return word;
   if (const auto word = missing_detail(kept.field_frames, wanted.field_frames)) return word;
   return wanted.stacks ? missing_detail(kept.stack_frames, wanted.stack_frames) : std::nullopt;
-}
-
-std::set<std::string_view> keep_words() {
-  std::set<std::string_view> words{"address", "inline", "srcline"};
-  for (const FieldInfo& field : field_infos) words.insert(field.keep_name);
-  return words;
 }
 
 // `word` is one of keep_words().
@@ -65,6 +57,12 @@ Plan default_stored_plan() {
           .aggregation = Aggregation::finest};
 }
 
+std::set<std::string_view> keep_words() {
+  std::set<std::string_view> words{"address", "inline", "srcline"};
+  for (const FieldInfo& field : field_infos) words.insert(field.keep_name);
+  return words;
+}
+
 void keep_more(std::string_view word, Plan& plan) {
   const std::set<std::string_view> words = keep_words();
   if (!words.contains(word))
@@ -91,11 +89,12 @@ void check_stored_plan(const Plan& kept, const Plan& wanted) {
   if (wanted.tasks) fail("a stored profile keeps no list of tasks or maps");
   if (!wanted.samples) return;
   if (wanted.time_filter.is_set())
-    fail("a stored profile keeps no sample times for --time; give it to perfmill merge");
+    fail("a stored profile keeps no sample times for --time; give it to perfmill merge with the recording");
   if (wanted.stacks && wanted.inlines == Inlines::unwound_stacks && kept.inlines == Inlines::none)
     fail("it was stored with --no-inline, and can only be read so");
   if (const auto word = missing_word(kept, wanted))
-    fail("this needs '{0}', which it did not keep (see perfmill merge --keep {0})", *word);
+    fail("this needs '{0}', which it did not keep; store the recordings with perfmill merge --keep {0}",
+         *word);
   if (wanted.fields.has(Field::time) && wanted.time_quantum % kept.time_quantum != 0)
     fail("it keeps time in steps of {} ns, so --time-quantum must be a multiple of that", kept.time_quantum);
   if (wanted.stacks && wanted.max_stack > kept.max_stack)

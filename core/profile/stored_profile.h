@@ -3,19 +3,11 @@
 
 #include "core/base/output.h"
 #include "core/profile/profile.h"
+#include "core/profile/stored_plan.h"
 
 namespace perfmill {
 
 inline constexpr uint32_t stored_format_version = 1;
-
-// What is stored unless `merge --keep` asks for more.
-Plan default_stored_plan();
-// Adds what one word of --keep names. Refuses an unknown word, and lists the valid ones.
-void keep_more(std::string_view word, Plan& plan);
-
-// What a profile that was stored with `kept` would lose if it were stored again with `next`, as options of
-// merge.
-std::vector<std::string> lost_options(const Plan& kept, const Plan& next);
 
 // The same profile gives the same bytes. It rewrites the rows as it goes, so it uses them up.
 void write_stored_profile(Profile profile, bool is_demangled, Output& out);

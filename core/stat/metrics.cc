@@ -65,14 +65,6 @@ std::string generic_name_of(const EventInfo& event) {
   return std::string(name == "cpu-cycles" ? "cycles" : name);
 }
 
-uint64_t exclude_bits(const Attr& attr) {
-  Attr mask;
-  for (const AttrFlag flag : {AttrFlag::exclude_user, AttrFlag::exclude_kernel, AttrFlag::exclude_hv,
-                              AttrFlag::exclude_idle, AttrFlag::exclude_host})
-    mask.set(flag);
-  return attr.flags & mask.flags;
-}
-
 struct Operand {
   std::optional<uint32_t> event;
   double count = 0;
@@ -102,7 +94,7 @@ MetricRules::MetricRules(std::span<const EventInfo> events, std::span<const uint
   // Each core type of a hybrid CPU has its own counts, but they all share the clock.
   const auto scope = [&](uint32_t index, std::string_view name) {
     const std::string_view pmu = split_event_name(events[index].name).pmu;
-    return std::tuple(std::string(name), events[index].cgroup, exclude_bits(events[index].attr),
+    return std::tuple(std::string(name), events[index].cgroup, events[index].attr.exclude_bits(),
                       name == "clock" || pmu == "cpu" ? "" : pmu);
   };
   std::map<decltype(scope(0, "")), std::vector<uint32_t>> candidates;

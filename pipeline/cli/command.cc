@@ -27,13 +27,22 @@ InputTraits Run::traits_of(std::span<Input> inputs, const std::function<void(Inp
 Profile& Run::analyze(std::span<Input> inputs, const Plan& plan,
                       const std::function<void(size_t, Profile&)>& adjust) {
   view_timer_.reset();
-
+  std::vector<std::string> damage;
+  std::vector<std::string> old_damage;
+  const auto take_part = [&](size_t index, Profile& part) {
+    // A job that adds to a profile must be able to tell a new fault from those of earlier nights.
+    const bool is_replaced = is_same_file(inputs[index].path(), common.output);
+    (is_replaced ? old_damage : damage).append_range(damage_messages(part.inputs));
+    if (adjust) adjust(index, part);
+  };
   {
     const ProgressBar bar(inputs, session, messages_.is_terminal() && !common.quiet ? &messages_ : nullptr);
-    profile_ = perfmill::analyze(inputs, plan, session, adjust);
+    profile_ = perfmill::analyze(inputs, plan, session, take_part);
   }
   view_timer_.emplace(session.timings, Stage::view);
-  for (const std::string& message : damage_messages(profile_->inputs)) report_damage(message);
+  for (const std::string& message : damage) report_damage(message);
+  for (const std::string& message : old_damage)
+    warn(fmt::format("already in {}: {}", common.output.native(), message));
   if (!common.quiet)
     for (const std::string& message : warning_messages(*profile_)) say(message);
   return *profile_;

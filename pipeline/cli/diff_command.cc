@@ -81,10 +81,7 @@ class DiffCommand final : public Command {
       });
     Profile& profile = run.analyze(inputs, wanted, keep_apart);
     const std::vector<std::vector<uint32_t>> paired = pair_diff_events(profile, inputs.size());
-    for (size_t side = 1; side < inputs.size(); ++side)
-      if (std::ranges::all_of(
-              paired, [&](const auto& events) { return is_placeholder(profile.events[events[side]]); }))
-        fail("{} has none of the events of {}", names[side], names[0]);
+    check_pairs(profile.events, paired, names, run);
     const Selection rows(profile, filters());
     run.explain(rows);
     for (size_t side = 0; side < inputs.size() && rows.size() > 0; ++side)
@@ -102,6 +99,23 @@ class DiffCommand final : public Command {
 
  private:
   enum class Format : uint8_t { text, json, csv, flamegraph };
+
+  void check_pairs(std::span<const EventInfo> events, std::span<const std::vector<uint32_t>> paired,
+                   std::span<const std::string> names, Run& run) const {
+    for (size_t side = 1; side < names.size(); ++side) {
+      if (std::ranges::all_of(paired, [&](const auto& sides) { return is_placeholder(events[sides[side]]); }))
+        fail("{} has none of the events of {}", names[side], names[0]);
+      const auto is_uneven = [&](const std::vector<uint32_t>& sides) {
+        const auto [fewer, more] = std::minmax(events[sides[0]].recordings, events[sides[side]].recordings);
+        return fewer > 0 && fewer < more;
+      };
+      if (!diff_.compares_shares() && !diff_.per_recording && std::ranges::any_of(paired, is_uneven))
+        run.warn(
+            fmt::format("{} and {} hold unequal numbers of recordings; --per-recording compares their means",
+                        names[0], names[side]));
+    }
+    for (const std::string& warning : pairing_warnings(events, paired, names)) run.warn(warning);
+  }
 
   Filters filters() const {
     Filters filters = diff_.filters;

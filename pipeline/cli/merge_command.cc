@@ -28,11 +28,12 @@ class MergeCommand final : public Command {
                     const auto [key, value] = parse_assignment("--label", text);
                     labels_[key] = value;
                   });
-    options.value("--keep", "FIELDS",
-                  "also keep: cpu, time, address, srcline, inline, weight, transaction, trace, cgroup_id, "
-                  "code_page_size, branch, mem",
+    options.value("--keep", "FIELDS", fmt::format("also keep: {}", fmt::join(keep_words(), ", ")),
                   [&](const std::string& text) {
-                    for (const std::string& word : parse_list(text)) keep_more(word, plan_);
+                    for (const std::string& word : parse_list(text)) {
+                      keep_more(word, plan_);
+                      keeps_inlines_ |= word == "inline";
+                    }
                   });
     options.value("--time", "RANGE", "keep only START,STOP in seconds, or slices such as 10%/2",
                   [&](const std::string& text) { plan_.time_filter = TimeFilter(text); });
@@ -50,64 +51,89 @@ class MergeCommand final : public Command {
   }
   Result result() const override { return Result::stored_profile; }
 
+  void check_options(const Options& options) const override {
+    if (keeps_inlines_) options.refuse_given({"--no-inline"}, "--keep inline");
+  }
+
   void run(Run& run) override {
     if (run.common.output.empty() || run.out.is_terminal()) fail("name the stored profile with -o OUT.pmill");
-    const bool is_in_place = std::ranges::any_of(
-        input_paths(), [&](const Path& path) { return is_same_file(path, run.common.output); });
+    std::vector<Input> inputs = inputs_.inputs(run);
+    const bool is_in_place =
+        std::ranges::any_of(inputs, [&](const Input& input) { return is_output(input, run); });
     // Or the later of two merges into one profile would undo the other.
     if (is_in_place)
       lock_.emplace(run.common.output, [&] {
         run.warn(fmt::format("waiting for another merge into {}", run.common.output.native()));
       });
-    std::vector<Input> inputs = inputs_.inputs(run);
-    const Plan wanted = plan_for(inputs, run);
+    const auto is_added_to = [&](const Input& input) { return inputs.size() > 1 && is_output(input, run); };
+    Plan wanted = plan_for(inputs, run);
+    if (is_in_place && wanted.time_filter.is_set())
+      for (const Input& input : inputs)
+        wanted.time_filter_by_input.push_back(is_added_to(input) ? TimeFilter() : wanted.time_filter);
+    std::vector<size_t> files;
     Profile& profile = run.analyze(inputs, wanted, [&](size_t index, Profile& part) {
-      const bool is_added_to = inputs.size() > 1 && is_same_file(inputs[index].path(), run.common.output);
-      for (InputInfo& input : part.inputs) {
-        if (!is_added_to)
-          for (const auto& [key, value] : labels_) input.labels[key] = value;
-        if (input.has_counts()) options_->refuse_given({"--time"}, "the counts of " + input.name);
-        if (wanted.time_filter.is_set())
-          input.warnings.push_back(
-              fmt::format("only the samples of --time {} are stored", wanted.time_filter.text()));
-      }
+      files.insert(files.end(), part.inputs.size(), index);
+      if (!is_added_to(inputs[index])) mark_with_options(part.inputs);
     });
     if (const auto problem = failure_of([&] { check_intervals_agree(profile.inputs); }))
       note_loss(*problem + ", so perfmill stat could not show the counts", is_in_place, run);
-    if (const std::optional<std::string> message = repeated_input_message(profile)) run.warn(*message);
+    if (const std::optional<std::string> message = repeated_input_message(profile, files)) run.warn(*message);
     write_stored_profile(std::move(profile), run.common.symbols.demangle, run.out);
   }
 
  private:
+  static bool is_output(const Input& input, const Run& run) {
+    return is_same_file(input.path(), run.common.output);
+  }
+
   static void note_loss(const std::string& problem, bool is_for_good, Run& run) {
     if (is_for_good) fail("{}; name another output, so that it is not replaced", problem);
     run.warn(problem);
   }
 
+  void mark_with_options(std::span<InputInfo> inputs) const {
+    for (InputInfo& input : inputs) {
+      for (const auto& [key, value] : labels_) input.labels[key] = value;
+      if (input.has_counts()) options_->refuse_given({"--time"}, "the counts of " + input.name);
+      if (plan_.time_filter.is_set())
+        input.warnings.push_back(
+            fmt::format("only the samples of --time {} are stored", plan_.time_filter.text()));
+    }
+  }
+
+  // A profile without samples could give anything, so it has a say only where no other has.
+  static std::optional<Plan> kept_by_all(std::span<const std::optional<Input::StoredPlan>> stored) {
+    std::optional<Plan> with_rows;
+    std::optional<Plan> without_rows;
+    for (const std::optional<Input::StoredPlan>& each : stored) {
+      if (!each) continue;
+      std::optional<Plan>& common = each->has_rows ? with_rows : without_rows;
+      if (!common) common = each->plan;
+      each->has_rows ? common->narrow_to(each->plan) : common->cover(each->plan);
+    }
+    return with_rows ? with_rows : without_rows;
+  }
+
   // What all the stored inputs keep stays, unless an option says otherwise.
   Plan plan_for(std::span<Input> inputs, Run& run) const {
-    std::vector<std::optional<Plan>> stored;
-    std::optional<Plan> common;
-    for (Input& input : inputs) {
-      const std::optional<Plan>& kept = stored.emplace_back(input.stored_plan());
-      if (kept && common) common->narrow_to(*kept);
-      if (kept && !common) common = kept;
-    }
-    Plan plan = this->plan({});
-    if (!common) return plan;
-    plan.cover(*common);
-    plan.max_stack = common->max_stack;
-    plan.inlines = common->inlines;
-    plan.time_quantum = common->fields.has(Field::time) ? common->time_quantum : plan_.time_quantum;
-    plan = with_given_limits(plan);
+    const auto stored = inputs | std::views::transform(&Input::stored_plan) | std::ranges::to<std::vector>();
+    Plan wanted = plan({});
+    const std::optional<Plan> common = kept_by_all(stored);
+    if (!common) return wanted;
+    wanted.cover(*common);
+    wanted.max_stack = common->max_stack;
+    wanted.inlines = common->inlines;
+    wanted.time_quantum = common->fields.has(Field::time) ? common->time_quantum : plan_.time_quantum;
+    wanted = with_given_limits(wanted);
     for (const auto& [input, kept] : std::views::zip(inputs, stored)) {
-      const std::vector<std::string> lost = lost_options(with_given_limits(kept.value_or(plan_)), plan);
-      if (lost.empty()) continue;
+      const std::vector<std::string> lost =
+          lost_options(with_given_limits(kept ? kept->plan : plan_), wanted);
+      if (lost.empty() || (kept && !kept->has_rows)) continue;
       const std::string problem = fmt::format("{} loses {}, since another input was stored with less",
                                               input.name(), fmt::join(lost, ", "));
-      note_loss(problem, is_same_file(input.path(), run.common.output), run);
+      note_loss(problem, is_output(input, run), run);
     }
-    return plan;
+    return wanted;
   }
 
   Plan with_given_limits(Plan plan) const {
@@ -121,6 +147,7 @@ class MergeCommand final : public Command {
   InputList inputs_;
   std::map<std::string, std::string> labels_;
   Plan plan_ = default_stored_plan();
+  bool keeps_inlines_ = false;
   std::optional<FileLock> lock_;  // until the output has been replaced
 };
 

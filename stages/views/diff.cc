@@ -95,11 +95,12 @@ class DiffTable {
       if (side > 0 && options_.show_formula)
         add("Formula", 70, [=, this](const Table::Line& line) { return formula(line, side); });
       if (side == 0 && options_.show_periods)
-        add_for_every_line("Base period", 14, [](const Table::Line& line, std::string& out) {
-          append_number(out, line[0].period);
+        add_for_every_line("Base period", 14, [this](const Table::Line& line, std::string& out) {
+          append_number(out, whole_mean(line, 0));
         });
       if (side > 0 && options_.show_periods)
-        add("Period", 14, [=](const Table::Line& line) { return fmt::to_string(line[side].period); });
+        add("Period", 14,
+            [=, this](const Table::Line& line) { return fmt::to_string(whole_mean(line, side)); });
     }
     for (const SortKey* key : keys) layout.add_key(*key);
     layout.fit(table);
@@ -112,9 +113,10 @@ class DiffTable {
       row.integer(name("period"), line[side].period);
       row.integer(name("samples"), line[side].samples);
       row.integer(name("event_period"), totals_[side]);
+      if (options_.per_recording) row.integer(name("recordings"), divisor_of(side));
       if (side == 0) continue;
       const std::string field = name(methods[raw(options_.method)].field);
-      if (is_placeholder(event_of(side)) || (compares_shares() && totals_[side] == 0)) {
+      if (is_placeholder(event_of(side)) || (options_.compares_shares() && totals_[side] == 0)) {
         row.real(field, std::nullopt);
       } else if (options_.method == Method::wdiff) {
         row.number(field, fmt::to_string(weighted(line, side)));
@@ -127,9 +129,6 @@ class DiffTable {
   Table table;
 
  private:
-  bool compares_shares() const {
-    return options_.method == Method::delta || options_.method == Method::delta_abs;
-  }
   double share(const Table::Line& line, size_t side) const {
     return percent_of(line[side].period, totals_[side]);
   }
@@ -156,7 +155,7 @@ class DiffTable {
 
   std::optional<double> result(const Table::Line& line, size_t side) const {
     if (!line.has(side)) return std::nullopt;
-    if (compares_shares()) return delta(line, side);
+    if (options_.compares_shares()) return delta(line, side);
     if (line[0].period == 0) return std::nullopt;
     return options_.method == Method::ratio ? ratio(line, side) : static_cast<double>(weighted(line, side));
   }
@@ -199,15 +198,6 @@ std::string diff_heading(const std::string& event, std::span<const std::string> 
   return fmt::format("{}# {}\n{}", text, fmt::join(lines, "\n# "), lines.size() > 1 ? "#\n" : "");
 }
 
-bool have_one_name(const EventInfo& first, const EventInfo& second) {
-  return first.name == second.name && first.repeat == second.repeat;
-}
-
-bool have_one_config(const EventInfo& first, const EventInfo& second) {
-  return first.attr.type == second.attr.type && first.attr.config == second.attr.config &&
-         first.attr.type != PERF_TYPE_TRACEPOINT;
-}
-
 }  // namespace
 
 void DiffOptions::parse_method(std::string_view text) {
@@ -236,31 +226,6 @@ void DiffOptions::add_needs(Plan& plan) const {
 
 bool DiffOptions::sorts_by_parent() const {
   return std::ranges::any_of(diff_keys(sort), &SortKey::needs_stack);
-}
-
-std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count) {
-  std::vector<EventInfo>& events = profile.events;
-  const auto base_count = static_cast<uint32_t>(std::ranges::count(events, 0U, &EventInfo::side));
-  // Each starts as its own counterpart on every side.
-  std::vector<std::vector<uint32_t>> paired;
-  for (uint32_t base = 0; base < base_count; ++base) paired.emplace_back(side_count, base);
-  std::vector<bool> is_taken(events.size());
-  // By name first, which tells cycles:u from cycles:k; then by type and config, as perf does.
-  for (const auto matches : {have_one_name, have_one_config})
-    for (uint32_t other = base_count; other < events.size(); ++other)
-      for (uint32_t base = 0; base < base_count && !is_taken[other]; ++base)
-        if (uint32_t& counterpart = paired[base][events[other].side];
-            counterpart == base && matches(events[base], events[other])) {
-          counterpart = other;
-          is_taken[other] = true;
-        }
-  for (std::vector<uint32_t>& sides : paired)
-    for (uint32_t side = 1; side < side_count; ++side)
-      if (sides[side] == sides.front()) {
-        sides[side] = static_cast<uint32_t>(events.size());
-        events.push_back({.side = side});
-      }
-  return paired;
 }
 
 void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> paired_events,

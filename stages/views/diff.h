@@ -4,6 +4,7 @@
 #include "core/base/output.h"
 #include "stages/views/columns.h"
 #include "stages/views/data_writer.h"
+#include "stages/views/diff_events.h"
 
 namespace perfmill {
 
@@ -27,14 +28,10 @@ struct DiffOptions {
   // "delta", "delta-abs", "ratio" or "wdiff:W1,W2".
   void parse_method(std::string_view text);
   static std::vector<std::string> method_examples();
+  bool compares_shares() const { return method == Method::delta || method == Method::delta_abs; }
   void add_needs(Plan& plan) const;
   bool sorts_by_parent() const;
 };
-
-// For each event of input 0, its counterpart in every input. An input that has
-// none gets a placeholder, which is added to the profile.
-std::vector<std::vector<uint32_t>> pair_diff_events(Profile& profile, size_t side_count);
-inline bool is_placeholder(const EventInfo& event) { return event.name.empty(); }
 
 // Text if `format` is nothing.
 void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> paired_events,

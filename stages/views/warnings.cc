@@ -126,6 +126,16 @@ void add_losses(const Profile& profile, std::vector<std::string>& messages) {
   messages.push_back(fmt::format("lost while recording: {}; a larger perf record -m helps", loss));
 }
 
+// A header has the recording's date and event ids, and a warning names any part that --time cut from it. The
+// text of perf stat has no header, but times to the nanosecond.
+auto fingerprint_of(const InputInfo& input) {
+  std::pair<uint64_t, uint64_t> sums;
+  for (const CountRow& row : input.shadow_stats.counts)
+    sums = {sums.first + row.count.value, sums.second + row.count.running};
+  return std::tuple(std::string_view(input.header), input.warnings, input.record_counts,
+                    input.shadow_stats.interval_ends, sums);
+}
+
 }  // namespace
 
 uint64_t lost_samples(const Profile& profile) {
@@ -150,18 +160,21 @@ std::optional<std::string> hidden_guests_message(const Selection& rows) {
                      share_text(rows.hidden_guest_samples, all.samples));
 }
 
-std::optional<std::string> repeated_input_message(const Profile& profile) {
-  // A header has the recording's date and event ids, and a warning names any part that --time cut from it.
-  std::map<std::tuple<std::string_view, std::vector<std::string>, std::map<RecordType, uint64_t>>,
-           std::string_view>
-      names;
-  for (const InputInfo& input : profile.inputs)
-    if (const auto [first, is_new] =
-            names.try_emplace({input.header, input.warnings, input.record_counts}, input.name);
-        !is_new && !input.header.empty())
-      return fmt::format("{} counts twice: an earlier input{} seems to be the same recording", input.name,
-                         first->second == input.name ? "" : fmt::format(", {},", first->second));
-  return std::nullopt;
+std::optional<std::string> repeated_input_message(const Profile& profile, std::span<const size_t> files) {
+  std::map<decltype(fingerprint_of({})), size_t> firsts;
+  std::vector<std::pair<std::string_view, std::string_view>> repeats;
+  for (size_t index = 0; index < profile.inputs.size(); ++index) {
+    const InputInfo& input = profile.inputs[index];
+    if (input.header.empty() && !input.has_counts()) continue;
+    const size_t first = firsts.try_emplace(fingerprint_of(input), index).first->second;
+    if (files.empty() ? first != index : files[first] != files[index])
+      repeats.emplace_back(input.name, profile.inputs[first].name);
+  }
+  if (repeats.empty()) return std::nullopt;
+  const auto [name, first_name] = repeats.front();
+  return fmt::format("{} counts twice: an earlier input{} seems to be the same recording{}", name,
+                     first_name == name ? "" : fmt::format(", {},", first_name),
+                     repeats.size() > 1 ? fmt::format("; so it is with {} more", repeats.size() - 1) : "");
 }
 
 std::optional<std::string> no_samples_message(const Selection& rows) {

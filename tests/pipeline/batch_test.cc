@@ -214,12 +214,13 @@ group = [{ name = "app", inputs = ["runs/*/*.data"] }])");
     record_night(name, samples);
     night(name);
   }
-  EXPECT_THAT(read_file(path("out/groups/app/ratio.csv")),
-              ::testing::AllOf(HasSubstr(",1500,1500,4500,3000,3000,6000,2,hash,"), HasSubstr(",1,sort,")));
+  EXPECT_THAT(
+      read_file(path("out/groups/app/ratio.csv")),
+      ::testing::AllOf(HasSubstr(",1500,1500,4500,3,3000,3000,6000,3,2,hash,"), HasSubstr(",1,sort,")));
   std::filesystem::remove(path("runs/n3/a.data"));
   night("n3");
   EXPECT_THAT(read_file(path("out/groups/app/ratio.csv")),
-              HasSubstr(",1500,1500,4500,2000,2000,4000,2,hash,"));
+              HasSubstr(",1500,1500,4500,3,2000,2000,4000,2,2,hash,"));
 }
 
 TEST_F(OneFolder, KeepsAnAcceptanceThroughNewLabelsAndLeftOverRecordings) {

@@ -76,6 +76,19 @@ TEST_F(Comparing, DiffGivesNoEventTwoCounterparts) {
                  "new has no event cycles:u");
 }
 
+TEST_F(Comparing, DiffPairsEventsInAnyOrderOfMergingAndSaysWhatItLeavesOut) {
+  const Words parts{profile("user", {{"hash", 2}}, "cycles:u"),
+                    profile("precise", {{"hash", 3}}, "cycles:p")};
+  for (const Words& order : {parts, Words{parts[1], parts[0]}}) {
+    output_of(Words{"merge", "-o", path("both")} + order);
+    const Outcome outcome = run({"diff", profile("old", {{"hash", 1}}), path("both"), "--format", "json"});
+    EXPECT_EQ(nlohmann::json::parse(outcome.out).at("rows").at(0).at("period_1"), 3);
+    EXPECT_THAT(outcome.messages,
+                AllOf(HasSubstr("cycles:p of " + path("both") + " is compared with cycles\n"),
+                      HasSubstr("cycles:u of " + path("both") + " is left out")));
+  }
+}
+
 TEST_F(Comparing, CsvWithNoRowsKeepsItsHeading) {
   const std::string file = profile("run", {{"main", 1}});
   for (const Words& command : {Words{"diff", file, file}, Words{"stat", "--by", "sym", "-i", file}}) {
@@ -136,6 +149,8 @@ TEST_F(Comparing, DiffTakesMeansPerRecordingInEveryMethodThatUsesPeriods) {
               AllOf(HasSubstr(" 2.000000 "), HasSubstr(" (61 / 1) / (61 / 2) ")));
   EXPECT_THAT(output_of(diff + Words{"-c", "wdiff:2,3"}),
               AllOf(HasSubstr(" 123 "), HasSubstr(" (61 * 3) - (30 * 2) ")));
+  EXPECT_THAT(output_of(diff + Words{"-p"}), HasSubstr("100.00%              30 "));
+  EXPECT_THAT(run({"diff", "-c", "ratio", path("both"), path("new")}).messages, HasSubstr("unequal numbers"));
 }
 
 TEST_F(Comparing, GateNamesARegressionAndThePathThatGrew) {

@@ -303,6 +303,36 @@ TEST_F(Stored, WarnsOfARecordingThatItHasAlready) {
   const Words command{"merge", "-o", path("week.pmill"), source_path("examples/runs/run1.data")};
   EXPECT_THAT(run(command + Words{source_path("examples/runs/run2.data")}).messages, Not(HasSubstr("twice")));
   EXPECT_THAT(run(command + Words{path("week.pmill")}).messages, HasSubstr("run1.data counts twice"));
+  const Words add{"merge", "-o", path("week.pmill"), path("week.pmill")};
+  for (const std::string& file : {source_path("examples/runs/run3.data").native(),
+                                  save("counts.csv", "5,,page-faults,1234567,100.00,,\n")}) {
+    EXPECT_THAT(run(add + Words{file}).messages, Not(HasSubstr("twice")));
+    EXPECT_THAT(run(add + Words{file}).messages, HasSubstr(file + " counts twice"));
+  }
+}
+
+TEST_F(Stored, WithoutSamplesStillKeepTheirOptionsForWhatIsAdded) {
+  RecordingBuilder idle;
+  idle.comm(1, "idle");
+  const std::string week = merge({save(idle)}, "week.pmill", {"--keep", "time"});
+  merge(Words{week} + example, "week.pmill");
+  const Words report{"report", "-q", "-s", "time", "-g", "none", "--no-children"};
+  EXPECT_EQ(output_of(report + Words{"-i", week}), output_of(report + example));
+  expect_refusal(run({"merge", week, "-o", week, "--keep", "inline", "--no-inline"}), "--no-inline");
+}
+
+TEST_F(Stored, ApplyTimeOnlyToWhatIsAddedAndFailOnlyForNewDamage) {
+  RecordingBuilder recording;
+  recording.comm(1, "app");
+  for (const uint64_t second : {1, 2, 3}) recording.sample(1, second * 1'000'000'000, 0x10, second);
+  const std::string bytes = recording.file();
+  const std::string week = path("week.pmill");
+  output_of({"merge", save("cut.data", bytes.substr(0, bytes.size() - 1)), "-o", week}, 3);
+  const uint64_t before = sums(week, "comm", {}, "period", 3).at("app");
+  const Outcome outcome = run({"merge", week, save(recording), "--time", "1.5,2.5", "-o", week});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.messages, HasSubstr("already in " + week));
+  EXPECT_EQ(sums(week, "comm", {}, "period", 3), (Sums{{"app", before + 2}}));
 }
 
 }  // namespace
