@@ -1,6 +1,5 @@
 #include "pipeline/batch/night.h"
 #include "pipeline/batch/slurm.h"
-#include "pipeline/cli/command.h"
 #include "pipeline/cli/command_line.h"
 #include "pipeline/cli/option_values.h"
 
@@ -50,9 +49,12 @@ class BatchCommand final : public Command {
     if (!slurm_task_.empty())
       return run_slurm_task(slurm_task_, [&](Session& session) { configure(session, run.common); });
     if (job_file_.empty()) fail("name a job file (see perfmill batch --help)");
-    Job job = read_job(job_file_, variables_);
-    if (!night_name_.empty()) job.night = night_name_;
-    is_dry_run_ ? describe_night(job, night_, run) : run_night(job, night_, run);
+    const auto read = [&] {
+      Job job = read_job(job_file_, variables_);
+      if (!night_name_.empty()) job.night = night_name_;
+      return job;
+    };
+    is_dry_run_ ? describe_night(read(), night_, run) : run_night(read, night_, run);
   }
 
  private:

@@ -3,41 +3,25 @@
 #include <ranges>
 
 #include "core/base/text.h"
+#include "pipeline/batch/run_choice.h"
 
 namespace perfmill {
 namespace {
 
 using Verdict = GateOutcome::Verdict;
 
-// A damaged run is too short, so it would hide a regression or make a later night look like one.
-auto whole_runs(const Night& night) {
-  return night.runs | std::views::filter(std::not_fn(&Night::Run::is_damaged));
-}
-
 std::vector<StoredFile> files_of(auto&& runs) {
   return runs | std::views::transform(&Night::Run::file) | std::ranges::to<std::vector>();
-}
-
-// An earlier profile may be of a recording that another input has too. Counts have no names, and may be
-// equal.
-void keep_best_of_each_recording(std::vector<Night::Run>& runs) {
-  std::map<std::string, uint64_t> most_names;
-  for (const Night::Run& run : runs)
-    most_names[run.recording] = std::max(most_names[run.recording], run.named_samples);
-  std::set<std::string> seen;
-  std::erase_if(runs, [&](const Night::Run& run) {
-    const uint64_t most = most_names[run.recording];
-    return most > 0 && (run.named_samples < most || !seen.insert(run.recording).second);
-  });
 }
 
 }  // namespace
 
 GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& night, bool is_accepted) {
-  std::vector<std::optional<Night::Run>> inputs;
+  std::vector<GroupInput> inputs;
   for (size_t item = items_.inputs.begin; item < items_.inputs.end; ++item) {
     outcome_.inputs.emplace_back(work_.name(item), work_.result(item));
-    inputs.push_back(run_of(item));
+    const std::optional<Night::Run> run = run_of(item);
+    if (work_.result(item).repeats.empty()) inputs.push_back({work_.name(item), run});
   }
   if (const auto failure = failure_of([&] { history_ = History(history_folder); })) {
     set_error(*failure);
@@ -45,19 +29,20 @@ GroupOutcome GroupNight::finish(const Path& history_folder, const std::string& n
     return std::move(outcome_);
   }
   const Night earlier_try = history_.night_called(night);
-  tonight_ = {.name = night, .sequence = earlier_try.sequence, .pin = pin_in_force()};
-  take_runs(inputs, earlier_try);
-  leave_out_later_nights(earlier_try);
-  leave_out_earlier_nights();
+  RunChoice choice = choose_runs(group_.name, inputs, earlier_try, history_);
+  tonight_ = {
+      .name = night, .sequence = earlier_try.sequence, .pin = pin_in_force(), .runs = std::move(choice.runs)};
+  completes_failed_night_ = choice.completes_failed_night;
+  for (std::string& warning : choice.warnings) warn(std::move(warning));
   const bool is_rerun = std::ranges::includes(earlier_try.recordings(), tonight_.recordings());
   if (!is_rerun && (earlier_try.accepted || history_.has_nights_after(tonight_)))
     run_.say(fmt::format("{}: these runs replace those of the earlier night {}", group_.name, night));
-  tonight_.accepted = !whole_runs(tonight_).empty() && (is_accepted || (is_rerun && earlier_try.accepted));
+  tonight_.accepted = !tonight_.whole_runs().empty() && (is_accepted || (is_rerun && earlier_try.accepted));
 
   judge();
   announce();
   // What an earlier try stored must not give way to nothing but damage.
-  if (!whole_runs(tonight_).empty() || (!tonight_.runs.empty() && whole_runs(earlier_try).empty())) store();
+  if (!tonight_.whole_runs().empty() || (!tonight_.runs.empty() && earlier_try.whole_runs().empty())) store();
   outcome_.nights = history_.trend_to(tonight_);
   return std::move(outcome_);
 }
@@ -86,73 +71,6 @@ std::optional<Night::Run> GroupNight::run_of(size_t item) {
   return Night::Run{work_.file_of(item), result.recording, result.named_samples, !result.damage.empty()};
 }
 
-// A recording or its binaries may have come to harm since an earlier try, whose profile is then the better.
-void GroupNight::take_runs(std::span<const std::optional<Night::Run>> inputs, const Night& earlier_try) {
-  const bool has_new_runs = std::ranges::any_of(inputs, [&](const std::optional<Night::Run>& run) {
-    return run && !run->is_damaged && !history_.first_with(*run);
-  });
-  const auto is_worse = [&](const std::optional<Night::Run>& run, const Night::Run& earlier) {
-    // Beside new runs, a broken file is a new one too.
-    if (!run || run->is_damaged) return !has_new_runs;
-    return run->recording == earlier.recording && run->named_samples < earlier.named_samples;
-  };
-  std::map<std::string_view, const Night::Run*> by_name;
-  for (const Night::Run& run : whole_runs(earlier_try)) by_name[run.file.name] = &run;
-  for (const auto& [input, run] : std::views::zip(outcome_.inputs, inputs)) {
-    const auto& [name, result] = input;
-    if (!result.repeats.empty()) continue;
-    const Night::Run* earlier = by_name[name];
-    if (earlier && is_worse(run, *earlier) && is_intact(earlier->file)) {
-      tonight_.runs.push_back(*earlier);
-      warn(fmt::format("{} gives less than it did, so the gate and the history keep its earlier profile",
-                       name));
-    } else if (run) {
-      tonight_.runs.push_back(*run);
-    }
-  }
-  keep_best_of_each_recording(tonight_.runs);
-}
-
-uint64_t GroupNight::arrival_of(const Night::Run& run) const {
-  const Night* first = history_.first_with(run);
-  return first ? first->sequence : tonight_.sequence;
-}
-
-// When a night is judged again. They stay only where they replace all of its own.
-void GroupNight::leave_out_later_nights(const Night& earlier_try) {
-  const std::set<std::string> tried = earlier_try.recordings();
-  if (std::ranges::any_of(tonight_.runs,
-                          [&](const Night::Run& run) { return tried.contains(run.recording); }))
-    std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival_of(run) > tonight_.sequence; });
-}
-
-// A recording that is left over from one of those would hide a change in the others.
-void GroupNight::leave_out_earlier_nights() {
-  const auto arrival = [&](const Night::Run& run) { return arrival_of(run); };
-  const auto is_older = [&](const Night::Run& run) { return arrival(run) < tonight_.sequence; };
-  const std::vector older(std::from_range, tonight_.runs | std::views::filter(is_older));
-  if (older.empty()) return;
-  const Night& last = *history_.first_with(std::ranges::max(older, {}, arrival));
-  const size_t new_count = tonight_.runs.size() - older.size();
-  const auto keep_from = [&](const Night& first) {
-    std::erase_if(tonight_.runs, [&](const Night::Run& run) { return arrival(run) < first.sequence; });
-  };
-  if (new_count == 0) {
-    keep_from(last);
-    warn(fmt::format("{} has no new recording since night {}", group_.name, last.name));
-  } else if (!last.passed && std::cmp_less(new_count, std::ranges::count(older, last.sequence, arrival))) {
-    // A few late files must not overturn a night that failed.
-    keep_from(last);
-    completes_failed_night_ = true;
-    warn(fmt::format("{}: its {} new recordings are judged with those of night {}, which did not pass",
-                     group_.name, new_count, last.name));
-  } else {
-    keep_from(tonight_);
-    warn(fmt::format("{}: earlier nights had {} of these recordings, so only the other {} are judged",
-                     group_.name, older.size(), new_count));
-  }
-}
-
 // Mostly they are all the inputs, whose merge exists.
 StoredFile GroupNight::merged(const std::vector<StoredFile>& runs, const Plan& plan) {
   const std::optional<StoredFile> all =
@@ -161,7 +79,7 @@ StoredFile GroupNight::merged(const std::vector<StoredFile>& runs, const Plan& p
 }
 
 GroupNight::DiffSides GroupNight::diff_sides(const Plan& plan) {
-  const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
+  const std::vector<StoredFile> runs = files_of(tonight_.whole_runs());
   if (runs.empty() || baseline_.files.empty()) return {};
   // One night, so that periods too can be set side by side.
   const std::span last_night = std::span(baseline_.files).last(baseline_.nights.back().size());
@@ -197,7 +115,7 @@ void GroupNight::find_baseline(std::vector<std::string>& sources) {
 }
 
 GateOutcome GroupNight::gate(const GateOptions& options) {
-  const std::vector<StoredFile> runs = files_of(whole_runs(tonight_));
+  const std::vector<StoredFile> runs = files_of(tonight_.whole_runs());
   // A pin never grows, so one with too few runs is left to fail.
   if (!baseline_.files.empty() &&
       (group_.baseline.is_pinned() || baseline_.files.size() + runs.size() >= options.least_runs()))
@@ -230,12 +148,13 @@ void GroupNight::judge() {
   }
   if (outcome.verdict == Verdict::in_doubt)
     outcome.text += "This night joins no baseline unless it is accepted.\n";
-  tonight_.passed = outcome.verdict < Verdict::in_doubt && !whole_runs(tonight_).empty();
+  tonight_.passed = outcome.verdict < Verdict::in_doubt && !tonight_.whole_runs().empty();
 }
 
 // The fault is the baseline's if the runs could start a new one. Otherwise they must not be accepted.
 void GroupNight::explain_error() {
-  if (!group_.gate || !failure_of([&] { steps_.check_runs(files_of(whole_runs(tonight_)), *group_.gate); })) {
+  if (!group_.gate ||
+      !failure_of([&] { steps_.check_runs(files_of(tonight_.whole_runs()), *group_.gate); })) {
     if (history_.is_kept() && !tonight_.accepted)
       outcome_.gate.text += fmt::format("--accept {} starts the baseline again from tonight\n", group_.name);
   } else {

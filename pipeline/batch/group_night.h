@@ -26,11 +26,6 @@ class GroupNight {
 
  private:
   std::optional<Night::Run> run_of(size_t item);
-  void take_runs(std::span<const std::optional<Night::Run>> inputs, const Night& earlier_try);
-  // The sequence of the night that first had its recording.
-  uint64_t arrival_of(const Night::Run& run) const;
-  void leave_out_later_nights(const Night& earlier_try);
-  void leave_out_earlier_nights();
   StoredFile merged(const std::vector<StoredFile>& runs, const Plan& plan);
   std::string pin_in_force();
   void find_baseline(std::vector<std::string>& sources);

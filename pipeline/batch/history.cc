@@ -1,6 +1,7 @@
 #include "pipeline/batch/history.h"
 
-#include <ranges>
+#include <unistd.h>
+
 #include <set>
 
 #include "core/base/output.h"
@@ -54,6 +55,15 @@ History::History(Path folder) : folder_(std::move(folder)) {
   std::ranges::sort(nights_, {}, [](const Night& night) { return std::tie(night.sequence, night.name); });
   for (size_t index = 0; index < nights_.size(); ++index)
     for (const Night::Run& run : nights_[index].runs) first_nights_.try_emplace(run.recording, index);
+  for (const Night& night : nights_)
+    for (const Night::Run& run : night.whole_runs())
+      if (Night::Run& best = best_profiles_[run.recording]; run.named_samples >= best.named_samples)
+        best = run;
+}
+
+const Night::Run* History::best_profile_of(const Night::Run& run) const {
+  const auto best = best_profiles_.find(run.recording);
+  return best == best_profiles_.end() ? nullptr : &best->second;
 }
 
 const Night* History::first_with(const Night::Run& run) const {
@@ -118,8 +128,14 @@ void History::store(const Night& night) const {
   create_directories(folder);
   for_each_index(night.runs.size(), 1, [&](size_t index) {
     const StoredFile& run = night.runs[index].file;
-    if (const Path path = path_in(folder, run); !is_intact({path, run.digest}))
-      write_file(path, MappedFile(File::open(run.path)).bytes(), AtomicFile::Durability::synced);
+    const Path path = path_in(folder, run);
+    if (is_intact({path, run.digest})) return;
+    // A group with nothing new has a night whenever another group has.
+    const Night::Run* stored = best_profile_of(night.runs[index]);
+    if (stored && stored->file.digest == run.digest && is_intact(stored->file) &&
+        link(stored->file.path.c_str(), path.c_str()) == 0)
+      return;
+    write_file(path, MappedFile(File::open(run.path)).bytes(), AtomicFile::Durability::synced);
   });
   Json json = night;
   json["version"] = Night::format_version;

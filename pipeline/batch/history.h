@@ -2,6 +2,8 @@
 // A night exists once its night.json does, and that is written last.
 #pragma once
 
+#include <ranges>
+
 #include "pipeline/batch/work.h"
 
 namespace perfmill {
@@ -28,6 +30,8 @@ struct Night {
   std::map<std::string, uint64_t> functions;  // the Self periods of the heaviest
 
   std::set<std::string> recordings() const;
+  // A damaged run is too short, so it would hide a regression or make a later night look like one.
+  auto whole_runs() const { return runs | std::views::filter(std::not_fn(&Run::is_damaged)); }
 };
 
 class History {
@@ -43,6 +47,9 @@ class History {
   }
   // The first night that had this run's recording, if any did.
   const Night* first_with(const Night::Run& run) const;
+  // The whole run of the same recording that has the most named samples, and of those the latest. May be
+  // null.
+  const Night::Run* best_profile_of(const Night::Run& run) const;
   // The last nights that had tonight's event, ending with tonight.
   std::vector<Night> trend_to(const Night& tonight) const;
   // Oldest first, with only the runs that count, and each recording in one night.
@@ -58,7 +65,8 @@ class History {
 
   Path folder_;
   std::vector<Night> nights_;
-  std::map<std::string, size_t> first_nights_;  // by recording
+  std::map<std::string, size_t> first_nights_;       // by recording
+  std::map<std::string, Night::Run> best_profiles_;  // by recording
 };
 
 }  // namespace perfmill

@@ -205,8 +205,8 @@ class JobReader {
 
   void cover_view(JobOutput& view, bool is_of_job) {
     const std::vector<std::string>& words = view.command;
-    const std::set<std::string_view> views{"report", "export", "stat", "merge",
-                                           is_of_job ? "report" : "diff"};
+    std::set<std::string_view> views{"report", "export", "stat", "merge"};
+    if (!is_of_job) views.insert("diff");
     if (words.empty() || !views.contains(words.front()))
       fail(R"('command' takes an array such as ["report", "-n"] that starts with one of {})",
            fmt::join(views, ", "));

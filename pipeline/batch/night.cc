@@ -25,6 +25,14 @@ std::string default_night_name(const Job& job) {
                      digest_of(Bytes(states)));
 }
 
+void check_acceptance(const Job& job, const NightOptions& options) {
+  for (const std::string& name : options.accepted_groups)
+    if (!std::ranges::contains(job.groups, name, &JobGroup::name))
+      fail("--accept names no group of this job: {}", name);
+  if ((options.accepts_all || !options.accepted_groups.empty()) && job.history.empty())
+    fail("--accept needs a job with a 'history' folder");
+}
+
 class NightRun {
  public:
   NightRun(const Job& job, const NightOptions& options, Run& run)
@@ -39,11 +47,6 @@ class NightRun {
         outcome_{job.name, job.night.empty() ? default_night_name(job) : job.night} {
     configure(session_, run.common);
     session_.timings = run.session.timings;
-    for (const std::string& name : options.accepted_groups)
-      if (!std::ranges::contains(job.groups, name, &JobGroup::name))
-        fail("--accept names no group of this job: {}", name);
-    if ((options.accepts_all || !options.accepted_groups.empty()) && job.history.empty())
-      fail("--accept needs a job with a 'history' folder");
     for (const JobGroup& group : job.groups)
       groups_.push_back({list_.add(group.inputs, group.labels, job.plan), list_.items.size()});
     for (const JobGroup& group : job.groups)
@@ -66,6 +69,7 @@ class NightRun {
       for (size_t item = groups_[index].begin; item < groups_[index].end; ++item)
         append_format(text, "  {}  {}\n", std::ranges::binary_search(unfinished, item) ? "read " : "reuse",
                       printable(list_.items[item].name));
+      if (!group.baseline.pinned_night.empty()) check_pinned_night(group);
       if (group.gate)
         append_format(text, "  gate   against {}\n",
                       group.baseline.is_pinned()
@@ -84,15 +88,20 @@ class NightRun {
   }
 
   void run() {
-    const auto on_wait = [&] { run_.warn("waiting for another run of this job"); };
-    const FileLock output_lock(job_.output / ".lock", on_wait);
-    const auto history_lock =
-        job_.history.empty() ? std::nullopt : std::make_optional<FileLock>(job_.history / ".lock", on_wait);
+    try {
+      do_steps();
+    } catch (...) {
+      for (const std::string_view file : Job::summary_files) steps_.discard(file);
+      throw;
+    }
+  }
+
+ private:
+  void do_steps() {
     create_directories(list_.cache);
 
     const bool uses_slurm = options_.executor == NightOptions::Executor::slurm;
     const auto say = [&](std::string_view message) { run_.warn(message); };
-    if (uses_slurm) wait_for_earlier_jobs(list_, say);
     const std::vector<size_t> unfinished = work_.unfinished();
     work_.forget(unfinished);
     if (!uses_slurm) work_.convert(unfinished);
@@ -114,13 +123,28 @@ class NightRun {
     cache_.remove_unused();
   }
 
- private:
   static Path folder_of(const JobGroup& group) { return Path(Job::groups_folder) / group.name; }
 
   static std::vector<JobOutput> views_of(const JobGroup& group) {
     std::vector<JobOutput> views = group.outputs;
     views.insert(views.begin(), {"flame.svg", {"export", "--format", "flamegraph", "--title", group.name}});
     return views;
+  }
+
+  void check_pinned_night(const JobGroup& group) const {
+    const History history(job_.history / group.name);
+    Night tonight = history.night_called(outcome_.night);
+    tonight.pin = group.baseline.pin();
+    history.baseline_for(tonight, group.baseline);
+  }
+
+  // A file that cannot be written must not hide a regression, nor leave an earlier night's in its place.
+  void write_result(const Path& file, std::string_view text) {
+    const auto failure = failure_of([&] { steps_.write(file, text); });
+    if (!failure) return;
+    run_.report_damage(*failure);
+    outcome_.exit_status = raw(run_.status);
+    steps_.discard(file);
   }
 
   GroupOutcome finish_group(size_t index, const std::optional<StoredFile>& merged) {
@@ -130,7 +154,7 @@ class NightRun {
         night.finish(job_.history.empty() ? Path() : job_.history / group.name, outcome_.night,
                      options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name));
     create_directories(job_.output / folder_of(group));
-    steps_.write(folder_of(group) / JobGroup::gate_file, outcome.gate.text);
+    write_result(folder_of(group) / JobGroup::gate_file, outcome.gate.text);
     for (const JobOutput& view : views_of(group))
       outcome.views.push_back(write_view(folder_of(group), view, merged, &night));
     tidy_folder(job_.output / folder_of(group), {});
@@ -157,10 +181,10 @@ class NightRun {
   void write_summaries(size_t inputs_read, Nanoseconds reading_time) {
     const auto seconds = [](Nanoseconds time) { return std::chrono::duration<double>(time).count(); };
     outcome_.exit_status = raw(run_.status);
-    steps_.write("junit.xml", night_junit(outcome_));
-    steps_.write("index.html", index_html(outcome_));
-    steps_.write("manifest.json", manifest_json(outcome_));
-    steps_.write("timings.json", json_text({{"inputs_read", inputs_read},
+    write_result("junit.xml", night_junit(outcome_));
+    write_result("index.html", index_html(outcome_));
+    write_result("manifest.json", manifest_json(outcome_));
+    write_result("timings.json", json_text({{"inputs_read", inputs_read},
                                             {"inputs_reused", list_.items.size() - inputs_read},
                                             {"reading_seconds", seconds(reading_time)},
                                             {"total_seconds", seconds(clock_.elapsed())}}));
@@ -186,9 +210,31 @@ class NightRun {
 }  // namespace
 
 void describe_night(const Job& job, const NightOptions& options, Run& run) {
+  check_acceptance(job, options);
   NightRun(job, options, run).describe();
 }
 
-void run_night(const Job& job, const NightOptions& options, Run& run) { NightRun(job, options, run).run(); }
+void run_night(absl::FunctionRef<Job()> read, const NightOptions& options, Run& run) {
+  const Job job = read();
+  check_acceptance(job, options);
+  bool has_waited = false;
+  const auto say_waiting = [&](std::string_view message) {
+    has_waited = true;
+    run.warn(message);
+  };
+  const auto on_wait = [&] { say_waiting("waiting for another run of this job"); };
+  const FileLock output_lock(job.output / ".lock", on_wait);
+  const auto history_lock =
+      job.history.empty() ? std::nullopt : std::make_optional<FileLock>(job.history / ".lock", on_wait);
+  if (options.executor == NightOptions::Executor::slurm)
+    wait_for_earlier_jobs({job.output / Job::cache_folder}, say_waiting);
+  if (!has_waited) return NightRun(job, options, run).run();
+
+  // Its patterns may match other files by now.
+  const Job current = read();
+  if (current.output != job.output || current.history != job.history)
+    fail("the job's output or history folder was changed while this run waited");
+  NightRun(current, options, run).run();
+}
 
 }  // namespace perfmill

@@ -120,6 +120,13 @@ void Steps::write(const Path& file, std::string_view text) const {
   write_if_changed(output_ / file, text);
 }
 
+void Steps::discard(const Path& file) const {
+  failure_of([&] {
+    check_replaceable(output_ / file, Command::Result::view);
+    if (is_regular_file(output_ / file)) remove(output_ / file);
+  });
+}
+
 // An earlier night's file must not pass for tonight's.
 void Steps::remove_stale(const std::vector<std::string>& command, const Path& file) const {
   if (!is_regular_file(output_ / file)) return;

@@ -35,8 +35,9 @@ class Steps {
   // Of `event`, or of the first that has samples.
   void add_top_functions(const StoredFile& profile, const std::string& event, Night& night);
 
-  // Files are named from the output folder. Neither touches what --output would not replace.
+  // Files are named from the output folder. None touches what --output would not replace.
   void write(const Path& file, std::string_view text) const;
+  void discard(const Path& file) const;
   void remove_stale(const std::vector<std::string>& command, const Path& file) const;
 
  private:

@@ -3,6 +3,7 @@
 #include "core/base/file_lock.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
+#include "pipeline/cli/command_line.h"
 #include "tests/support/fixture.h"
 
 namespace perfmill::testing {
@@ -253,6 +254,34 @@ TEST_F(OneFolder, ALateFileDoesNotOverturnANightThatFailed) {
   add("late", 800, {"a"});
   EXPECT_EQ(night("2").status, 1);
   EXPECT_EQ(group().at("gate").at("new_runs"), 4);
+}
+
+TEST_F(OneFolder, NorDoesASecondLateFileOrARerunAfterTheFirst) {
+  add("first", 500);
+  night("1");
+  add("slow", 800);
+  night("2");
+  for (const auto& [late, runs] : {std::pair("late", 4), {"later", 5}}) {
+    add(late, 500, {"a"});
+    for (const std::string& name : Words{late, std::string(late) + "-again"}) {
+      EXPECT_THAT(night("2", {"--night", name}).out, Not(HasSubstr("app: passed"))) << name;
+      EXPECT_EQ(group().at("gate").at("new_runs"), runs) << name;
+    }
+  }
+  add("mended", 500);
+  EXPECT_THAT(night("3").out, HasSubstr("app: passed"));
+}
+
+TEST_F(OneFolder, KeepsOneCopyOfARecordingsBestProfileUnderAnyNightsName) {
+  add("caf\xe9", 500);
+  night("1", {"--night", "1"});
+  std::filesystem::remove(path("root/tmp/perf-1.map"));
+  remove_all(Path(path("out")));
+  EXPECT_EQ(night("1", {"--night", "2"}).status, 0);
+  Words profiles;
+  for (const auto& entry : std::filesystem::directory_iterator(path("history/app/2")))
+    if (entry.hard_link_count() == 2) profiles.push_back(entry.path());
+  EXPECT_EQ(profiles.size(), 3U);
 }
 
 TEST_F(OneFolder, NightsWithNothingNewTakeNoPlaceInTheBaseline) {
@@ -715,6 +744,45 @@ TEST_F(Batch, WritesNothingWhileAnotherRunHasItsOutputOrHistory) {
                   program_path(), path("")}),
         "perfmill: waiting for another run of this job\n");
   }
+}
+
+TEST_F(OneFolder, TakesItsInputsAsTheyAreAfterAWait) {
+  add("first", 500);
+  night("1");
+  std::optional<FileLock> held(std::in_place, path("out/.lock"), [] {});
+  class Messages : public Output {
+   public:
+    std::function<void()> on_first;
+    void write(Bytes /*bytes*/) override {
+      if (on_first) std::exchange(on_first, nullptr)();
+    }
+  } messages;
+  messages.on_first = [&] {
+    add("slow", 800);
+    held.reset();
+  };
+  EXPECT_EQ(run_program(Words{"batch", path("job.toml"), "--set", "NIGHT=2"}, {messages, messages}),
+            ExitStatus::gate_failed);
+}
+
+TEST_F(Batch, KeepsARegressionsStatusAndNoOldSummaryWhenItCannotWrite) {
+  record_night("n1", 500);
+  record_night("n2", 900);
+  night("n1");
+  std::filesystem::remove(path("out/index.html"));
+  std::filesystem::create_directory(path("out/index.html"));
+  EXPECT_EQ(night("n2").status, 1);
+  EXPECT_EQ(json("manifest.json").at("night"), "n2");
+  std::filesystem::remove_all(path("out/.cache"));
+  save("out/.cache", "in the way");
+  EXPECT_EQ(night("n2").status, 2);
+  EXPECT_FALSE(std::filesystem::exists(path("out/manifest.json")));
+}
+
+TEST_F(Batch, MissesItsPinnedNightInADryRunToo) {
+  record_night("n1", 500);
+  save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(night = "gone")"));
+  expect_refusal(night("n1", {"--dry-run"}), "the pinned night gone is not in");
 }
 
 TEST_F(Batch, TakesItsGateFromTheJobFile) {
