@@ -13,7 +13,8 @@ class RecentSamples {
   // Samples with equal keys give equal rows.
   struct Key {
     Digest digest;
-    uint32_t scope;  // not zero
+    uint32_t scope;   // not zero
+    uint32_t branch;  // which of its sample's, if it is one; never compared
   };
 
   // A repeat saves more where it has a stack.

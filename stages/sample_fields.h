@@ -24,6 +24,11 @@ class SampleFields {
   SampleFields(StageContext& context, FrameResolver& frames, size_t known_count);
 
   bool empty() const { return fields_.empty(); }
+  bool are_all_of_branch() const {
+    return std::ranges::all_of(fields_, [](Field field) {
+      return info_of(field).unit == SampleUnit::branch && field != Field::branch_sample;
+    });
+  }
   // Fields that are frames are written by the resolver's next settle().
   void fill(const Source& source, Row& row);
   // A branch record does not say whose address it holds.

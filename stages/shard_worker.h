@@ -20,7 +20,9 @@ class ShardWorker {
         frames_(context),
         stacks_(context, frames_),
         fields_(context, frames_, threads_.field_count()),
-        recent_(plan_.stacks) {}
+        recent_(plan_.stacks),
+        branches_can_repeat_(plan_.unit == SampleUnit::branch && !plan_.stacks &&
+                             fields_.are_all_of_branch()) {}
 
   // Then add_samples() takes each of them in turn.
   void begin_batch(const Chunk& chunk, std::span<const ShardSamples> shards) {
@@ -116,7 +118,7 @@ class ShardWorker {
     if (!is_in_time_ranges()) return;
     thread_ = &threads_.find(sample_, moment_);
     if (!can_repeat_ || !recent_.is_on()) return add_row();
-    if (recent_.propose(repeat_key(), period_of(sample_.period), moment_)) count_repeats();
+    if (recent_.propose(sample_key(), period_of(sample_.period), moment_)) count_repeats();
   }
 
   void add_row() {
@@ -129,12 +131,17 @@ class ShardWorker {
     if (rows_.finish(row)) flush();
   }
 
-  RecentSamples::Key repeat_key() const {
+  RecentSamples::Key sample_key() const {
     const Bytes chain = sample_.callchain.rest();
     const Digest calls = plan_.stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
+    return repeat_key({calls.low + raw(sample_.ip), calls.high}, event_, 0);
+  }
+
+  RecentSamples::Key repeat_key(const Digest& addresses, uint32_t event, uint32_t branch) const {
     const Digest& thread = thread_->digest();
-    return {{calls.low + thread.low + raw(sample_.ip), calls.high + thread.high},
-            (event_ + 1) << 3 | raw(sample_.mode)};
+    return {{addresses.low + thread.low, addresses.high + thread.high},
+            (event + 1) << 3 | raw(sample_.mode),
+            branch};
   }
 
   // Those that turn out to be new are read again, while their records are still cached.
@@ -193,12 +200,32 @@ class ShardWorker {
       add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
     // An LBR call stack comes in the same field.
     if (!counts_branches_ || !layout_->attr().has_branches()) return;
-    for (size_t index = 0; index < sample_.branch_count(); ++index) {
-      const Branch branch = sample_.branch(index);
-      // As in perf, a branch counts for its target.
-      add_row_with_shared_stack(start_row(event, 1, &branch), fields_.branch_scope(scopes(), branch.to),
-                                branch.to);
+    const size_t count = sample_.branch_count();
+    const bool can_repeat = branches_can_repeat_ && recent_.is_on() && !thread_->is_for_late_sample;
+    for (uint32_t index = 0; index < count; ++index) {
+      if (!can_repeat) {
+        add_branch(event, index);
+      } else if (recent_.propose(branch_key(event, index), 1, moment_) || index + 1 == count) {
+        for (const RecentSamples::Candidate& fresh : recent_.count_repeats()) {
+          recent_.expect(fresh.key, rows_.waiting_count());
+          add_branch(event, fresh.key.branch);
+        }
+      }
     }
+  }
+
+  void add_branch(uint32_t event, size_t index) {
+    const Branch branch = sample_.branch(index);
+    // As in perf, a branch counts for its target.
+    add_row_with_shared_stack(start_row(event, 1, &branch), fields_.branch_scope(scopes(), branch.to),
+                              branch.to);
+  }
+
+  RecentSamples::Key branch_key(uint32_t event, uint32_t index) const {
+    const char* words = sample_.branches.rest().data() + 3 * sizeof(uint64_t) * index;
+    return repeat_key(plan_.fields.has(Field::branch_flags) ? digest_bytes(words, 3 * sizeof(uint64_t))
+                                                            : digest_bytes(words, 2 * sizeof(uint64_t)),
+                      event, index);
   }
 
   void add_row_with_shared_stack(Row& row, const AddressScope& scope, Address own) {
@@ -269,6 +296,7 @@ class ShardWorker {
   SampleFields fields_;
   HistWriter rows_;
   RecentSamples recent_;
+  const bool branches_can_repeat_;  // a row follows from its thread and its branch alone
 
   // Of the batch.
   const Chunk* chunk_ = nullptr;
