@@ -50,7 +50,9 @@ bool parse_change(const Record& record, Cursor& in, StageContext& context, Chang
     case RecordType::fork: change = ForkRecord::parse(record, in); return true;
     case RecordType::comm: {
       const CommRecord comm = CommRecord::parse(record, in);
-      change.emplace<side_band::Rename>(comm.pid, comm.tid, strings.intern(comm.name), comm.is_exec);
+      // An empty name would pass for one that is not known yet.
+      change.emplace<side_band::Rename>(comm.pid, comm.tid,
+                                        strings.intern(comm.name.empty() ? " " : comm.name), comm.is_exec);
       return true;
     }
     case RecordType::ksymbol: {

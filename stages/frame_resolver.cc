@@ -175,8 +175,10 @@ uint32_t FrameResolver::resolve_with_inlines(const AddressScope& scope, Address 
   // What was inlined at a call shows in the call instruction, not in the one after it.
   const bool may_follow_call = kind == AddressKind::after_call && given.dso;
   const Place before = may_follow_call ? places_.place_of(scope, Address{raw(address) - 1}, detail) : given;
-  // A signal's trampoline or a fiber's is returned to at its first byte, with only padding before it.
-  const bool steps_back = may_follow_call && (before.symbol || !given.symbol);
+  // A signal's trampoline or a fiber's is returned to at its first byte, with only padding before it. In a
+  // stripped binary, what has no name is more often code.
+  const bool steps_back =
+      may_follow_call && (before.symbol || !given.symbol || given.dso->has_only_exports());
   const Place& place = steps_back ? before : given;
   const Frame outer = places_.describe(place, detail);
   Frame plain = steps_back && plan_.stand_ins ? places_.describe(given, detail) : outer;

@@ -29,6 +29,9 @@ struct EventInfo {
   uint64_t lost_samples = 0;
   uint64_t recordings = 0;  // that were set to sample it
 
+  // "#2" for the second event of one name.
+  std::string repeat_mark() const { return repeat == 0 ? "" : fmt::format("#{}", repeat + 1); }
+  std::string unique_name() const { return name + repeat_mark(); }
   // If not, perf stat counted it.
   bool is_sampled() const { return recordings > 0 || sample_records > 0; }
   // Events of different inputs are the same event if these agree.

@@ -73,6 +73,8 @@ SourceLines* Dso::source_lines() {
   return &source().source_lines_.get([&] { return std::make_unique<SourceLines>(file); });
 }
 
+bool Dso::has_only_exports() { return loaded().has_only_exports; }
+
 bool Dso::has_only_debug_file() { return loaded().files.has_only_debug_file; }
 
 CallFrames* Dso::call_frames() {

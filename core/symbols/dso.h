@@ -47,6 +47,7 @@ class Dso {
   // Null if the binary was not found.
   CallFrames* call_frames();
   bool has_only_debug_file();
+  bool has_only_exports();
 
  private:
   Dso& source() { return unmoved_ ? *unmoved_ : *this; }

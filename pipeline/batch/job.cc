@@ -179,7 +179,7 @@ class JobReader {
     add_gate_options(options, gate);
     const auto set = [&](std::string name, const std::string& value) {
       std::ranges::replace(name, '_', '-');
-      options.parse(std::array{"--" + name, value});
+      options.parse(std::array{fmt::format("--{}={}", name, value)});
       Plan checked;
       gate.add_needs(checked);
     };

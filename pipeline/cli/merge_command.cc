@@ -101,17 +101,21 @@ class MergeCommand final : public Command {
     }
   }
 
-  // A profile without samples could give anything, so it has a say only where no other has.
+  // A profile without samples could give anything, so it narrows nothing, and adds only where no other has a
+  // say.
   static std::optional<Plan> kept_by_all(std::span<const std::optional<Input::StoredPlan>> stored) {
-    std::optional<Plan> with_rows;
-    std::optional<Plan> without_rows;
+    std::optional<Plan> common;
+    std::optional<Plan> of_empty;
     for (const std::optional<Input::StoredPlan>& each : stored) {
-      if (!each) continue;
-      std::optional<Plan>& common = each->has_rows ? with_rows : without_rows;
-      if (!common) common = each->plan;
-      each->has_rows ? common->narrow_to(each->plan) : common->cover(each->plan);
+      if (each && each->has_rows) {
+        common = common.value_or(each->plan);
+        common->narrow_to(each->plan);
+      } else if (each) {
+        of_empty = of_empty.value_or(default_stored_plan());
+        of_empty->cover(each->plan);
+      }
     }
-    return with_rows ? with_rows : without_rows;
+    return common ? common : of_empty;
   }
 
   // What all the stored inputs keep stays, unless an option says otherwise.

@@ -24,11 +24,16 @@ std::optional<uint64_t> parse_with_unit(std::string text,
 }
 
 bool has_open_bracket(std::string_view name) {
-  size_t depth = 0;
-  for (const char each : name) {
-    if (std::string_view("(<[{").contains(each)) ++depth;
-    // An operator's name may close what was never opened.
-    if (std::string_view(")>]}").contains(each) && depth > 0) --depth;
+  int depth = 0;
+  for (size_t place = 0; place < name.size(); ++place) {
+    const std::string_view before = name.substr(0, place);
+    const auto is_behind = [&](std::string_view text) { return before.ends_with(text); };
+    // In an arrow or an operator's name, these are no brackets.
+    if ((name[place] == '<' && (is_behind("operator") || is_behind("operator<"))) ||
+        (name[place] == '>' && std::ranges::any_of(std::array{"operator", "operator>", "-", "="}, is_behind)))
+      continue;
+    depth += std::string_view("(<[{").contains(name[place]) ? 1 : 0;
+    depth -= std::string_view(")>]}").contains(name[place]) ? 1 : 0;
   }
   return depth > 0;
 }
@@ -39,7 +44,6 @@ std::vector<std::string> parse_list(const std::string& text) {
   std::vector<std::string> words;
   for (const std::string_view word : split(text, ","))
     if (!word.empty()) words.emplace_back(word);
-  // As from a shell variable that is not set, which must not turn a filter off.
   if (words.empty()) fail("the list '{}' is empty", text);
   return words;
 }

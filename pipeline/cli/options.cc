@@ -3,6 +3,17 @@
 #include <CLI/CLI.hpp>
 
 namespace perfmill {
+namespace {
+
+// As from a shell variable that is not set, which must not turn the option off.
+Options::Take refusing_empty(const std::string& name, const Options::Take& take) {
+  return [=](const std::string& given) {
+    if (given.empty()) fail("the value of {} is empty", name);
+    take(given);
+  };
+}
+
+}  // namespace
 
 struct Options::Parser {
   CLI::App app;
@@ -32,7 +43,7 @@ void Options::flag(const std::string& names, const std::string& help, const std:
 void Options::value(const std::string& names, const std::string& placeholder, const std::string& help,
                     const Take& take) {
   listed_.push_back({section_, names, placeholder, help});
-  parser_->add(names, take);
+  parser_->add(names, refusing_empty(long_name(names), take));
 }
 
 void Options::optional_value(const std::string& names, const std::string& placeholder,
@@ -44,7 +55,7 @@ void Options::optional_value(const std::string& names, const std::string& placeh
 void Options::values(const std::string& names, const std::string& placeholder, const std::string& help,
                      const Take& take) {
   listed_.push_back({section_, names, placeholder + "...", help});
-  parser_->add(names, take)->expected(1, -1)->allow_extra_args();
+  parser_->add(names, refusing_empty(long_name(names), take))->expected(1, -1)->allow_extra_args();
 }
 
 void Options::positionals(const Take& take) { parser_->take_positional = take; }
@@ -87,13 +98,27 @@ void Options::refuse_section(std::string_view heading, std::string_view what) co
     if (option.section == heading) refuse_given({long_name(option.names).c_str()}, what);
 }
 
+const Options::Listed* Options::find(std::string_view name) const {
+  const auto found = std::ranges::find_if(
+      listed_, [&](const Listed& option) { return std::ranges::contains(split(option.names, ","), name); });
+  return found == listed_.end() ? nullptr : &*found;
+}
+
+// As "--sort=comm", "-nq" and "-j2" do. "-bash" may well be a name.
+bool Options::looks_like_option(std::string_view word) const {
+  if (word.starts_with("--") || !word.starts_with('-') || word == "-")
+    return find(word.substr(0, word.find('='))) != nullptr;
+  for (size_t place = 1; place < word.size(); ++place) {
+    const Listed* option = find(std::string{'-', word[place]});
+    if (!option) return false;
+    if (!option->value.empty())
+      return word.find_first_not_of("0123456789", place + 1) == std::string_view::npos;
+  }
+  return true;
+}
+
 // Where a shell variable is not set, CLI11 would take the next word as the value.
 std::vector<std::string> Options::with_clear_values(std::span<const std::string> arguments) const {
-  const auto find = [&](std::string_view word) {
-    const auto found = std::ranges::find_if(
-        listed_, [&](const Listed& option) { return std::ranges::contains(split(option.names, ","), word); });
-    return found == listed_.end() ? nullptr : &*found;
-  };
   std::vector<std::string> words;
   for (; !arguments.empty() && arguments.front() != "--"; arguments = arguments.subspan(1)) {
     const std::string& word = arguments.front();
@@ -103,8 +128,7 @@ std::vector<std::string> Options::with_clear_values(std::span<const std::string>
       words.insert(words.end(), {long_name(option->names), ""});
       continue;
     }
-    if (option && option->needs_value() && arguments.size() > 1 &&
-        find(std::string_view(arguments[1]).substr(0, arguments[1].find('='))))
+    if (option && option->needs_value() && arguments.size() > 1 && looks_like_option(arguments[1]))
       refuse_missing_value(long_name(option->names));
     words.push_back(word);
   }

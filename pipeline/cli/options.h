@@ -60,11 +60,7 @@ class Options {
   template <class Target>
   void text(const std::string& names, const std::string& placeholder, const std::string& help,
             Target& target) {
-    value(names, placeholder, help, [names, &target](const std::string& given) {
-      // As from a shell variable that is not set, which must not turn the option off.
-      if (given.empty()) fail("the value of {} is empty", long_name(names));
-      target = given;
-    });
+    value(names, placeholder, help, [&target](const std::string& given) { target = given; });
   }
 
   template <class Number>
@@ -113,6 +109,8 @@ class Options {
   struct Parser;
 
   static std::string long_name(const std::string& names) { return names.substr(names.rfind(',') + 1); }
+  const Listed* find(std::string_view name) const;
+  bool looks_like_option(std::string_view word) const;
   std::vector<std::string> with_clear_values(std::span<const std::string> arguments) const;
   [[noreturn]] void refuse_missing_value(std::string_view name) const;
 

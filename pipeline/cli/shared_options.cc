@@ -153,7 +153,7 @@ void add_time_quantum_option(Options& options, Plan& plan) {
 void add_separator_option(Options& options, std::string& separator) {
   options.value("-t,--field-separator", "TEXT", "between columns; --format csv is better for programs",
                 [&separator](const std::string& text) {
-                  if (text.empty() || text == ".") fail("'{}' cannot be the field separator", text);
+                  if (text == ".") fail("'{}' cannot be the field separator", text);
                   separator = text;
                 });
 }

@@ -24,15 +24,16 @@ uint64_t average_weight(const Entry& entry) {
 constexpr auto measures = std::to_array<Measure>({
     {"overhead", "Overhead", 8, Shown::percent, [](const Entry& entry) { return entry.period; }},
     {"overhead_children", "Children", 8, Shown::percent, [](const Entry& entry) { return entry.children; }},
-    {"overhead_sys", "sys", 8, Shown::percent, period_in<CpuMode::kernel>, true},
-    {"overhead_us", "usr", 8, Shown::percent, period_in<CpuMode::user>, true},
-    {"overhead_guest_sys", "guest sys", 9, Shown::percent, period_in<CpuMode::guest_kernel>, true},
-    {"overhead_guest_us", "guest usr", 9, Shown::percent, period_in<CpuMode::guest_user>, true},
+    {"overhead_sys", "sys", 8, Shown::percent, period_in<CpuMode::kernel>, "period_sys"},
+    {"overhead_us", "usr", 8, Shown::percent, period_in<CpuMode::user>, "period_us"},
+    {"overhead_guest_sys", "guest sys", 9, Shown::percent, period_in<CpuMode::guest_kernel>,
+     "period_guest_sys"},
+    {"overhead_guest_us", "guest usr", 9, Shown::percent, period_in<CpuMode::guest_user>, "period_guest_us"},
     {"sample", "Samples", 12, Shown::integer, [](const Entry& entry) { return entry.samples; }},
     {"period", "Period", 12, Shown::integer, [](const Entry& entry) { return entry.period; }},
-    {"weight1", "Weight1", 8, Shown::average, average_weight<0>, true, {Field::weight}},
-    {"weight2", "Weight2", 8, Shown::average, average_weight<1>, true, {Field::instruction_latency}},
-    {"weight3", "Weight3", 8, Shown::average, average_weight<2>, true, {Field::pipeline_cycles}},
+    {"weight1", "Weight1", 8, Shown::average, average_weight<0>, "weight1", {Field::weight}},
+    {"weight2", "Weight2", 8, Shown::average, average_weight<1>, "weight2", {Field::instruction_latency}},
+    {"weight3", "Weight3", 8, Shown::average, average_weight<2>, "weight3", {Field::pipeline_cycles}},
 });
 
 [[noreturn]] void refuse_column(std::string_view name) {

@@ -14,8 +14,10 @@ struct Measure {
   size_t width;
   Shown shown;
   uint64_t (*value)(const Entry&);
-  bool is_rare = false;
+  std::string_view field;  // in JSON and CSV, for a number that only some reports sum
   FieldSet fields;
+
+  bool is_rare() const { return !field.empty(); }
 };
 
 // The value of an average is in tenths.

@@ -18,11 +18,27 @@ constexpr auto methods = std::to_array<MethodInfo>({{"delta-abs", "delta", "Delt
                                                     {"ratio", "ratio", "Ratio", 14},
                                                     {"wdiff", "wdiff", "Weighted diff", 14}});
 
+class WithoutOffset final : public DataSink {
+ public:
+  explicit WithoutOffset(DataSink& sink) : sink_(sink) {}
+  void text(std::string_view name, std::optional<std::string_view> value) override {
+    sink_.text(name, name == "offset" ? std::nullopt : value);
+  }
+  void number(std::string_view name, std::string_view digits) override { sink_.number(name, digits); }
+
+ private:
+  DataSink& sink_;
+};
+
 // Between builds only a name means anything, so namesakes are one row, and so is all that is
 // unresolved. Only the key dso keeps binaries apart.
 SortKey symbol_by_name() {
   SortKey key = *find_sort_key("symbol");
   key.value = [](const KeyInput& input) { return KeyValue{input.profile.frame(input.frame).symbol}; };
+  key.data = [with_offset = key.data](const KeyInput& input, DataSink& sink) {
+    WithoutOffset filter(sink);
+    with_offset(input, filter);
+  };
   return key;
 }
 
@@ -238,12 +254,12 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
   for (const std::vector<uint32_t>& events : paired_events) {
     DiffTable diff(grouping, events, options);
     const Table& table = diff.table;
-    const std::string& event = rows.profile().events[events.front()].name;
+    const EventInfo& event = rows.profile().events[events.front()];
     const std::optional<ColumnLayout> layout =
         format ? std::nullopt : std::optional(diff.layout(telling_keys(keys, options.filters)));
     diff.sort(keys);
     const auto fill = [&](DataRow& row, const Table::Line& line, const KeyInput& input) {
-      row.text("event", event);
+      row.text("event", event.unique_name());
       diff.fill(row, line);
       add_key_fields(row, keys, input);
     };
@@ -254,7 +270,8 @@ void write_diff(const Selection& rows, std::span<const std::vector<uint32_t>> pa
       }));
     }
     if (table.size() == 0) continue;
-    if (layout && !options.quiet) out.write((is_first ? "" : "\n") + diff_heading(event, names, *layout));
+    if (layout && !options.quiet)
+      out.write((is_first ? "" : "\n") + diff_heading(event.name, names, *layout));
     const auto append_line = [&](size_t line, std::string& text) {
       if (layout) return layout->append_line(text, table, table[line]);
       append_data_row(text, format.value_or(DataFormat::json), is_first && line == 0,

@@ -20,9 +20,7 @@ std::string without_core_type(std::string_view event_name) {
 
 }  // namespace
 
-std::string family_of(const EventInfo& event) {
-  return without_core_type(event.name) + (event.repeat == 0 ? "" : fmt::format("#{}", event.repeat + 1));
-}
+std::string family_of(const EventInfo& event) { return without_core_type(event.name) + event.repeat_mark(); }
 
 Totals ChosenEvent::sum_of(std::span<const Totals> by_event) const {
   Totals sum;
@@ -41,11 +39,18 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
     return name.empty() ? totals[event].samples > 0 : families[event] == name || events[event].name == name;
   });
   // "cycles" may stand for "cycles:ppp" or "cycles/period=1/".
-  if (first == events.size())
-    first = first_where([&](size_t event) {
-      return name.empty() || families[event].starts_with(name + ':') ||
-             families[event].starts_with(name + '/');
+  const auto is_meant = [&](size_t event) {
+    return families[event].starts_with(name + ':') || families[event].starts_with(name + '/');
+  };
+  if (first == events.size()) {
+    first = name.empty() ? 0 : first_where(is_meant);
+    const size_t rival = first_where([&](size_t event) {
+      return !name.empty() && is_meant(event) && events[event].repeat == 0 &&
+             families[event] != families[first];
     });
+    if (rival < events.size())
+      fail("'{}' could be the event {} or {}", name, families[first], families[rival]);
+  }
   if (first == events.size())
     fail("there is no event '{}'; the events are {}", name, fmt::join(families, ", "));
 

@@ -268,10 +268,13 @@ class PprofWriter {
     for (const auto& [field, name] : label_fields) {
       const uint64_t value = label_value(row, field);
       const bool is_text = info_of(field).kind == FieldKind::string;
-      if (value == 0) continue;
+      if (is_text && value == 0) continue;
       Message label(sample, 3);
       label.add_uint64(1, own_string(name));
       label.add_int64(is_text ? 2 : 3, static_cast<int32_t>(value));
+      // pprof drops a zero, as the idle task's pid is, unless it has a unit. A label's name is its default
+      // one.
+      if (value == 0) label.add_uint64(4, own_string(name));
     }
   }
 

@@ -38,7 +38,7 @@ Table Report::table_of(std::vector<uint32_t> events) const {
 
 Grouping Report::group_by(std::vector<const SortKey*> keys) const {
   const bool has_rare_sums = std::ranges::any_of(
-      query_.columns, [](const Column& column) { return column.measure && column.measure->is_rare; });
+      query_.columns, [](const Column& column) { return column.measure && column.measure->is_rare(); });
   return {rows_, std::move(keys), {query_.children, has_rare_sums, query_.options.key_style}};
 }
 

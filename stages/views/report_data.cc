@@ -11,19 +11,19 @@ void fill_report_row(DataRow& row, const Report& report, DataFormat format, cons
   const ReportQuery& query = report.query();
   if (format == DataFormat::csv) {
     const std::vector<EventInfo>& events = input.profile.events;
-    row.text("event", events.empty() ? "" : std::string_view(events[entry.event].name));
+    row.text("event", events.empty() ? "" : events[entry.event].unique_name());
     row.integer("event_period", events.empty() ? 0 : report.totals()[entry.event].period);
   }
   row.integer("period", entry.period);
   row.integer("samples", entry.samples);
   if (query.children || query.has_children_column) row.integer("children_period", entry.children);
   for (const auto& [key, measure] : query.columns) {
-    if (!measure || !measure->is_rare) continue;
+    if (!measure || !measure->is_rare()) continue;
     const uint64_t value = measure->value(entry);
     if (measure->shown == Measure::Shown::average) {
-      row.number(measure->name, average_text(value));
+      row.number(measure->field, average_text(value));
     } else {
-      row.integer(fmt::format("period{}", measure->name.substr(std::string_view("overhead").size())), value);
+      row.integer(measure->field, value);
     }
   }
   add_key_fields(row, query.keys, input);
@@ -60,7 +60,7 @@ std::string json_event_opening(const Report& report, uint32_t event, bool is_fir
   const EventInfo& info = report.rows().profile().events[event];
   std::string text = is_first ? "\n{" : ",\n{";
   DataRow row(text, DataFormat::json);
-  row.text("name", info.name);
+  row.text("name", info.unique_name());
   row.integer("period", report.totals()[event].period);
   row.integer("samples", report.totals()[event].samples);
   row.integer("lost_samples", info.lost_samples);

@@ -20,6 +20,7 @@ void add_once(std::vector<Column>& columns, Column column) {
 }  // namespace
 
 ColumnList ColumnList::parse(const std::string& text) {
+  if (text == "+") return {.adds_to_default = true};
   const bool adds = text.starts_with('+');
   return {parse_columns(text.substr(adds ? 1 : 0)), adds};
 }

@@ -246,7 +246,7 @@ class StatWriter {
     if (table_.has_intervals) data.integer("interval_end", row.part.interval_end);
     if (row.group.add_fields) row.group.add_fields(data);
     if (table_.aggregation != Aggregation::global) data.text("aggregate", row.group.label);
-    data.text("event", row.event.name);
+    data.text("event", row.event.unique_name());
     if (!table_.is_sampled)
       data.text("cgroup",
                 row.event.cgroup.empty() ? std::nullopt : std::optional<std::string_view>(row.event.cgroup));

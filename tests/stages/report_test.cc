@@ -1,4 +1,6 @@
 // perf report's tables. The expected texts are perf's own for the same recordings.
+#include <protozero/pbf_reader.hpp>
+
 #include "core/format/tracepoints.h"
 #include "tests/support/fixture.h"
 
@@ -157,7 +159,10 @@ TEST_F(Reports, NeverTakeTheNextOptionForAValueThatIsMissing) {
     expect_refusal(run(report + Words{option + '=', "--percent-limit", "1"}), "is empty");
     expect_refusal(run(report + Words{option, "-n"}), option + " needs a value");
   }
-  expect_refusal(run(report + Words{"-c", "--sort=comm"}), "--comms needs a value");
+  for (const char* next : {"--sort=comm", "-j2", "-nq"})
+    expect_refusal(run(report + Words{"-c", next}), "--comms needs a value");
+  expect_refusal(run(report + Words{"--symfs="}), "the value of --symfs is empty");
+  EXPECT_THAT(output_of(report + Words{"-c", "-bash", "-s", "+"}), HasSubstr("# comm: -bash\n"));
   expect_refusal(run(report + Words{"-s", ","}), "is empty");
   EXPECT_THAT(output_of(report + Words{"--comms=-n", "-g", "-n"}), HasSubstr("# comm: -n\n"));
 }
@@ -165,10 +170,14 @@ TEST_F(Reports, NeverTakeTheNextOptionForAValueThatIsMissing) {
 TEST_F(Reports, TakeASpaceAfterACommaInAListOfNames) {
   RecordingBuilder recording;
   start_process(recording, 1, "server");
-  for (const char* name : {"main", "operator>><char, long>", "parse"})
-    recording.sample(1, 1, function(name), 5);
-  EXPECT_EQ(by(save(recording), "sym", {"-S", "main, operator>><char, long>", "-c", "client, server"}),
-            (Sums{{"main", 5}, {"operator>><char, long>", 5}}));
+  const Words names{"main", "operator>><char, long>", "Queue<int, long>::operator<<",
+                    "run::<fn(i32) -> i32, i32>"};
+  Sums expected;
+  for (const std::string& name : names) recording.sample(1, 1, function(name), expected[name] = 5);
+  recording.sample(1, 1, function("parse"));
+  EXPECT_EQ(
+      by(save(recording), "sym", {"-S", fmt::to_string(fmt::join(names, ", ")), "-c", "client, server"}),
+      expected);
 }
 
 TEST_F(Reports, CountAHiddenColumnAmongTheWidthsAndTakeTheLastList) {
@@ -244,6 +253,47 @@ TEST_F(Reports, ExportAnEventByItsNameWithoutModifiersOrTerms) {
   EXPECT_THAT(output_of(command + Words{"cycles"}), ::testing::EndsWith(" 6\n"));
   EXPECT_THAT(output_of(command + Words{"branches"}), ::testing::EndsWith(" 7\n"));
   expect_refusal(run(command + Words{"cycle"}), "there is no event 'cycle'");
+}
+
+TEST_F(Reports, RefuseAnEventsNameThatFitsSeveral) {
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  RecordingBuilder recording({event("cycles:k", fields, {1}), event("cycles:u", fields, {2})});
+  recording.sample(1, 1, 0x10);
+  expect_refusal(run({"export", "-q", "-i", save(recording), "-e", "cycles"}),
+                 "could be the event cycles:k or cycles:u");
+}
+
+TEST_F(Reports, ForProgramsTellRepeatedEventsApartAndGiveADiffsUnresolvedRowNoOffset) {
+  constexpr uint64_t fields = basic_fields | PERF_SAMPLE_IDENTIFIER;
+  RecordingBuilder recording({event("cycles", fields, {1}), event("cycles", fields, {2})});
+  for (const uint64_t address : {0x10, 0x20}) recording.sample(1, 1, address, 5, 1);
+  const std::string file = save(recording);
+  for (const Words& command :
+       {Words{"report", "-i", file}, Words{"stat", "-i", file}, Words{"diff", file, file}})
+    EXPECT_THAT(output_of(command + Words{"--format", "csv"}), HasSubstr("\ncycles#2,")) << command.front();
+  EXPECT_THAT(output_of({"diff", file, file, "--format", "json"}),
+              HasSubstr(R"("symbol":null,"offset":null)"));
+}
+
+TEST_F(Reports, KeepAThreadThatSetsAnEmptyNameApart) {
+  RecordingBuilder recording;
+  recording.comm(1, "app", 1);
+  recording.sample(1, 2, 0x10, 5);
+  recording.comm(1, "", 3);
+  recording.sample(1, 4, 0x10, 7);
+  EXPECT_EQ(sums(save(recording), "comm"), (Sums{{"app", 5}, {" ", 7}}));
+}
+
+TEST_F(Reports, ExportTheIdleTasksPidWithAUnitSoThatPprofKeepsIt) {
+  RecordingBuilder recording;
+  recording.sample(0, 1, 0x10);
+  output_of({"export", "-i", save(recording), "--format", "pprof", "-o", path("idle.pb.gz")});
+  const std::string profile = run_tool({"gzip", "-dc", path("idle.pb.gz")});
+  size_t units = 0;
+  for (protozero::pbf_reader top(profile); top.next(2);)
+    for (protozero::pbf_reader sample = top.get_message(); sample.next(3);)
+      units += sample.get_message().next(4) ? 1 : 0;
+  EXPECT_EQ(units, 2U);
 }
 
 TEST_F(Reports, DiffTakesATimeRangeForEachInput) {

@@ -314,9 +314,9 @@ TEST_F(Stored, WarnsOfARecordingThatItHasAlready) {
 TEST_F(Stored, WithoutSamplesStillKeepTheirOptionsForWhatIsAdded) {
   RecordingBuilder idle;
   idle.comm(1, "idle");
-  const std::string week = merge({save(idle)}, "week.pmill", {"--keep", "time"});
+  const std::string week = merge({save(idle)}, "week.pmill", {"--keep", "time", "--max-stack", "2"});
   merge(Words{week} + example, "week.pmill");
-  const Words report{"report", "-q", "-s", "time", "-g", "none", "--no-children"};
+  const Words report{"report", "-q", "-s", "time"};
   EXPECT_EQ(output_of(report + Words{"-i", week}), output_of(report + example));
   expect_refusal(run({"merge", week, "-o", week, "--keep", "inline", "--no-inline"}), "--no-inline");
 }
