@@ -8,6 +8,10 @@
 namespace perfmill {
 namespace {
 
+// A tree sums two numbers, and keeps its nodes by the first.
+Weight for_tree(FlameWeight weight) { return {weight.width, weight.baseline}; }
+FlameWeight from_tree(Weight weight) { return {weight.period, weight.samples}; }
+
 struct CommandTree {
   StringId comm = StringId::none;
   CallNode root;
@@ -41,8 +45,8 @@ void add_boxes_above(std::vector<FlameBox>& boxes, const NamedStacks& stacks, Ca
   for (CallNode& child : node.children) {
     size_t level = depth;
     for (const FrameId frame : child.frames)
-      boxes.push_back({name_of(frame), stacks.kind(frame), level++, start, child.total});
-    boxes.back().own = child.own;
+      boxes.push_back({name_of(frame), stacks.kind(frame), level++, start, from_tree(child.total)});
+    boxes.back().own = from_tree(child.own);
     add_boxes_above(boxes, stacks, child, level, start);
     start += child.total.period;
   }
@@ -55,9 +59,10 @@ std::vector<FlameBox> flame_boxes(const NamedStacks& stacks, const FlameOptions&
   const auto stack_at = [&](size_t index) {
     const uint64_t weight = weight_of(stacks[index], options.weight);
     const bool is_baseline = options.is_differential() && options.is_baseline[stacks[index].event];
-    return StackList::Stack{NamedStacks::stack_of(stacks[index]),
-                            is_baseline ? Weight{0, weight} : Weight{weight, 0},
-                            raw(options.reverse ? StringId::none : stacks.comm_of(stacks[index]))};
+    return StackList::Stack{
+        NamedStacks::stack_of(stacks[index]),
+        for_tree(is_baseline ? FlameWeight{.baseline = weight} : FlameWeight{.width = weight}),
+        raw(options.reverse ? StringId::none : stacks.comm_of(stacks[index]))};
   };
   const StackList list(stacks.size(), stack_at,
                        options.reverse ? StackList::Order::apart : StackList::Order::as_given);
@@ -66,12 +71,12 @@ std::vector<FlameBox> flame_boxes(const NamedStacks& stacks, const FlameOptions&
   const TreeRules rules{list, options.reverse ? Direction::to_callers : Direction::to_callees,
                         stacks.classes(), std::max<uint64_t>(least, 1)};
 
-  std::vector<FlameBox> boxes{{.name = "all", .weight = total}};
+  std::vector<FlameBox> boxes{{.name = "all", .weight = from_tree(total)}};
   uint64_t start = 0;
   for (auto& [comm, root] : command_trees(stacks.profile(), rules)) {
     if (root.total.period < rules.least_period) continue;
     if (!options.reverse)
-      boxes.push_back({stacks.profile().text(comm), FrameKind::command, 1, start, root.total});
+      boxes.push_back({stacks.profile().text(comm), FrameKind::command, 1, start, from_tree(root.total)});
     add_boxes_above(boxes, stacks, root, options.reverse ? 1 : 2, start);
     start += root.total.period;
   }

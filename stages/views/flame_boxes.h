@@ -2,18 +2,21 @@
 #pragma once
 
 #include "stages/views/flame_graph.h"
-#include "stages/views/stack_list.h"
 
 namespace perfmill {
 
-// In its weights, `period` is the width and `samples` is the baseline's.
+struct FlameWeight {
+  uint64_t width = 0;
+  uint64_t baseline = 0;  // of a differential graph
+};
+
 struct FlameBox {
   std::string_view name;
   FrameKind kind = FrameKind::command;
   size_t depth = 0;
   uint64_t start = 0;
-  Weight weight;
-  Weight own;  // of the stacks that end in it
+  FlameWeight weight;
+  FlameWeight own;  // of the stacks that end in it
 };
 
 // The root, and then those with at least this share of its width: parents first, and from left to right.

@@ -52,7 +52,8 @@ class FlameDrawing {
       : options_(options), boxes_(std::move(boxes)), total_(boxes_.front().weight) {
     keep_within_budget();
     for (const FlameBox& box : boxes_) {
-      undrawn_ = undrawn_.minus(box.own);
+      undrawn_.width -= box.own.width;
+      undrawn_.baseline -= box.own.baseline;
       if (box.name.size() > longest_title) long_names_.try_emplace(box.name, long_names_.size());
     }
   }
@@ -73,8 +74,8 @@ class FlameDrawing {
 {4}<g class="frames" data-letter-width="{5}" data-percent="{6}"{7}>
 )",
         page_width, title_height + controls_height + frames_height, page_width / 2,
-        escape_markup(options_.title), controls(controls_top), letter_width, percent_of_whole(total_.period),
-        undrawn_.period > 0 ? " data-is-partial=\"\"" : "");
+        escape_markup(options_.title), controls(controls_top), letter_width, percent_of_whole(total_.width),
+        undrawn_.width > 0 ? " data-is-partial=\"\"" : "");
     double largest_change = 0;
     for (const FlameBox& box : boxes_) largest_change = std::max(largest_change, std::abs(change_of(box)));
     for (const FlameBox& box : boxes_)
@@ -94,16 +95,16 @@ class FlameDrawing {
     return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
   }
   double change_of(const FlameBox& box) const {
-    return share(box.weight.period, total_.period) - share(box.weight.samples, total_.samples);
+    return share(box.weight.width, total_.width) - share(box.weight.baseline, total_.baseline);
   }
 
   double percent_of_whole(uint64_t weight) const {
-    return percent_of(weight, options_.whole.value_or(total_.period));
+    return percent_of(weight, options_.whole.value_or(total_.width));
   }
 
   // Drops the narrowest boxes, and of equally wide ones the deepest, so none loses its parent.
   void keep_within_budget() {
-    const auto importance = [](const FlameBox& box) { return std::pair(box.weight.period, ~box.depth); };
+    const auto importance = [](const FlameBox& box) { return std::pair(box.weight.width, ~box.depth); };
     std::vector<FlameBox> widest = boxes_;
     std::ranges::sort(widest, std::greater{}, importance);
     size_t bytes = 0;
@@ -142,8 +143,8 @@ class FlameDrawing {
     std::vector<std::pair<std::string, std::string>> items;
     if (options_.is_differential()) {
       items = {{"grew", change_colour(1)}, {"shrank", change_colour(-1)}};
-      const double before = percent_of(undrawn_.samples, total_.samples);
-      const double now = percent_of(undrawn_.period, total_.period);
+      const double before = percent_of(undrawn_.baseline, total_.baseline);
+      const double now = percent_of(undrawn_.width, total_.width);
       // What is gone makes all else look as if it had grown.
       if (before - now >= 0.01)
         items.emplace_back(
@@ -170,8 +171,8 @@ class FlameDrawing {
   }
 
   void draw_box(std::string& svg, const FlameBox& box, double y, double largest_change) const {
-    const double x = side_margin + graph_width * share(box.start, total_.period);
-    const double width = box.depth == 0 ? graph_width : graph_width * share(box.weight.period, total_.period);
+    const double x = side_margin + graph_width * share(box.start, total_.width);
+    const double width = box.depth == 0 ? graph_width : graph_width * share(box.weight.width, total_.width);
     const std::string change =
         options_.is_differential() ? fmt::format(", {:+.2f} points", 100 * change_of(box)) : "";
     svg += "<g";
@@ -182,8 +183,8 @@ class FlameDrawing {
     append_format(
         svg,
         R"(><title>{} ({} {}, {:.2f}%{})</title><rect x="{:.3f}" y="{}" width="{:.3f}" height="{}" fill="{}"/>)",
-        escape_markup(shortened(box.name, longest_title)), box.weight.period, escape_markup(options_.unit),
-        percent_of_whole(box.weight.period), change, x, y, width, row_height - 1,
+        escape_markup(shortened(box.name, longest_title)), box.weight.width, escape_markup(options_.unit),
+        percent_of_whole(box.weight.width), change, x, y, width, row_height - 1,
         options_.is_differential() ? change_colour(largest_change > 0 ? change_of(box) / largest_change : 0)
                                    : colour_of(box.kind, box.name));
     const auto room = static_cast<size_t>(std::max(width - 4, 0.0) / letter_width);
@@ -195,8 +196,8 @@ class FlameDrawing {
 
   const FlameOptions& options_;
   std::vector<FlameBox> boxes_;
-  const Weight total_;
-  Weight undrawn_ = total_;                        // of the stacks that go on past the boxes
+  const FlameWeight total_;
+  FlameWeight undrawn_ = total_;                   // of the stacks that go on past the boxes
   std::map<std::string_view, size_t> long_names_;  // each is written once, for the script to search and show
 };
 

@@ -402,6 +402,28 @@ TEST_F(Reports, CountBranchesAndMemoryAccesses) {
   }
 }
 
+TEST_F(Reports, CountRepeatedBranchesByTheirOwnEndsFlagsAndProcess) {
+  RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
+  start_process(recording, 1, "one");
+  start_process(recording, 2, "two");
+  const Words names{"a", "b", "c"};
+  Sums expected;
+  // Of up to 70 branches, which is more than are counted at a time.
+  for (uint64_t number = 0; number < 500; ++number) {
+    const int pid = 1 + static_cast<int>(number % 2);
+    std::vector<uint64_t> branches;
+    for (uint64_t index = 0; index < number % 71; ++index) {
+      const auto [from, to, cycles] = std::tuple(names[index % 3], names[number % 3], index % 5);
+      branches.insert(branches.end(), {function(from), function(to), cycles << 4});
+      ++expected[fmt::format("{} {} {} {}", pid == 1 ? "one" : "two", from, to, cycles)];
+    }
+    Sample sample = RecordingBuilder::at(pid, 1 + number, function("a"));
+    sample.branches = words(branches);
+    recording.records.sample(sample);
+  }
+  EXPECT_EQ(by(save(recording), "comm,symbol_from,symbol_to,cycles"), expected);
+}
+
 TEST_F(Reports, FilterBranchesByWhereTheirSampleWasTaken) {
   RecordingBuilder recording({event("cycles", basic_fields | PERF_SAMPLE_BRANCH_STACK)});
   start_process(recording, 1, "app");
