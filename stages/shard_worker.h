@@ -200,17 +200,21 @@ class ShardWorker {
       add_row_with_shared_stack(start_row(event, period_of(period)), scopes().of(sample_.mode), sample_.ip);
     // An LBR call stack comes in the same field.
     if (!counts_branches_ || !layout_->attr().has_branches()) return;
-    const size_t count = sample_.branch_count();
     const bool can_repeat = branches_can_repeat_ && recent_.is_on() && !thread_->is_for_late_sample;
-    for (uint32_t index = 0; index < count; ++index) {
+    for (uint32_t index = 0; index < sample_.branch_count(); ++index) {
       if (!can_repeat) {
         add_branch(event, index);
-      } else if (recent_.propose(branch_key(event, index), 1, moment_) || index + 1 == count) {
-        for (const RecentSamples::Candidate& fresh : recent_.count_repeats()) {
-          recent_.expect(fresh.key, rows_.waiting_count());
-          add_branch(event, fresh.key.branch);
-        }
+      } else if (recent_.propose(branch_key(event, index), 1, moment_)) {
+        count_repeated_branches(event);
       }
+    }
+    if (can_repeat) count_repeated_branches(event);
+  }
+
+  void count_repeated_branches(uint32_t event) {
+    for (const RecentSamples::Candidate& fresh : recent_.count_repeats()) {
+      recent_.expect(fresh.key, rows_.waiting_count());
+      add_branch(event, fresh.key.branch);
     }
   }
 

@@ -49,8 +49,9 @@ class BatchCommand final : public Command {
     if (!slurm_task_.empty())
       return run_slurm_task(slurm_task_, [&](Session& session) { configure(session, run.common); });
     if (job_file_.empty()) fail("name a job file (see perfmill batch --help)");
+    const std::string text = File::open(job_file_).read_rest();
     const auto read = [&] {
-      Job job = read_job(job_file_, variables_);
+      Job job = read_job(job_file_, text, variables_);
       if (!night_name_.empty()) job.night = night_name_;
       return job;
     };

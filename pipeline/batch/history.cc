@@ -66,6 +66,12 @@ const Night::Run* History::best_profile_of(const Night::Run& run) const {
   return best == best_profiles_.end() ? nullptr : &best->second;
 }
 
+bool History::has_acceptance_between(uint64_t first, uint64_t end) const {
+  return std::ranges::any_of(nights_, [&](const Night& night) {
+    return night.accepted && first <= night.sequence && night.sequence < end;
+  });
+}
+
 const Night* History::first_with(const Night::Run& run) const {
   const auto first = first_nights_.find(run.recording);
   return first == first_nights_.end() ? nullptr : &nights_[first->second];

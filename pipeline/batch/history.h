@@ -45,6 +45,8 @@ class History {
   bool has_nights_after(const Night& night) const {
     return !nights_.empty() && nights_.back().sequence > night.sequence;
   }
+  // By sequence, from `first` to before `end`.
+  bool has_acceptance_between(uint64_t first, uint64_t end) const;
   // The first night that had this run's recording, if any did.
   const Night* first_with(const Night::Run& run) const;
   // The whole run of the same recording that has the most named samples, and of those the latest. May be

@@ -32,8 +32,8 @@ class JobReader {
   JobReader(const Path& file, const Labels& variables)
       : source_{file, variables}, base_(weakly_canonical(absolute(file).parent_path())) {}
 
-  Job read() && {
-    const toml::table document = parse();
+  Job read(std::string_view text) && {
+    const toml::table document = parse(text);
     JobTable top(source_, document);
     top.allow_only({"name", "night", "output", "history", "symbols", "kallsyms", "vmlinux", "keep",
                     "variables", "labels", "baseline", "gate", "slurm", "group", "view"});
@@ -72,9 +72,9 @@ class JobReader {
   }
 
  private:
-  toml::table parse() const {
+  toml::table parse(std::string_view text) const {
     try {
-      return toml::parse(File::open(source_.file).read_rest());
+      return toml::parse(text);
     } catch (const toml::parse_error& error) {
       fail("{}:{}: {}", source_.file.native(), error.source().begin.line, error.description());
     }
@@ -289,6 +289,8 @@ void check_plain_name(std::string_view name) {
     fail("'{}' must start with a letter or digit, and go on with those or . _ + -", name);
 }
 
-Job read_job(const Path& file, const Labels& variables) { return JobReader(file, variables).read(); }
+Job read_job(const Path& file, std::string_view text, const Labels& variables) {
+  return JobReader(file, variables).read(text);
+}
 
 }  // namespace perfmill

@@ -78,7 +78,7 @@ struct Job {
 
 // Checks everything that can be checked before work starts, and names the file and line of a fault.
 // `variables` come before the environment, which comes before the file's own.
-Job read_job(const Path& file, const Labels& variables);
+Job read_job(const Path& file, std::string_view text, const Labels& variables);
 
 // Enough for a group's flame graph and its top functions.
 Plan least_merge_plan();

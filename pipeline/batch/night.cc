@@ -131,16 +131,22 @@ class NightRun {
     return views;
   }
 
-  void check_pinned_night(const JobGroup& group) const {
-    const History history(job_.history / group.name);
-    Night tonight = history.night_called(outcome_.night);
-    tonight.pin = group.baseline.pin();
-    history.baseline_for(tonight, group.baseline);
+  void check_pinned_night(const JobGroup& group) {
+    const auto failure = failure_of([&] {
+      const History history(job_.history / group.name);
+      Night tonight = history.night_called(outcome_.night);
+      tonight.pin = group.baseline.pin();
+      history.baseline_for(tonight, group.baseline);
+    });
+    if (failure) run_.report_damage(fmt::format("{} could not be judged: {}", group.name, *failure));
   }
 
   // A file that cannot be written must not hide a regression, nor leave an earlier night's in its place.
   void write_result(const Path& file, std::string_view text) {
-    const auto failure = failure_of([&] { steps_.write(file, text); });
+    const auto failure = failure_of([&] {
+      create_directories((job_.output / file).parent_path());
+      steps_.write(file, text);
+    });
     if (!failure) return;
     run_.report_damage(*failure);
     outcome_.exit_status = raw(run_.status);
@@ -153,7 +159,6 @@ class NightRun {
     GroupOutcome outcome =
         night.finish(job_.history.empty() ? Path() : job_.history / group.name, outcome_.night,
                      options_.accepts_all || std::ranges::contains(options_.accepted_groups, group.name));
-    create_directories(job_.output / folder_of(group));
     write_result(folder_of(group) / JobGroup::gate_file, outcome.gate.text);
     for (const JobOutput& view : views_of(group))
       outcome.views.push_back(write_view(folder_of(group), view, merged, &night));
@@ -183,11 +188,11 @@ class NightRun {
     outcome_.exit_status = raw(run_.status);
     write_result("junit.xml", night_junit(outcome_));
     write_result("index.html", index_html(outcome_));
-    write_result("manifest.json", manifest_json(outcome_));
     write_result("timings.json", json_text({{"inputs_read", inputs_read},
                                             {"inputs_reused", list_.items.size() - inputs_read},
                                             {"reading_seconds", seconds(reading_time)},
                                             {"total_seconds", seconds(clock_.elapsed())}}));
+    write_result("manifest.json", manifest_json(outcome_));
     tidy_folder(job_.output, {});
     run_.warn(fmt::format("read {} inputs and reused {}; see {}", inputs_read,
                           list_.items.size() - inputs_read, (job_.output / "index.html").native()));
@@ -230,10 +235,10 @@ void run_night(absl::FunctionRef<Job()> read, const NightOptions& options, Run& 
     wait_for_earlier_jobs({job.output / Job::cache_folder}, say_waiting);
   if (!has_waited) return NightRun(job, options, run).run();
 
-  // Its patterns may match other files by now.
+  // Its patterns and links may lead to other files by now.
   const Job current = read();
   if (current.output != job.output || current.history != job.history)
-    fail("the job's output or history folder was changed while this run waited");
+    fail("a link to the job's folder was changed while this run waited");
   NightRun(current, options, run).run();
 }
 

@@ -15,7 +15,7 @@ struct NightOptions {
 };
 
 void describe_night(const Job& job, const NightOptions& options, Run& run);
-// Reads the job again if it had to wait for another run.
+// Calls `read` again if it had to wait for another run.
 void run_night(absl::FunctionRef<Job()> read, const NightOptions& options, Run& run);
 
 }  // namespace perfmill

@@ -39,16 +39,16 @@ class RunChooser {
 
   // A recording may have come to harm since an earlier try, and then only its name tells which it was.
   void take_runs(std::span<const GroupInput> inputs) {
-    const auto is_whole = [](const GroupInput& input) { return input.run && !input.run->is_damaged; };
     // Beside new runs, a broken file is a new one too.
     const bool has_new_runs = std::ranges::any_of(inputs, [&](const GroupInput& input) {
-      return input.run && is_whole(input) && !history_.first_with(*input.run);
+      return input.run && !input.run->is_damaged && !history_.first_with(*input.run);
     });
     // As night.json spells them, which holds only UTF-8.
     std::map<std::string, const Night::Run*> by_name;
     for (const Night::Run& run : earlier_try_.whole_runs()) by_name[json_text(run.file.name)] = &run;
     for (const GroupInput& input : inputs) {
-      const Night::Run* earlier = is_whole(input) || has_new_runs ? nullptr : by_name[json_text(input.name)];
+      const bool is_whole = input.run && !input.run->is_damaged;
+      const Night::Run* earlier = is_whole || has_new_runs ? nullptr : by_name[json_text(input.name)];
       if (earlier && is_intact(earlier->file)) {
         choice_.runs.push_back(in_place_of(input.name, *earlier));
       } else if (input.run) {
@@ -73,25 +73,26 @@ class RunChooser {
     if (older.empty()) return;
     const size_t new_count = choice_.runs.size() - older.size();
     const Night& last = *history_.first_with(std::ranges::max(older, {}, arrival));
-    // An earlier one, if the last only brought its late files.
-    uint64_t start = std::ranges::min(last.runs | std::views::transform(arrival));
+    // It is an earlier night, if the last only brought that one's late files.
+    const uint64_t origin = std::ranges::min(last.runs | std::views::transform(arrival));
+    const bool has_failed = !last.passed && !history_.has_acceptance_between(origin, tonight_);
+    const auto own_count = std::ranges::count(older, origin, arrival);
     const auto late_count =
-        std::ranges::count_if(older, [&](const Night::Run& run) { return arrival(run) > start; });
+        std::ranges::count_if(choice_.runs, [&](const Night::Run& run) { return arrival(run) > origin; });
+    // A few late files must not overturn a night that failed.
+    choice_.completes_failed_night =
+        has_failed && late_count > 0 && (late_count < own_count || new_count == 0);
+    const uint64_t first_kept = new_count == 0 || choice_.completes_failed_night ? origin : tonight_;
     if (new_count == 0) {
-      choice_.completes_failed_night = !last.passed && start < last.sequence;
       warn("{} has no new recording since night {}", group_, last.name);
-    } else if (!last.passed &&
-               std::cmp_less(new_count, std::ranges::count(older, start, arrival) - late_count)) {
-      // A few late files must not overturn a night that failed.
-      choice_.completes_failed_night = true;
+    } else if (choice_.completes_failed_night) {
       warn("{}: its {} new recordings are judged with those of night {}, which did not pass", group_,
            new_count, last.name);
     } else {
-      start = tonight_;
       warn("{}: earlier nights had {} of these recordings, so only the other {} are judged", group_,
            older.size(), new_count);
     }
-    std::erase_if(choice_.runs, [&](const Night::Run& run) { return arrival(run) < start; });
+    std::erase_if(choice_.runs, [&](const Night::Run& run) { return arrival(run) < first_kept; });
   }
 
   // Its binaries may have gone since a night stored it.

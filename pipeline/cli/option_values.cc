@@ -27,11 +27,15 @@ bool has_open_bracket(std::string_view name) {
   int depth = 0;
   for (size_t place = 0; place < name.size(); ++place) {
     const std::string_view before = name.substr(0, place);
-    const auto is_behind = [&](std::string_view text) { return before.ends_with(text); };
-    // In an arrow or an operator's name, these are no brackets.
-    if ((name[place] == '<' && (is_behind("operator") || is_behind("operator<"))) ||
-        (name[place] == '>' && std::ranges::any_of(std::array{"operator", "operator>", "-", "="}, is_behind)))
-      continue;
+    const auto follows_word = [&](std::string_view word) {
+      const std::string_view rest = before.substr(0, before.size() - word.size());
+      return before.ends_with(word) && (rest.empty() || rest.ends_with(':') || rest.ends_with(' '));
+    };
+    const bool is_arrow = name[place] == '>' && (before.ends_with('-') || before.ends_with('='));
+    const bool is_operator =
+        (name[place] == '<' || name[place] == '>') &&
+        (follows_word("operator") || follows_word(fmt::format("operator{}", name[place])));
+    if (is_arrow || is_operator) continue;
     depth += std::string_view("(<[{").contains(name[place]) ? 1 : 0;
     depth -= std::string_view(")>]}").contains(name[place]) ? 1 : 0;
   }

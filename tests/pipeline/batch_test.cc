@@ -272,6 +272,20 @@ TEST_F(OneFolder, NorDoesASecondLateFileOrARerunAfterTheFirst) {
   EXPECT_THAT(night("3").out, HasSubstr("app: passed"));
 }
 
+TEST_F(OneFolder, AnAcceptanceUnderAnotherNameSettlesANightWithLateFiles) {
+  for (const auto& [name, samples] : {std::pair("first", 500U), {"slow", 800U}}) {
+    add(name, samples);
+    night("1");
+  }
+  add("late", 800, {"a"});
+  EXPECT_EQ(night("1").status, 1);
+  night("1", {"--night", "accepted", "--accept", "app"});
+  EXPECT_THAT(night("1", {"--night", "idle"}).out, HasSubstr("app: passed"));
+  add("next", 800, {"a"});
+  EXPECT_THAT(night("1").out, HasSubstr("app: passed"));
+  EXPECT_EQ(group().at("gate").at("new_runs"), 1);
+}
+
 TEST_F(OneFolder, KeepsOneCopyOfARecordingsBestProfileUnderAnyNightsName) {
   add("caf\xe9", 500);
   night("1", {"--night", "1"});
@@ -771,6 +785,8 @@ TEST_F(Batch, KeepsARegressionsStatusAndNoOldSummaryWhenItCannotWrite) {
   night("n1");
   std::filesystem::remove(path("out/index.html"));
   std::filesystem::create_directory(path("out/index.html"));
+  std::filesystem::remove_all(path("out/groups/app"));
+  save("out/groups/app", "in the way");
   EXPECT_EQ(night("n2").status, 1);
   EXPECT_EQ(json("manifest.json").at("night"), "n2");
   std::filesystem::remove_all(path("out/.cache"));
@@ -782,7 +798,9 @@ TEST_F(Batch, KeepsARegressionsStatusAndNoOldSummaryWhenItCannotWrite) {
 TEST_F(Batch, MissesItsPinnedNightInADryRunToo) {
   record_night("n1", 500);
   save("job.toml", std::string(job).replace(job.find("last = 2"), 8, R"(night = "gone")"));
-  expect_refusal(night("n1", {"--dry-run"}), "the pinned night gone is not in");
+  const Outcome outcome = night("n1", {"--dry-run"});
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.messages, HasSubstr("the pinned night gone is not in"));
 }
 
 TEST_F(Batch, TakesItsGateFromTheJobFile) {

@@ -171,7 +171,7 @@ TEST_F(Reports, TakeASpaceAfterACommaInAListOfNames) {
   RecordingBuilder recording;
   start_process(recording, 1, "server");
   const Words names{"main", "operator>><char, long>", "Queue<int, long>::operator<<",
-                    "run::<fn(i32) -> i32, i32>"};
+                    "run_operator<int, add_operator>", "run::<fn(i32) -> i32, i32>"};
   Sums expected;
   for (const std::string& name : names) recording.sample(1, 1, function(name), expected[name] = 5);
   recording.sample(1, 1, function("parse"));
