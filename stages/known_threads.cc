@@ -15,10 +15,10 @@ StringId late_name(Field field, uint64_t marked_life, const Machine& host, Strin
   return digest_bytes(words.data(), sizeof words);
 }
 
-KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTable& strings)
+KnownThreads::KnownThreads(const Machines& machines, const Plan& plan, StringTable& strings)
     : machines_(machines),
-      fields_(fields),
-      field_count_(fields.index_of(static_cast<Field>(KnownThread::most_fields))),
+      plan_(plan),
+      field_count_(plan.fields.index_of(static_cast<Field>(KnownThread::most_fields))),
       strings_(strings) {}
 
 [[gnu::noinline]] void KnownThreads::look_up(KnownThread& known, const Sample& sample, Moment moment) {
@@ -34,6 +34,9 @@ KnownThreads::KnownThreads(const Machines& machines, FieldSet fields, StringTabl
     known.is_guest = is_guest(sample.mode);
     known.view = machine.view(sample.pid, sample.tid, moment);
     fill_fields(known, !guest);
+    const ThreadChoice* chosen = plan_.stacks_only_of.get();
+    known.needs_stacks = plan_.stacks && (!chosen || chosen->may_include(strings_[known.view.state.comm],
+                                                                         known.view.pid, known.tid));
   }
   known.validity = known.view.validity;
   known.user_maps = known.view.maps_as_of(moment, known.validity);
@@ -53,11 +56,11 @@ void KnownThreads::fill_fields(KnownThread& known, bool is_on_host) {
     return is_on_host ? named_late(thread.life) : raw(strings_.intern(placeholder_name(known.tid)));
   };
   uint64_t* next = known.fields.data();
-  if (fields_.has(Field::comm)) *next++ = comm();
-  if (fields_.has(Field::tid)) *next++ = static_cast<uint32_t>(known.tid);
-  if (fields_.has(Field::thread_name)) *next++ = is_on_host ? named_late(thread.life) : comm();
-  if (fields_.has(Field::pid)) *next++ = static_cast<uint32_t>(thread.pid);
-  if (fields_.has(Field::process_name)) *next = is_on_host ? named_late(thread.leader) : comm();
+  if (plan_.fields.has(Field::comm)) *next++ = comm();
+  if (plan_.fields.has(Field::tid)) *next++ = static_cast<uint32_t>(known.tid);
+  if (plan_.fields.has(Field::thread_name)) *next++ = is_on_host ? named_late(thread.life) : comm();
+  if (plan_.fields.has(Field::pid)) *next++ = static_cast<uint32_t>(thread.pid);
+  if (plan_.fields.has(Field::process_name)) *next = is_on_host ? named_late(thread.leader) : comm();
 }
 
 void KnownThreads::end_batch() {

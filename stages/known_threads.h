@@ -3,7 +3,7 @@
 
 #include "core/base/hash.h"
 #include "core/format/sample.h"
-#include "core/profile/field.h"
+#include "core/profile/plan.h"
 #include "stages/address_scope.h"
 #include "stages/machines.h"
 
@@ -24,6 +24,7 @@ struct KnownThread {
   bool is_guest = false;
   bool is_checked = false;
   bool is_for_late_sample = false;
+  bool needs_stacks = false;
   const MapVersion* user_maps = nullptr;
   const MapVersion* kernel_maps = nullptr;
   std::array<uint64_t, most_fields> fields{};  // a row's first, which depend only on its thread
@@ -44,7 +45,7 @@ struct KnownThread {
 
 class KnownThreads {
  public:
-  KnownThreads(const Machines& machines, FieldSet fields, StringTable& strings);
+  KnownThreads(const Machines& machines, const Plan& plan, StringTable& strings);
 
   [[gnu::always_inline]] const KnownThread& find(const Sample& sample, Moment moment) {
     KnownThread& known = known_[static_cast<uint32_t>(sample.tid) % known_.size()];
@@ -67,7 +68,7 @@ class KnownThreads {
   void fill_fields(KnownThread& known, bool is_on_host);
 
   const Machines& machines_;
-  const FieldSet fields_;
+  const Plan& plan_;
   const size_t field_count_;
   StringTable& strings_;
   bool has_met_unnamed_ = false;

@@ -16,7 +16,7 @@ class ShardWorker {
         time_ranges_(time_ranges),
         counts_branches_(plan_.unit == SampleUnit::branch || plan_.unit == SampleUnit::sample_and_branch),
         field_count_(plan_.fields.size()),
-        threads_(machines, plan_.fields, context.dictionary.strings),
+        threads_(machines, plan_, context.dictionary.strings),
         frames_(context),
         stacks_(context, frames_),
         fields_(context, frames_, threads_.field_count()),
@@ -123,7 +123,7 @@ class ShardWorker {
 
   void add_row() {
     Row& row = start_row(event_, period_of(sample_.period));
-    if (plan_.stacks) {
+    if (thread_->needs_stacks) {
       row.frame_count += build_stack(row.frames().data());
     } else {
       frames_.request_sampled(scopes().of(sample_.mode), sample_.ip, row.frames().data(), false);
@@ -133,7 +133,7 @@ class ShardWorker {
 
   RecentSamples::Key sample_key() const {
     const Bytes chain = sample_.callchain.rest();
-    const Digest calls = plan_.stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
+    const Digest calls = thread_->needs_stacks ? digest_bytes(chain.data(), chain.size()) : Digest{};
     return repeat_key({calls.low + raw(sample_.ip), calls.high}, event_, 0);
   }
 
@@ -163,7 +163,8 @@ class ShardWorker {
     if (!is_in_time_ranges()) return;
     thread_ = segment.is_late(moment_) ? &thread_of_late_sample(segment) : &threads_.find(sample_, moment_);
     if (is_one_row_) return add_row();
-    if (plan_.stacks) {
+    shared_stack_ = {};
+    if (thread_->needs_stacks) {
       shared_frames_.resize(Row::max_frames);
       shared_stack_ = std::span(shared_frames_).subspan(1, build_stack(shared_frames_.data()));
       frames_.settle();
@@ -268,10 +269,9 @@ class ShardWorker {
   }
 
   bool is_in_time_ranges() const {
-    return time_ranges_.empty() || sample_.time == Timestamp{} ||
-           std::ranges::any_of(time_ranges_, [&](const TimeRange& range) {
-             return range.first <= sample_.time && sample_.time <= range.last;
-           });
+    if (time_ranges_.empty() || sample_.time == Timestamp{}) return true;
+    const auto next = std::ranges::upper_bound(time_ranges_, sample_.time, {}, &TimeRange::first);
+    return next != time_ranges_.begin() && sample_.time <= std::prev(next)->last;
   }
 
   SampleScopes scopes() const { return thread_->scopes(sample_.mode); }

@@ -1,7 +1,9 @@
 // What a query needs from the samples. The stages do no other work.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <set>
 
 #include "core/profile/field.h"
 #include "core/profile/frame.h"
@@ -11,6 +13,18 @@
 namespace perfmill {
 
 enum class Inlines : uint8_t { none, unwound_stacks, all_stacks };
+
+// The threads that have one of the values of each list that is not empty.
+struct ThreadChoice {
+  std::set<std::string, std::less<>> comms;
+  std::set<int32_t> pids, tids;
+
+  // `comm` is empty while it is not known.
+  bool may_include(std::string_view comm, Pid pid, Tid tid) const {
+    return (comms.empty() || comm.empty() || comms.contains(comm)) &&
+           (pids.empty() || pids.contains(raw(pid))) && (tids.empty() || tids.contains(raw(tid)));
+  }
+};
 
 struct Plan {
   static constexpr uint32_t default_max_stack = 127;
@@ -24,6 +38,7 @@ struct Plan {
   FrameDetail field_frames;  // branch and data addresses
 
   bool stacks = false;
+  std::shared_ptr<const ThreadChoice> stacks_only_of;  // if filters hide the others
   FrameDetail stack_frames;
   Inlines inlines = Inlines::unwound_stacks;
   bool stand_ins = false;  // for storing; see Frame::is_stand_in

@@ -30,6 +30,16 @@ std::optional<std::pair<double, double>> parse_share(std::string_view text) {
   return last ? std::optional(std::pair(*first / 100, *last / 100)) : std::nullopt;
 }
 
+std::vector<TimeRange> in_order_and_apart(std::vector<TimeRange> ranges) {
+  std::ranges::sort(ranges, {}, &TimeRange::first);
+  std::vector<TimeRange> apart;
+  for (const TimeRange& range : ranges) {
+    if (apart.empty() || range.first > apart.back().last) apart.push_back(range);
+    apart.back().last = std::max(apart.back().last, range.last);
+  }
+  return apart;
+}
+
 }  // namespace
 
 TimeFilter::TimeFilter(std::string_view text) : text_(text) {
@@ -53,7 +63,7 @@ TimeFilter::TimeFilter(std::string_view text) : text_(text) {
 }
 
 std::vector<TimeRange> TimeFilter::ranges(TimeRange recording) const {
-  if (shares_.empty()) return absolute_;
+  if (shares_.empty()) return in_order_and_apart(absolute_);
   if (recording.last == Timestamp{})
     fail("--time in percent needs the first and last sample times, which it does not store");
   const auto at = [&](double share) {
@@ -65,20 +75,15 @@ std::vector<TimeRange> TimeFilter::ranges(TimeRange recording) const {
   // Neighbouring slices share no instant.
   for (const auto& [first, last] : shares_)
     ranges.push_back({Timestamp{at(first)}, Timestamp{at(last) - (last < 1 ? 1 : 0)}});
-  return ranges;
+  return in_order_and_apart(std::move(ranges));
 }
 
 uint64_t TimeFilter::duration_of(TimeRange recording) const {
-  std::vector<TimeRange> passing = is_set() ? ranges(recording) : std::vector{recording};
-  std::ranges::sort(passing, {}, &TimeRange::first);
   uint64_t duration = 0;
-  Timestamp reached = recording.first;
-  for (const TimeRange& range : passing) {
-    const Timestamp start = std::max(range.first, reached);
+  for (const TimeRange& range : is_set() ? ranges(recording) : std::vector{recording}) {
+    const Timestamp start = std::max(range.first, recording.first);
     const Timestamp end = std::min(range.last, recording.last);
-    if (start >= end) continue;
-    duration += raw(end) - raw(start);
-    reached = end;
+    if (start < end) duration += raw(end) - raw(start);
   }
   return duration;
 }

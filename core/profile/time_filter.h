@@ -21,7 +21,8 @@ class TimeFilter {
 
   bool is_set() const { return !absolute_.empty() || !shares_.empty(); }
   const std::string& text() const { return text_; }
-  // `recording` is the span of the samples, as far as the header gives it.
+  // In order, and none overlaps another. `recording` is the span of the samples, as far as the header gives
+  // it.
   std::vector<TimeRange> ranges(TimeRange recording) const;
   // How many of its nanoseconds pass.
   uint64_t duration_of(TimeRange recording) const;

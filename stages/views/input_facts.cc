@@ -71,15 +71,14 @@ void write_tasks(const Profile& profile, Output& out) {
       children[task.parent].push_back(&task);
       is_listed[task.tid] = false;
     }
+    std::vector<std::pair<const TaskInfo*, size_t>> outline;
     const auto list_from = [&](const TaskInfo& root) {
       constexpr size_t deepest_indent = 100;
       for (std::vector<std::pair<const TaskInfo*, size_t>> open{{&root, 0}}; !open.empty();) {
         const auto [task, depth] = open.back();
         open.pop_back();
         if (std::exchange(is_listed[task->tid], true)) continue;
-        std::string text;
-        append_task(text, *task, std::min(depth, deepest_indent));
-        out.write(text);
+        outline.emplace_back(task, std::min(depth, deepest_indent));
         const std::vector<const TaskInfo*>& below = children[task->tid];
         for (const auto child : std::views::reverse(below)) open.emplace_back(child, depth + 1);
       }
@@ -88,6 +87,13 @@ void write_tasks(const Profile& profile, Output& out) {
       if (!is_listed.contains(task.parent)) list_from(task);
     // Reused tids can make a task its own ancestor.
     for (const TaskInfo& task : input.tasks) list_from(task);
+    // A task may have thousands of maps.
+    produce_lines_in_order(
+        outline.size(), profile.plan.maps ? 4 : 1024,
+        [&](size_t line, std::string& text) {
+          append_task(text, *outline[line].first, outline[line].second);
+        },
+        [&](Bytes text) { out.write(text); });
   }
 }
 

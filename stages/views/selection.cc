@@ -168,6 +168,9 @@ void Filters::add_needs(Plan& plan) const {
   if (!cgroups.empty()) plan.require(Field::cgroup);
   if (!pids.empty()) plan.fields.add({Field::pid});
   if (!tids.empty()) plan.fields.add({Field::tid});
+  if (!comms.empty() || !pids.empty() || !tids.empty())
+    plan.stacks_only_of = std::make_shared<ThreadChoice>(
+        ThreadChoice{{std::from_range, comms}, {std::from_range, pids}, {std::from_range, tids}});
   if (!cpus.empty() || socket) plan.require(Field::cpu);
   if (socket) plan.fields.add({Field::socket});
   if (!symbols.empty()) plan.own_frame.add({FrameDetail::unresolved_offsets});

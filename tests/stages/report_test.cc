@@ -102,6 +102,8 @@ TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
   EXPECT_EQ(by(file, "dso", {"--comms", "file://" + save("list", "\xef\xbb\xbfserver\r\n"), "--tid", "1,7"}),
             (Sums{{"[JIT] tid 1", 50}, {"[kernel.kallsyms]", 30}}));
   EXPECT_EQ(by(file, "comm", {"--time", "1.1,2"}), (Sums{{"server", 30}, {"a_long_name", 15}}));
+  EXPECT_EQ(by(file, "comm", {"--time", "2.5,3 1.05,2 1.06,1.07"}),
+            (Sums{{"server", 30}, {"a_long_name", 20}}));
   EXPECT_EQ(by(file, "comm", {"--time", "50%/2"}), (Sums{{"a_long_name", 20}}));
   EXPECT_EQ(by(file, "cpu", {"--cpu", "0", "--cpu", "3"}), (Sums{{"0", 85}, {"3", 15}}));
   // Some filters keep the total and some shrink it.
@@ -110,6 +112,27 @@ TEST_F(Reports, FilterEachSampleWhateverTheKeysAre) {
               StartsWith("   100.00%"));
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--cpu", "1-3"}), StartsWith("   100.00%"));
   EXPECT_THAT(text(file, {"-q", "-s", "comm", "--hide-unresolved"}), StartsWith("    84.21%"));
+}
+
+TEST_F(Reports, KeepTheStacksOfAThreadWhileAFilterShowsIt) {
+  RecordingBuilder recording({event("cycles", stack_fields)});
+  start_process(recording, 2, "other");
+  recording.map(1, 0x1000, 0x1000, "/app");
+  uint64_t time = 0;
+  const auto sample_both = [&] {
+    for (const int pid : {1, 1, 2}) recording.stack(pid, ++time, {0x1100, 0x1200});
+  };
+  // A first name is that of the samples before it too.
+  sample_both();
+  for (const char* comm : {"shown", "hidden", "shown"}) {
+    recording.comm(1, comm, ++time);
+    sample_both();
+  }
+  const std::string file = save(recording);
+  EXPECT_EQ(folded(file, {"--comms", "shown"}), (Sums{{"shown;[app];[app]", 6}}));
+  for (const char* option : {"--pid", "--tid"})
+    EXPECT_EQ(folded(file, {option, "1"}), (Sums{{"shown;[app];[app]", 6}, {"hidden;[app];[app]", 2}}));
+  EXPECT_THAT(text(file, {"-q", "-s", "comm", "--comms", "shown"}), HasSubstr(" 50.00% "));
 }
 
 TEST_F(Reports, RefuseAFilterOnWhatWasNotRecorded) {
