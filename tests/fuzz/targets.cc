@@ -81,6 +81,7 @@ bool look_up_all(const Buffer<ListedSymbol>& symbols, SymbolTable::Names names) 
 bool fuzz_jit_map(Bytes bytes) { return look_up_all(parse_jit_map(bytes), SymbolTable::Names::listed); }
 
 bool fuzz_kallsyms(Bytes bytes) {
+  parse_module_list(bytes);
   const Kallsyms list(bytes);
   look_up_all(list.symbols("[module]", 0), SymbolTable::Names::listed);
   return look_up_all(list.symbols("", raw(list.address_of("_text").value_or(Address{}))),
