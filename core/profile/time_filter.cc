@@ -60,10 +60,11 @@ TimeFilter::TimeFilter(std::string_view text) : text_(text) {
     if (!piece.empty()) absolute_.push_back({*first, *last});
   }
   if (!is_set()) fail("a --time range is empty");
+  absolute_ = in_order_and_apart(std::move(absolute_));
 }
 
 std::vector<TimeRange> TimeFilter::ranges(TimeRange recording) const {
-  if (shares_.empty()) return in_order_and_apart(absolute_);
+  if (shares_.empty()) return absolute_;
   if (recording.last == Timestamp{})
     fail("--time in percent needs the first and last sample times, which it does not store");
   const auto at = [&](double share) {

@@ -149,7 +149,6 @@ class NightRun {
     });
     if (!failure) return;
     run_.report_damage(*failure);
-    outcome_.exit_status = raw(run_.status);
     steps_.discard(file);
   }
 
@@ -185,13 +184,14 @@ class NightRun {
   // Only timings.json differs between two runs over the same files.
   void write_summaries(size_t inputs_read, Nanoseconds reading_time) {
     const auto seconds = [](Nanoseconds time) { return std::chrono::duration<double>(time).count(); };
-    outcome_.exit_status = raw(run_.status);
     write_result("junit.xml", night_junit(outcome_));
     write_result("index.html", index_html(outcome_));
     write_result("timings.json", json_text({{"inputs_read", inputs_read},
                                             {"inputs_reused", list_.items.size() - inputs_read},
                                             {"reading_seconds", seconds(reading_time)},
                                             {"total_seconds", seconds(clock_.elapsed())}}));
+    // Last, so that its status covers the others.
+    outcome_.exit_status = raw(run_.status);
     write_result("manifest.json", manifest_json(outcome_));
     tidy_folder(job_.output, {});
     run_.warn(fmt::format("read {} inputs and reused {}; see {}", inputs_read,

@@ -130,9 +130,10 @@ class MergeCommand final : public Command {
     wanted.time_quantum = common->fields.has(Field::time) ? common->time_quantum : plan_.time_quantum;
     wanted = with_given_limits(wanted);
     for (const auto& [input, kept] : std::views::zip(inputs, stored)) {
+      if (kept && !kept->has_rows) continue;
       const std::vector<std::string> lost =
           lost_options(with_given_limits(kept ? kept->plan : plan_), wanted);
-      if (lost.empty() || (kept && !kept->has_rows)) continue;
+      if (lost.empty()) continue;
       const std::string problem = fmt::format("{} loses {}, since another input was stored with less",
                                               input.name(), fmt::join(lost, ", "));
       note_loss(problem, is_output(input, run), run);

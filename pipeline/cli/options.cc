@@ -99,6 +99,8 @@ void Options::refuse_section(std::string_view heading, std::string_view what) co
 }
 
 const Options::Listed* Options::find(std::string_view name) const {
+  // There may be thousands of inputs.
+  if (!name.starts_with('-')) return nullptr;
   const auto found = std::ranges::find_if(
       listed_, [&](const Listed& option) { return std::ranges::contains(split(option.names, ","), name); });
   return found == listed_.end() ? nullptr : &*found;

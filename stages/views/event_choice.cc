@@ -38,15 +38,16 @@ ChosenEvent choose_event(std::span<const EventInfo> events, std::span<const Tota
   size_t first = first_where([&](size_t event) {
     return name.empty() ? totals[event].samples > 0 : families[event] == name || events[event].name == name;
   });
-  // "cycles" may stand for "cycles:ppp" or "cycles/period=1/".
-  const auto is_meant = [&](size_t event) {
-    return families[event].starts_with(name + ':') || families[event].starts_with(name + '/');
-  };
-  if (first == events.size()) {
-    first = name.empty() ? 0 : first_where(is_meant);
+  if (first == events.size() && name.empty()) {
+    first = 0;
+  } else if (first == events.size()) {
+    // "cycles" may stand for "cycles:ppp" or "cycles/period=1/".
+    const auto is_meant = [&](size_t event) {
+      return families[event].starts_with(name + ':') || families[event].starts_with(name + '/');
+    };
+    first = first_where(is_meant);
     const size_t rival = first_where([&](size_t event) {
-      return !name.empty() && is_meant(event) && events[event].repeat == 0 &&
-             families[event] != families[first];
+      return is_meant(event) && events[event].repeat == 0 && families[event] != families[first];
     });
     if (rival < events.size())
       fail("'{}' could be the event {} or {}", name, families[first], families[rival]);
